@@ -1,0 +1,1 @@
+"""The domains that ship with tausweep. They use its public API only."""

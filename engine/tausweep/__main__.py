@@ -1,0 +1,3 @@
+from tausweep.cli.app import main
+
+main()

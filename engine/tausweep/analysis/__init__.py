@@ -1,0 +1,1 @@
+"""Statistics over stored runs. Reads the store only."""

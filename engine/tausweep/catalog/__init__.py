@@ -1,0 +1,1 @@
+"""Finding, loading and checking domains, their data and task files."""

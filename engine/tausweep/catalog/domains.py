@@ -1,0 +1,65 @@
+"""Finding a domain by its registered name or by its path."""
+
+import os
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from tausweep.catalog.user_code import import_file, user_faults
+from tausweep.errors import UsageError
+from tausweep.text import choose
+from tausweep.world.domain import Domain
+
+GROUP = "tausweep.domains"
+
+
+def domain_names() -> list[str]:
+    return sorted(entry_points(group=GROUP).names)
+
+
+def domain_path(name: str) -> Path | None:
+    """The file that defines the domain, if `name` is a path and not a registered name."""
+    if name in domain_names():
+        return None
+    path = Path(name).expanduser()
+    for file in (path, path / "domain.py", path / "__init__.py"):
+        if file.suffix == ".py" and file.is_file():
+            return file.resolve()
+    if path.suffix == ".py" or len(path.parts) > 1 or name.startswith("."):
+        raise UsageError(
+            f"There is no domain at {name}: give a Python file, or a folder with a domain.py, "
+            "such as `tausweep new` writes."
+        )
+    return None
+
+
+def load_domain(name: str | os.PathLike[str]) -> Domain:
+    """A domain, by its name or by the path of its folder or file. Each loads once per process.
+
+    A published domain downloads its data on first use.
+    """
+    file = domain_path(os.fspath(name))
+    return _from_file(file) if file else _registered(choose("domain", str(name), domain_names()))
+
+
+@cache
+def _registered(name: str) -> Domain:
+    with user_faults(f"The domain {name}"):
+        return _build(entry_points(group=GROUP)[name].load(), name)
+
+
+@cache
+def _from_file(file: Path) -> Domain:
+    with user_faults(f"The domain at {file}"):
+        return _build(getattr(import_file(file), "domain", None), str(file))
+
+
+def _build(found: Any, where: str) -> Domain:
+    domain = found() if callable(found) else found
+    if not isinstance(domain, Domain):
+        raise UsageError(
+            f"{where} defines no domain: name a tausweep.Domain, or a function that returns one, "
+            "`domain`."
+        )
+    return domain

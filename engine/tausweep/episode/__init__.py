@@ -1,0 +1,1 @@
+"""One conversation and its reward. Knows no HTTP and no files."""

@@ -1,0 +1,174 @@
+"""The state of one conversation, and what each new message does to it.
+
+Live episodes, the step-by-step environment and rescoring all move through `Conversation.add`.
+"""
+
+import copy
+import json
+from dataclasses import replace
+from typing import NamedTuple
+
+from tausweep.episode.arguments import parse_arguments, with_distinct_ids
+from tausweep.episode.outcomes import Flag, Stop
+from tausweep.errors import UnusableReply
+from tausweep.messages import Json, Message, Side, ToolCall
+from tausweep.world.domain import Domain
+from tausweep.world.task import Task
+
+OTHER: dict[Side, Side] = {"agent": "user", "user": "agent"}
+
+
+class Turn(NamedTuple):
+    """One entry of the transcript: a side's own message, or the result of one of its calls."""
+
+    by: Side
+    message: Message
+    write: bool = False
+    offered: Message | None = None
+    """The message as the speaker gave it, before calls were dropped or ids filled in."""
+
+
+class Conversation:
+    """A world, a transcript, and each side's own history, in which it is the `assistant`."""
+
+    def __init__(self, domain: Domain, task: Task) -> None:
+        self.domain, self.task, self.rules = domain, task, domain.rules
+        self.world = domain.new_world(task)
+        self.side: Side = "user"
+        self.stop: Stop | None = None
+        self.steps = self.errors = 0
+        self.flags: set[str] = set()
+        self.transcript: list[Turn] = []
+        self.said: list[str] = []
+        """The agent's texts that count towards the task's outputs."""
+        self.called: list[tuple[str, Json]] = []
+        self.seen_by: dict[Side, list[Message]] = {
+            "agent": [],
+            "user": [Message("user", self.rules.greeting)],
+        }
+        if self.rules.agent_greets:
+            self._log("agent", Message("assistant", self.rules.greeting))
+            self.said.append(self.rules.greeting)
+
+    def add(self, message: Message) -> None:
+        """Play the next message of the side whose turn it is."""
+        if self.side == "agent" or self.rules.every_turn_is_a_step:
+            self.steps += 1
+        if not message.tool_calls:
+            self._log(self.side, message)
+            self._say(message.content)
+        elif self.side == "agent" and message.tool_calls[0].name == self.rules.respond_tool:
+            self._respond_by_call(message)
+        else:
+            self._call_tools(message)
+        self._check_limits()
+
+    def fail(self, stop: Stop, said: str | None = None) -> None:
+        """End on a fault of the agent, keeping what it said."""
+        if said is not None:
+            self._log("agent", Message("assistant", said))
+        self.stop = stop
+
+    def fork(self) -> "Conversation":
+        twin = copy.copy(self)
+        twin.world, twin.flags = self.world.fork(), self.flags.copy()
+        twin.transcript, twin.said = self.transcript.copy(), self.said.copy()
+        twin.called = self.called.copy()
+        twin.seen_by = {side: history.copy() for side, history in self.seen_by.items()}
+        return twin
+
+    def _log(self, side: Side, message: Message, offered: Message | None = None) -> None:
+        self.transcript.append(Turn(side, message, False, offered or message))
+        self.seen_by[side].append(message)
+
+    def _say(self, text: str | None) -> None:
+        side, rules = self.side, self.rules
+        if text is None or not (rules.relay_blank or text.strip()):
+            self._fault(Stop.EMPTY_REPLY)
+            return
+        self.side = OTHER[side]
+        self.seen_by[self.side].append(Message("user", text))
+        if side == "agent":
+            self.said.append(text)
+        elif self.steps and any(token in text for token in rules.stop_tokens):
+            self.stop = Stop.USER_STOP
+
+    def _respond_by_call(self, message: Message) -> None:
+        self._log("agent", message)
+        self.flags.add(Flag.RESPOND_CALL)
+        text = (parse_arguments(message.tool_calls[0].arguments) or {}).get("content")
+        if isinstance(text, str):
+            self._say(text)
+        else:
+            self._fault(Stop.BAD_ARGUMENTS)
+
+    def _call_tools(self, offered: Message) -> None:
+        side, rules = self.side, self.rules
+        calls = offered.tool_calls if rules.run_all_calls else offered.tool_calls[:1]
+        if len(calls) < len(offered.tool_calls):
+            self.flags.add(Flag.DROPPED_CALLS)
+        calls = with_distinct_ids(calls, len(self.transcript))
+        message = offered if calls is offered.tool_calls else replace(offered, tool_calls=calls)
+        self._log(side, message, offered)
+        parsed = [parse_arguments(call.arguments) for call in calls]
+        readable = [arguments for arguments in parsed if arguments is not None]
+        if len(readable) < len(calls):
+            self._fault(Stop.BAD_ARGUMENTS)
+            return
+        self._respell_in_history(message, readable)
+        if side == "agent" and rules.run_all_calls and message.content:
+            self.said.append(message.content)
+        for call, arguments in zip(calls, readable, strict=True):
+            if self.stop is None:
+                self._run(call, arguments)
+        self.steps += rules.every_turn_is_a_step
+
+    def _respell_in_history(self, message: Message, parsed: list[Json]) -> None:
+        """The transcript keeps raw arguments; some editions, and some servers, need valid JSON."""
+        empty = not all(call.arguments.strip() for call in message.tool_calls)
+        if empty:
+            self.flags.add(Flag.EMPTY_ARGUMENTS)
+        if empty or self.rules.reserialise_arguments:
+            pairs = zip(message.tool_calls, parsed, strict=True)
+            calls = tuple(ToolCall(call.name, json.dumps(args), call.id) for call, args in pairs)
+            if calls != message.tool_calls:
+                self.seen_by[self.side][-1] = replace(message, tool_calls=calls)
+
+    def _run(self, call: ToolCall, arguments: Json) -> None:
+        side = self.side
+        tool = self.domain.toolboxes[side].get(call.name)
+        if tool and not tool.fits(arguments):
+            self.flags.add(Flag.SCHEMA_MISMATCH)
+        result = self.world.call(call.name, arguments, side)
+        self.called.append((call.name, arguments))
+        message = Message("tool", result.text, (), call.id, call.name, result.error)
+        self.transcript.append(Turn(side, message, result.write))
+        self.seen_by[side].append(message)
+        if result.error:
+            self.errors += 1
+            self.world.sync()
+        if result.aborts or result.ends:
+            self.stop = Stop.ABORTED if result.aborts else Stop.TRANSFER
+
+    def _fault(self, stop: Stop) -> None:
+        if self.side == "user":
+            raise UnusableReply(f"the customer's message cannot be played: {stop}")
+        self.stop = stop
+
+    def _check_limits(self) -> None:
+        rules = self.rules
+        if rules.every_turn_is_a_step:
+            due = self.stop in (None, Stop.USER_STOP)
+        else:
+            # The customer still answers the agent's last step, and may stop on it.
+            due = self.stop is None and self.side == "agent"
+        if due and rules.max_errors is not None and self.errors >= rules.max_errors:
+            self.stop = Stop.TOO_MANY_ERRORS
+        elif due and self.steps >= rules.max_steps:
+            self.stop = Stop.MAX_STEPS
+        elif self.stop is None and len(self.transcript) > _MOST_TURNS_PER_STEP * rules.max_steps:
+            self.stop = Stop.MAX_STEPS
+
+
+_MOST_TURNS_PER_STEP = 50
+"""Bounds a customer who calls tools for ever under rules that count only the agent's steps."""

@@ -1,0 +1,45 @@
+"""The names of the ways an episode ends, and of the diagnostics it may carry."""
+
+from enum import StrEnum
+
+
+class Stop(StrEnum):
+    USER_STOP = "user_stop"
+    TRANSFER = "transfer"
+    MAX_STEPS = "max_steps"
+    TOO_MANY_ERRORS = "too_many_errors"
+    EMPTY_REPLY = "empty_reply"
+    BAD_ARGUMENTS = "bad_arguments"
+    CONTEXT_OVERFLOW = "context_overflow"
+    FILTERED = "filtered"
+    BAD_HISTORY = "bad_history"
+    """The provider refused a history that holds the agent's own unanswerable call."""
+    ABORTED = "aborted"
+    """A tool raised `AbortEpisode`."""
+
+
+class Flag(StrEnum):
+    """None of these changes a reward."""
+
+    TRUNCATED = "truncated"
+    UNPARSED_CALL = "unparsed_call"
+    SCHEMA_MISMATCH = "schema_mismatch"
+    DROPPED_CALLS = "dropped_calls"
+    RESPOND_CALL = "respond_call"
+    REPEATED_MESSAGE = "repeated_message"
+    SUSPECTED_ROLE_SWAP = "suspected_role_swap"
+    SUSPECTED_EARLY_STOP = "suspected_early_stop"
+    EMPTY_ARGUMENTS = "empty_arguments"
+    LEAKED_REASONING = "leaked_reasoning"
+    CUSTOMER_RETRIED = "customer_retried"
+    JUDGE_RETRIED = "judge_retried"
+    RESTARTED = "restarted"
+
+
+FINISHED = frozenset({Stop.USER_STOP, Stop.TRANSFER})
+"""The endings after which an episode can pass."""
+
+DEPARTURES = frozenset(
+    {Flag.EMPTY_ARGUMENTS, Flag.LEAKED_REASONING, Flag.CUSTOMER_RETRIED, Flag.RESTARTED}
+)
+"""Where we carried on and the published harness would not have, or not in the same way."""

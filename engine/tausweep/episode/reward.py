@@ -1,0 +1,68 @@
+"""The reward of a finished conversation, with the reason for a 0."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tausweep.episode.conversation import Conversation
+from tausweep.episode.outcomes import FINISHED
+from tausweep.messages import Json
+from tausweep.world.database import overlay_hash, to_json
+from tausweep.world.diff import Difference, differences
+from tausweep.world.task import Action, Component
+
+
+class Check(NamedTuple):
+    """One thing that was tested. Only those that `count` bear on the reward."""
+
+    kind: Component
+    name: str
+    passed: bool
+    counts: bool
+    detail: str | None = None
+
+
+class Score(NamedTuple):
+    reward: float
+    checks: list[Check]
+    diff: list[Difference]
+
+
+def needs_judge(conversation: Conversation) -> bool:
+    task = conversation.task
+    return bool(task.judged) and "judge" in task.basis and conversation.stop in FINISHED
+
+
+def score(conversation: Conversation, verdicts: Sequence[Check] = ()) -> Score:
+    """Every check is made, but only a conversation that ended properly can pass.
+
+    `verdicts` are the judge's checks. Without them, that component is left out.
+    """
+    domain, task, world = conversation.domain, conversation.task, conversation.world
+    goal = domain.goal(task)
+    matches = overlay_hash(world.db) == goal.hash
+    diff = [] if matches else differences(goal.world.db, world.db, domain.canonical)
+    checks = [Check("db", "database", matches, "db" in task.basis)]
+
+    said = [text.lower().replace(",", "") for text in conversation.said] if task.outputs else []
+    for output in task.outputs:
+        found = any(output.lower() in text for text in said)
+        checks.append(Check("outputs", output, found, "outputs" in task.basis))
+
+    for assertion in task.assertions:
+        holds = world.helper(assertion.name, assertion.arguments) == assertion.expected
+        detail = to_json(assertion.arguments)
+        checks.append(Check("assertions", assertion.name, holds, "assertions" in task.basis, detail))
+
+    for action in task.actions:
+        made = any(name == action.name and _matches(action, a) for name, a in conversation.called)
+        checks.append(Check("actions", action.name, made, "actions" in task.basis))
+
+    checks += verdicts
+    passed = conversation.stop in FINISHED and all(c.passed for c in checks if c.counts)
+    return Score(float(passed), checks, diff)
+
+
+def _matches(action: Action, arguments: Json) -> bool:
+    names = arguments if action.compare is None else action.compare
+    wanted = action.arguments
+    return all((n in wanted, wanted.get(n)) == (n in arguments, arguments.get(n)) for n in names)

@@ -1,0 +1,96 @@
+"""Every exception, arranged by whose failure it is.
+
+TausweepError
+├── UsageError              bad input: exit 2, with nothing spent
+├── StoreError              the run folder cannot be written
+├── ToolError               a tool refuses; the model reads the message
+├── AbortEpisode            a tool ends the episode with a scored 0
+├── AgentFailure            the agent's fault: a scored 0 with a named stop
+├── UnusableReply           a customer or judge said nothing usable: asked again
+└── ProviderError
+    ├── TransientError      retried; if that runs out, the episode is not scored
+    │   ├── RateLimited
+    │   └── TimedOut
+    ├── RequestRefused      this conversation's request, which a retry would not help
+    │   ├── ContextOverflow
+    │   └── ContentFiltered
+    └── EndpointError       every request would fail alike: the endpoint stops
+        └── ModelError      the same, for one of the endpoint's models
+Halted                      the run is stopping; not an Exception, so an agent cannot swallow it
+"""
+
+
+class TausweepError(Exception):
+    """The root of tausweep's errors."""
+
+
+class UsageError(TausweepError):
+    """Bad input. The message is one sentence or two: the cause, then the remedy."""
+
+
+class StoreError(TausweepError):
+    """The run folder cannot be written, as on a full disk."""
+
+
+class ToolError(TausweepError):
+    """Raise this in a tool to refuse a call. The model is shown `Error: {message}`."""
+
+
+class AbortEpisode(TausweepError):
+    """Raise this in a tool to end the episode at once with a reward of 0."""
+
+
+class AgentFailure(TausweepError):
+    """The agent did something that ends its episode with a scored 0."""
+
+    def __init__(self, stop: str, said: str | None = None) -> None:
+        super().__init__(stop)
+        self.stop, self.said = stop, said
+
+
+class UnusableReply(TausweepError):
+    """A reply of the customer or judge is empty, filtered or not in the form asked for."""
+
+
+class ProviderError(TausweepError):
+    """A request got no usable reply."""
+
+
+class TransientError(ProviderError):
+    """A failure that may pass. `wait` is the server's own delay, in seconds, if it gave one."""
+
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+class RateLimited(TransientError):
+    """The provider asks for fewer requests."""
+
+
+class TimedOut(TransientError):
+    """The request passed its total time limit."""
+
+
+class RequestRefused(ProviderError):
+    """The provider rejects this one request, or its reply is past our limits."""
+
+
+class ContextOverflow(RequestRefused):
+    """The conversation no longer fits the model's context."""
+
+
+class ContentFiltered(RequestRefused):
+    """The provider's content filter blocked the request."""
+
+
+class EndpointError(ProviderError):
+    """A bad key, an empty account or a lasting outage. The message gives cause and remedy."""
+
+
+class ModelError(EndpointError):
+    """An unknown model or a rejected parameter. The endpoint's other models go on."""
+
+
+class Halted(BaseException):
+    """No more requests may be sent for this episode. The journal keeps what it has."""

@@ -1,0 +1,1 @@
+"""Runs made from stored conversations: import, export and rescore."""

@@ -1,0 +1,114 @@
+"""What every layer speaks: messages, tool calls, and the record of a model call."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+Json = dict[str, Any]
+Role = Literal["system", "user", "assistant", "tool"]
+Side = Literal["agent", "user"]
+Asker = Literal["agent", "user", "judge"]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """A call as the model wrote it. `arguments` is raw text, and need not be valid JSON."""
+
+    name: str
+    arguments: str = "{}"
+    id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One message of a model's history. It never changes, so it is serialised only once."""
+
+    role: Role
+    content: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+    name: str | None = None
+    """On a tool result, the tool's name."""
+    error: bool = False
+    source: str | None = field(default=None, repr=False, compare=False)
+    """The model's own text, where a strategy such as ReAct parsed this message out of it."""
+    native: Any = field(default=None, repr=False, compare=False)
+    """Reasoning state in the provider's form. It goes back only to the model that made it."""
+    encoded: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """Each wire format's serialised form of this message."""
+
+    @classmethod
+    def system(cls, content: str) -> Self:
+        return cls("system", content)
+
+    @classmethod
+    def user(cls, content: str) -> Self:
+        return cls("user", content)
+
+    @classmethod
+    def assistant(cls, content: str | None = None, *tool_calls: ToolCall) -> Self:
+        return cls("assistant", content, tool_calls)
+
+    @property
+    def text(self) -> str:
+        """The content, or the empty string where there is none."""
+        return self.content or ""
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+
+class ToolSchemas(tuple[Json, ...]):
+    """A domain's `tools` array in Chat Completions form, serialised once per wire format."""
+
+    def __init__(self, _: Any = ()) -> None:
+        self.encoded: dict[Any, bytes] = {}
+
+
+@dataclass(slots=True)
+class Usage:
+    """Tokens of one call. `input` includes both cache counts, and `output` the reasoning."""
+
+    input: int
+    output: int
+    cached: int = 0
+    cache_written: int = 0
+    cache_written_1h: int = 0
+    reasoning: int = 0
+    charged: float | None = None
+    """Dollars, where the provider itself states the charge."""
+
+
+@dataclass(slots=True)
+class Reply:
+    """A provider's answer, whatever its wire format."""
+
+    message: Message
+    usage: Usage | None = None
+    model: str | None = None
+    finish: str | None = None
+    """The provider's own word for why it stopped."""
+    reasoning: str | None = None
+    flags: tuple[str, ...] = ()
+    """Any of `truncated`, `filtered`, `leaked_reasoning` and `unparsed_call`."""
+
+
+@dataclass(slots=True)
+class Call:
+    """One reply received, with what it took to get it. Times are in seconds."""
+
+    by: Asker
+    reply: Reply
+    started: float
+    """When it was asked for, since the epoch."""
+    queue_wait: float = 0.0
+    """Held by our own limiter, over all attempts."""
+    retry_wait: float = 0.0
+    """Lost to failed attempts, their back-off and outages."""
+    latency: float = 0.0
+    """Of the attempt that succeeded."""
+    attempts: int = 1
+    rate_limited: int = 0
+    timeouts: int = 0
+    cost: float | None = None
+    spent: bool = False
+    """Billed, but unusable or from an abandoned try of the episode."""

@@ -1,0 +1,1 @@
+"""A stand-in provider, for the demo, tests and benchmarks."""

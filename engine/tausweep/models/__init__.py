@@ -1,0 +1,1 @@
+"""Talking to providers: wire formats, limits, retries and prices. Knows no benchmark."""

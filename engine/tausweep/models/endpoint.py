@@ -1,0 +1,58 @@
+"""Where a model is served, and how a request to it is spelled."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Api = Literal["chat", "responses", "anthropic"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Endpoint:
+    """A provider's preset, with the user's settings and environment applied."""
+
+    name: str
+    preset: str
+    urls: tuple[str, ...]
+    """Base URLs, without a trailing slash. Several are replicas of one model."""
+    key_env: str | None = None
+    key: str | None = field(default=None, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    api: Api | None = None
+    """None lets the preset choose for each model."""
+    hosted: bool = False
+    """The URL is the vendor's own, not a gateway's or a local server's."""
+    cache: bool = True
+    tool_names: bool | None = None
+    """Whether a Chat tool result carries `name`. None leaves it to the benchmark."""
+    anthropic_version: str | None = None
+    proxy: str | None = field(default=None, repr=False)
+    ca_file: str | None = None
+    rpm: float | None = None
+    tpm: float | None = None
+    quota: Literal["shared", "per-model"] = "shared"
+    concurrency: int | None = None
+    """The most conversations that a sweep ramps up to when it is given no number."""
+    timeout: float = 600.0
+    attempts: int = 14
+    patience: float | None = None
+    prices: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """By model name or `*`: dollars per million `input`, `cached`, `cache_write`, `output`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What every request of one party has in common, in no provider's spelling."""
+
+    model: str
+    """The name that the endpoint knows, without our `provider/`."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """What the user set, of `temperature`, `top_p`, `max_tokens`, `reasoning_effort` and
+    `parallel_tool_calls`. Always sent. None sends nothing, and cancels a default."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """The benchmark's, of the same and `tool_choice` and `seed`. Left out where the model or
+    the wire format is known to refuse them."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """More fields for the body, sent as they are and overriding ours."""
+    api: Api | None = None
+    tool_names: bool = True

@@ -1,0 +1,1 @@
+"""What people read: terminal tables, text formats and HTML pages."""

@@ -1,0 +1,1 @@
+"""The run folder: its record, Parquet parts and journal."""

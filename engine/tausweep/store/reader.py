@@ -1,0 +1,135 @@
+"""Opening a run folder, which may still be growing."""
+
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pydantic import BaseModel, ValidationError
+
+from tausweep.errors import UsageError
+from tausweep.messages import Json
+from tausweep.store.record import FORMAT, Prompts, Record, Setup, Suite
+from tausweep.store.schema import EPISODES
+
+Model = TypeVar("Model", bound=BaseModel)
+_CALL_KEYS = ["episode_id", "setup", "domain", "task_id", "trial", "agent"]
+
+
+class Run:
+    """A run as it stood when it was opened. `episodes` and `calls` are Arrow tables."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.parts = sorted((path / "episodes").glob("*.parquet"))
+        # Read second: a live run records a new setup before it stores any of its episodes.
+        self.record = _read_record(path)
+        self._suites: dict[str, Suite] = {}
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    @cached_property
+    def episodes(self) -> pa.Table:
+        """One row per scored episode."""
+        return self.read()
+
+    @cached_property
+    def calls(self) -> pa.Table:
+        """One row per reply received, with its episode's identifying columns."""
+        table = self.read([*_CALL_KEYS, "calls"])
+        owners = table.select(_CALL_KEYS).take(pc.list_parent_indices(table["calls"]))
+        calls = pa.table({"call": pc.list_flatten(table["calls"])}).flatten()
+        names = [name.removeprefix("call.") for name in calls.column_names]
+        return pa.table([*owners.columns, *calls.columns], [*_CALL_KEYS, *names])
+
+    @property
+    def complete(self) -> bool:
+        """Whether every planned episode is scored."""
+        planned = sum(len(setup.task_ids) * setup.trials for setup in self.record.setups)
+        return bool(self.read(["episode_id"]).num_rows >= planned)
+
+    def read(self, columns: list[str] | None = None) -> pa.Table:
+        tables = [self.read_part(part, columns) for part in self.parts]
+        empty = EPISODES.empty_table()
+        return pa.concat_tables(tables) if tables else empty.select(columns or empty.column_names)
+
+    def read_part(self, part: Path, columns: list[str] | None = None) -> pa.Table:
+        try:
+            with pq.ParquetFile(part, page_checksum_verification=True) as file:
+                if missing := set(columns or EPISODES.names) - set(file.schema_arrow.names):
+                    raise _damaged(part, f"it has no column {min(missing)!r}")
+                return file.read(columns, use_threads=False)
+        except (pa.ArrowException, OSError) as error:
+            raise _damaged(part, str(error).splitlines()[0]) from None
+
+    def suite(self, setup: Setup) -> Suite:
+        if setup.tasks_file not in self._suites:
+            self._suites[setup.tasks_file] = self._stored(setup.tasks_file, Suite)
+        return self._suites[setup.tasks_file]
+
+    def prompts(self, setup: Setup) -> Prompts:
+        return self._stored(setup.prompts_file, Prompts)
+
+    def errors(self) -> list[Json]:
+        """The attempts that were not scored, oldest first. A later one may have succeeded."""
+        file = self.path / "errors.jsonl"
+        found = []
+        for line in file.read_bytes().splitlines() if file.exists() else ():
+            try:
+                found.append(json.loads(line))
+            except ValueError:
+                continue  # cut short by a crash
+        return found
+
+    def _stored(self, name: str, model: type[Model]) -> Model:
+        file = self.path / "tasks" / Path(name).name
+        return _validate(file, model, _read_json(file))
+
+
+def load_run(path: str | os.PathLike[str]) -> Run:
+    """Open a run folder."""
+    return Run(Path(path))
+
+
+def _read_record(folder: Path) -> Record:
+    file = folder / "run.json"
+    if not file.is_file():
+        cause = "has no run.json" if folder.is_dir() else "is not a folder"
+        raise UsageError(f"{folder} {cause}, so it is not a run: give the folder that `run` wrote.")
+    stored = _read_json(file)
+    version = stored.get("format") if isinstance(stored, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise _damaged(file, "it names no format")
+    if version > FORMAT:
+        raise UsageError(
+            f"{folder} is in format {version}, newer than the format {FORMAT} that this tausweep "
+            "reads: upgrade tausweep."
+        )
+    return _validate(file, Record, stored)
+
+
+def _read_json(file: Path) -> object:
+    try:
+        return json.loads(file.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise _damaged(file, getattr(error, "strerror", None) or str(error)) from None
+
+
+def _validate(file: Path, model: type[Model], stored: object) -> Model:
+    try:
+        return model.model_validate(stored)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _damaged(file, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+
+
+def _damaged(file: Path, cause: str) -> UsageError:
+    remedy = "restore it from a copy"
+    if file.suffix == ".parquet":
+        remedy += ", or remove it and let `tausweep resume` run its episodes again"
+    return UsageError(f"{file} is damaged ({cause}): {remedy}.")

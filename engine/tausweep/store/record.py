@@ -1,0 +1,146 @@
+"""`run.json` and `tasks/`: all that is needed to say what a run measured. Never a key."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from tausweep.messages import Json, Side
+
+FORMAT = 1
+
+
+class _Stored(BaseModel):
+    # A later release may add fields without a new format, and they must survive a rewrite.
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+
+class Party(_Stored):
+    """The agent, the customer or the judge, as far as it bears on what is measured."""
+
+    strategy: str
+    model: str | None = None
+    """`provider/name`, as asked for. None for a party that calls no model."""
+    api: str | None = None
+    sent: Json = {}
+    """The request's fields besides the conversation and tools, as they really went out."""
+    code: str | None = None
+    """A hash of the file that holds a user's own function."""
+
+
+class Measured(_Stored):
+    """Every setting that changes what is measured. Its hash is the setup's id."""
+
+    domain: str
+    edition: str
+    split: str
+    label: str
+    agent: Party
+    user: Party
+    judge: Party | None = None
+    policy: str = "published"
+    persona: str | None = None
+    seed: int = 0
+    rules: Json
+    hashes: dict[str, str]
+    """Of `policy`, `database`, `tools`, `prompts` and the split's `tasks`."""
+
+
+class Setup(_Stored):
+    """One group of a report, and the episodes planned for it: `task_ids` × `trials`."""
+
+    id: str
+    measured: Measured
+    task_ids: list[str]
+    trials: int
+    tasks_file: str
+    """A `Suite`, by its path in the run folder."""
+    prompts_file: str
+    """A `Prompts`, likewise."""
+    provenance: Json = {}
+    """The edition's repository, commit and data checksums."""
+    reported_models: dict[str, list[str]] = {}
+    """For agent, user and judge, the model ids that the provider's replies named."""
+    simulated: bool = False
+    """Its models are those of `tausweep mock`."""
+
+
+class Launch(_Stored):
+    """One `run` or `resume`. Times are ISO 8601, in UTC."""
+
+    version: str
+    started: str
+    ended: str | None = None
+    stopped: list[str] = []
+    """Why it ended early, if it did: a sentence per cause."""
+    concurrency: int | None = None
+    """As given; None where it found itself."""
+    peak_in_flight: int = 0
+    workers: int = 1
+    cpu_seconds: float = 0.0
+    endpoints: dict[str, Json] = {}
+    """By name: `urls`, `rpm` and `tpm` as given, `learned` limits, `timeout`, `attempts`."""
+
+
+class Record(_Stored):
+    """The whole of `run.json`."""
+
+    format: int = FORMAT
+    version: str
+    created: str
+    origin: str = "run"
+    """The command that made it: run, import or rescore."""
+    notes: list[str] = []
+    settings: Json = {}
+    """The sweep's settings, from which `resume` goes on."""
+    setups: list[Setup]
+    launches: list[Launch] = []
+
+
+class StoredAction(_Stored):
+    name: str
+    arguments: Json
+    by: Side = "agent"
+    compare: list[str] | None = None
+    write: bool = False
+    error: bool = False
+    """This reference action fails, and so adds nothing to the goal."""
+
+
+class StoredTask(_Stored):
+    id: str
+    hash: str
+    """Of the instruction, set-up and criteria."""
+    instruction: str
+    actions: list[StoredAction]
+    outputs: list[str]
+    setup: list[StoredAction] = []
+    assertions: list[Json] = []
+    judged: list[str] = []
+    basis: list[str]
+    writes: int
+    """How many of its reference actions are writes, failing ones included."""
+    noop_passes: bool
+    """An agent that does nothing passes. False where that would rest on a judge."""
+    goal: dict[str, dict[str, Any]]
+    """`{table: {key: record}}`, where the goal differs from the domain's base data."""
+    source: Json | None = None
+
+
+class Suite(_Stored):
+    """The tasks that a setup runs, and each side's tool schemas."""
+
+    domain: str
+    split: str
+    tools: list[Json]
+    user_tools: list[Json] = []
+    tasks: list[StoredTask]
+
+
+class Prompts(_Stored):
+    """What a setup's models were told."""
+
+    policy: str
+    agent_system: str
+    """The agent's system prompt; for few-shot, without the examples that each episode draws."""
+    templates: dict[str, str]
+    persona: str | None = None

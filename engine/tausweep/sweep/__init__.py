@@ -1,0 +1,1 @@
+"""From settings to stored episodes: the plan, the scheduler and Ray."""

@@ -1,0 +1,62 @@
+"""Small helpers for text that comes from people and models."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+
+from tausweep.errors import UsageError
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CHOICES_SHOWN = 14
+
+
+def well_formed(value: Any) -> Any:
+    """`value` with each half of a surrogate pair, which UTF-8 cannot hold, turned into U+FFFD."""
+    if isinstance(value, str):
+        return _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {well_formed(key): well_formed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [well_formed(item) for item in value]
+    if isinstance(value, tuple):
+        return tuple(well_formed(item) for item in value)
+    return value
+
+
+def json_bytes(value: Any) -> bytes:
+    """Compact JSON, even where a model sent half a surrogate pair."""
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return orjson.dumps(well_formed(value))
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that a terminal shows and never obeys them."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def suggest(given: str, choices: Iterable[str]) -> str:
+    """A clause that names the valid choice nearest to `given`, and all of them if they are few."""
+    names = list(choices)
+    if not names:
+        return "there are none to choose from"
+    folded = {name.lower(): name for name in names}
+    nearest = folded[difflib.get_close_matches(given.lower(), folded, n=1, cutoff=0)[0]]
+    listed = f" (choose from {', '.join(names)})" if 1 < len(names) <= _CHOICES_SHOWN else ""
+    return f"the nearest is {nearest!r}{listed}"
+
+
+def choose(what: str, given: str, choices: Iterable[str]) -> str:
+    """The choice that `given` names, whatever its letter case and surrounding spaces."""
+    names = list(choices)
+    if given in names:
+        return given
+    for name in names:
+        if name.lower() == given.strip().lower():
+            return name
+    raise UsageError(f"Unknown {what} {given!r}: {suggest(given, names)}.")

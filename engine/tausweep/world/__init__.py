@@ -1,0 +1,1 @@
+"""Databases, tools, tasks and domains. No I/O and no async."""

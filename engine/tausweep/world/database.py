@@ -1,0 +1,216 @@
+"""A copy-on-write database: one shared base, and an overlay per episode."""
+
+import copy
+import json
+from collections.abc import Callable, Hashable, Iterator, Mapping, MutableMapping
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from pydantic_core import to_jsonable_python
+from xxhash import xxh3_128_intdigest
+
+Tables = Mapping[str, Mapping[str, Any]]
+Canonical = Callable[[Any], bytes]
+KeyOf = Callable[[Any], Hashable]
+
+_MODULUS = 1 << 128
+_DELETED: Any = object()
+_ATOMS = frozenset({str, int, float, bool, type(None)})
+
+to_json = json.JSONEncoder(default=to_jsonable_python).encode
+"""`json.dumps` as the published tools call it, which also takes dataclasses, models and dates."""
+
+_sorted_json = json.JSONEncoder(sort_keys=True, default=to_jsonable_python).encode
+
+
+def canonical_json(record: Any) -> bytes:
+    """The default test of equality: key order is ignored; list order and `2` against `2.0` not."""
+    return _sorted_json(record).encode()
+
+
+def clone(value: Any) -> Any:
+    """A deep copy, several times faster than `copy.deepcopy` on JSON values."""
+    kind = type(value)
+    if kind is dict:
+        return {k: v if type(v) in _ATOMS else clone(v) for k, v in value.items()}
+    if kind is list:
+        return [v if type(v) in _ATOMS else clone(v) for v in value]
+    return value if kind in _ATOMS else copy.deepcopy(value)
+
+
+class BaseTable:
+    """One table of the base, with what is worked out about it once per process."""
+
+    def __init__(self, name: str, records: Mapping[str, Any], canonical: Canonical) -> None:
+        self.name, self.records, self.canonical = name, records, canonical
+        self._hashes: dict[str, int] = {}
+        self._indexes: WeakKeyDictionary[KeyOf, dict[Hashable, list[str]]] = WeakKeyDictionary()
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {key: position for position, key in enumerate(self.records)}
+
+    def index(self, key_of: KeyOf) -> dict[Hashable, list[str]]:
+        index = self._indexes.get(key_of)
+        if index is None:
+            index = {}
+            for key, record in self.records.items():
+                index.setdefault(key_of(record), []).append(key)
+            self._indexes[key_of] = index
+        return index
+
+    def hash_of(self, key: str, record: Any) -> int:
+        if record is _DELETED:
+            return 0
+        return xxh3_128_intdigest(ascii((self.name, key)).encode() + self.canonical(record))
+
+    def base_hash(self, key: str) -> int:
+        if key not in self.records:
+            return 0
+        if key not in self._hashes:
+            self._hashes[key] = self.hash_of(key, self.records[key])
+        return self._hashes[key]
+
+
+class Base:
+    """A domain's data as loaded. It never changes."""
+
+    def __init__(self, tables: Tables, canonical: Canonical = canonical_json) -> None:
+        self.canonical = canonical
+        self.tables = {name: BaseTable(name, rows, canonical) for name, rows in tables.items()}
+
+    @cached_property
+    def hash(self) -> int:
+        return sum(t.base_hash(key) for t in self.tables.values() for key in t.records) % _MODULUS
+
+
+class Table(MutableMapping[str, Any]):
+    """An episode's view of one table.
+
+    `table[key]` is for reading: the record may be the base's own, which every episode shares.
+    To change one, ask for `table.edit(key)`. Assign to add or replace, and `del` to delete.
+    """
+
+    __slots__ = ("_base", "_overlay", "_records", "_writes")
+
+    def __init__(self, base: BaseTable) -> None:
+        self._base, self._records = base, base.records
+        self._overlay: dict[str, Any] = {}
+        self._writes = 0
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self._overlay:
+            return self._records[key]
+        record = self._overlay[key]
+        if record is _DELETED:
+            raise KeyError(key)
+        return record
+
+    def __contains__(self, key: Any) -> bool:
+        if key in self._overlay:
+            return self._overlay[key] is not _DELETED
+        return key in self._records
+
+    def __iter__(self) -> Iterator[str]:
+        added = [key for key in self._overlay if key not in self._records]
+        return (key for key in (*self._records, *added) if self._overlay.get(key) is not _DELETED)
+
+    def __len__(self) -> int:
+        gained = sum((key in self) - (key in self._records) for key in self._overlay)
+        return len(self._records) + gained
+
+    def __setitem__(self, key: str, record: Any) -> None:
+        # A copy, since the record may be built from parts of the base.
+        self._overlay[key] = clone(record)
+        self._writes += 1
+
+    def __delitem__(self, key: str) -> None:
+        if key not in self:
+            raise KeyError(key)
+        self._overlay[key] = _DELETED
+        self._writes += 1
+
+    def edit(self, key: str) -> Any:
+        """This episode's own copy of a record, to change in place."""
+        record = self[key]
+        if key not in self._overlay:
+            record = self._overlay[key] = clone(record)
+        self._writes += 1
+        return record
+
+    def find(self, key_of: KeyOf, value: Hashable) -> list[str]:
+        """The keys, in table order, of the records for which `key_of(record) == value`.
+
+        The index is built once per function, so define `key_of` at the top of a module.
+        """
+        found = self._base.index(key_of).get(value, [])
+        overlay = self._overlay
+        if not overlay:
+            return found.copy()
+        keys = [key for key in found if key not in overlay]
+        keys += (k for k, r in overlay.items() if r is not _DELETED and key_of(r) == value)
+        positions = self._base.positions
+        return sorted(keys, key=lambda key: positions.get(key, len(positions)))
+
+
+class Database:
+    """An episode's tables, as `db.orders` or `db["orders"]`."""
+
+    def __init__(self, base: Base) -> None:
+        self._base = base
+        self._tables = {name: Table(table) for name, table in base.tables.items()}
+        self.__dict__.update(self._tables)
+
+    def __getitem__(self, name: str) -> Table:
+        return self._tables[name]
+
+    def __getattr__(self, name: str) -> Table:
+        tables = ", ".join(self.__dict__.get("_tables", ()))
+        raise AttributeError(f"the database has no table {name!r}; it has {tables}")
+
+
+# These are functions, not methods, so that no table's name is taken.
+
+
+def fork(db: Database) -> Database:
+    """An independent copy, at the cost of the overlay."""
+    twin = Database(db._base)
+    for name, table in db._tables.items():
+        for key, record in table._overlay.items():
+            twin[name]._overlay[key] = record if record is _DELETED else clone(record)
+    return twin
+
+
+def touched(db: Database) -> list[tuple[str, str]]:
+    """The table and key of every record in the overlay."""
+    return [(name, key) for name, table in db._tables.items() for key in table._overlay]
+
+
+def write_count(db: Database) -> int:
+    """How often a record has been edited, assigned or deleted."""
+    return sum([table._writes for table in db._tables.values()])
+
+
+def overlay_hash(db: Database) -> int:
+    """The state's hash less the base's: enough to compare two states of one domain."""
+    total = 0
+    for table in db._tables.values():
+        for key, record in table._overlay.items():
+            total += table._base.hash_of(key, record) - table._base.base_hash(key)
+    return total % _MODULUS
+
+
+def state_hash(db: Database) -> int:
+    """The sum, modulo 2^128, of every record's xxh3-128 hash."""
+    return (db._base.hash + overlay_hash(db)) % _MODULUS
+
+
+def changes(db: Database) -> dict[str, dict[str, Any]]:
+    """Copies of the records whose JSON text differs from the base's. A deleted one is None."""
+    changed: dict[str, dict[str, Any]] = {}
+    for name, key in touched(db):
+        record = db[name].get(key)
+        if to_json(record) != to_json(db._base.tables[name].records.get(key)):
+            changed.setdefault(name, {})[key] = clone(record)
+    return changed

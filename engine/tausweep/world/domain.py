@@ -1,0 +1,135 @@
+"""A domain: data, tools, a policy and tasks."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from string import Template
+from typing import Any, NamedTuple
+
+from tausweep.errors import UsageError
+from tausweep.messages import Side, ToolSchemas
+from tausweep.text import choose, suggest
+from tausweep.world.database import (
+    Base,
+    Canonical,
+    Database,
+    Tables,
+    canonical_json,
+    overlay_hash,
+)
+from tausweep.world.prompts import DEFAULT_PROMPTS
+from tausweep.world.rules import Rules
+from tausweep.world.task import Task
+from tausweep.world.tool import Tool
+from tausweep.world.world import Result, World
+
+Split = Sequence[Task] | Callable[[], Sequence[Task]]
+
+
+class Goal(NamedTuple):
+    """Where a task's reference actions lead, and what each of them gave."""
+
+    world: World
+    hash: int
+    results: tuple[Result, ...]
+
+
+@dataclass(kw_only=True, eq=False)
+class Domain:
+    """Everything an episode needs besides its models."""
+
+    name: str
+    policy: str
+    tools: Sequence[Tool]
+    data: Tables | Callable[[], Tables]
+    """`{table: {key: record}}`, or a function that is called once to give it."""
+    tasks: Sequence[Task] | Mapping[str, Split]
+    """The tasks, or named splits of them, of which the first is the default."""
+    rules: Rules = field(default_factory=Rules)
+    user_tools: Sequence[Tool] = ()
+    """The customer's own tools."""
+    sync: Callable[[Database], None] | None = None
+    """Runs after each successful call, to keep the two sides' tables in step."""
+    helpers: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    """Functions of the database for tasks' `setup` and `assertions`. No model can call them."""
+    canonical: Canonical = canonical_json
+    """A value's bytes, equal exactly when the benchmark calls two values equal."""
+    prompts: Mapping[str, str] = field(default_factory=dict)
+    """Templates that replace the defaults of the same name."""
+    policies: Mapping[str, str] = field(default_factory=dict)
+    """Other policies, which `--policy` may name."""
+    examples: Callable[[], Sequence[str]] | None = None
+    """Whole conversations, for the few-shot agent."""
+    generate: Callable[[int, int, int | None], Sequence[Task]] | None = None
+    """Makes fresh tasks from a count, a seed and a number of writes (None for a mix)."""
+    read_tasks: Callable[[Any], Sequence[Task] | None] | None = None
+    """Reads a parsed task file in the benchmark's own format, or gives None if it is not one."""
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+    """Where the data came from, for a run's evidence record."""
+
+    def __post_init__(self) -> None:
+        self._splits: dict[str, Sequence[Task]] = {}
+        self._goals: dict[int, tuple[Task, Goal]] = {}
+        self.toolboxes: dict[Side, dict[str, Tool]] = {}
+        sides: dict[Side, Sequence[Tool]] = {"agent": self.tools, "user": self.user_tools}
+        for side, tools in sides.items():
+            if stray := [each for each in tools if not isinstance(each, Tool)]:
+                name = getattr(stray[0], "__name__", stray[0])
+                raise UsageError(f"{name} in domain {self.name} is not a tool: put @tool on it.")
+            self.toolboxes[side] = {each.name: each for each in tools}
+
+    @cached_property
+    def base(self) -> Base:
+        return Base(self.data() if callable(self.data) else self.data, self.canonical)
+
+    @cached_property
+    def schemas(self) -> dict[Side, ToolSchemas]:
+        boxes = self.toolboxes.items()
+        return {side: ToolSchemas([t.schema for t in box.values()]) for side, box in boxes}
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self.tasks) if isinstance(self.tasks, Mapping) else ["test"]
+
+    def split(self, name: str | None = None) -> Sequence[Task]:
+        """The tasks of a split; by default, of the first."""
+        name = choose(f"{self.name} split", name, self.splits) if name else self.splits[0]
+        if name not in self._splits:
+            source = self.tasks[name] if isinstance(self.tasks, Mapping) else self.tasks
+            tasks = tuple(source() if callable(source) else source)
+            if twice := [key for key, n in Counter(t.id for t in tasks).items() if n > 1]:
+                raise UsageError(f"Two tasks of {self.name} have the id {twice[0]!r}: rename one.")
+            self._splits[name] = tasks
+        return self._splits[name]
+
+    def task(self, task_id: str) -> Task:
+        """The task with this id in the first split that has one."""
+        for name in self.splits:
+            for task in self.split(name):
+                if task.id == task_id:
+                    return task
+        nearest = suggest(task_id, (task.id for task in self.split()))
+        raise UsageError(f"Unknown {self.name} task id {task_id!r}: {nearest}.")
+
+    def new_world(self, task: Task | str | int | None = None) -> World:
+        """A fresh world: the base data, then the set-up actions of the task, if one is given."""
+        world = World(self, Database(self.base))
+        if task is not None:
+            for action in (task if isinstance(task, Task) else self.task(str(task))).setup:
+                world.helper(action.name, action.arguments, action.by)
+        return world
+
+    def goal(self, task: Task) -> Goal:
+        """Worked out once per process. Reference actions that fail are passed over."""
+        if id(task) not in self._goals:
+            world = self.new_world(task)
+            world.syncs = self.rules.sync_goal
+            results = tuple(world.call(a.name, a.arguments, a.by) for a in task.actions)
+            # Holding the task keeps its id from being given to another.
+            self._goals[id(task)] = task, Goal(world, overlay_hash(world.db), results)
+        return self._goals[id(task)][1]
+
+    def prompt(self, name: str, /, **values: object) -> str:
+        """A template, with its `${placeholders}` filled."""
+        return Template(self.prompts.get(name, DEFAULT_PROMPTS[name])).safe_substitute(values)

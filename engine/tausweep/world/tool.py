@@ -1,0 +1,117 @@
+"""Tools: plain functions over the database, with a schema for the model."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import Annotated, Any, get_args, get_origin, get_type_hints, overload
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema
+
+from tausweep.errors import ToolError, UsageError
+from tausweep.messages import Json
+
+_PYTHON_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "array": (list,),
+    "object": (dict,),
+}
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A function whose first parameter is the database and whose others the model fills.
+
+    It returns a string, which the model sees as it is, or a value that is shown as JSON.
+    """
+
+    function: Callable[..., Any]
+    _: KW_ONLY
+    writes: bool = False
+    """Count a call as a write even when it is refused. One that edits a record always counts."""
+    ends: bool = False
+    """A call ends the conversation, which is then scored, as a transfer to a person does."""
+    published: Json | None = None
+    """The entry of the `tools` array, where a benchmark fixes it. Arguments then reach the
+    function unchecked. Otherwise the signature gives the schema, and is enforced."""
+
+    @cached_property
+    def name(self) -> str:
+        return str(self.published["function"]["name"] if self.published else self.function.__name__)
+
+    @cached_property
+    def schema(self) -> Json:
+        if self.published:
+            return self.published
+        parameters = self._arguments.model_json_schema(schema_generator=_Untitled)
+        del parameters["title"]
+        described = {"name": self.name, "description": inspect.getdoc(self.function) or ""}
+        return {"type": "function", "function": {**described, "parameters": parameters}}
+
+    def __call__(self, db: Any, /, *positional: Any, **arguments: Any) -> Any:
+        """Call the function as it was written, as one tool may call another."""
+        return self.function(db, *positional, **arguments)
+
+    def run(self, db: Any, arguments: Mapping[str, Any]) -> Any:
+        """Call the function with a model's arguments."""
+        if self.published:
+            return self.function(db, **arguments)
+        try:
+            checked = self._arguments.model_validate(arguments)
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise ToolError(f"invalid arguments: {'; '.join(faults)}") from None
+        return self.function(db, **{name[1:]: value for name, value in checked})
+
+    def fits(self, arguments: Mapping[str, Any]) -> bool:
+        """Whether each argument has the JSON type that the schema gives it."""
+        types = self._types
+        return all(type(arguments[name]) in types[name] for name in types if name in arguments)
+
+    @cached_property
+    def _types(self) -> dict[str, tuple[type, ...]]:
+        properties = self.schema["function"].get("parameters", {}).get("properties", {})
+        kinds = {name: str(spec.get("type")) for name, spec in properties.items()}
+        return {name: _PYTHON_TYPES[kind] for name, kind in kinds.items() if kind in _PYTHON_TYPES}
+
+    @cached_property
+    def _arguments(self) -> type[BaseModel]:
+        parameters = list(inspect.signature(self.function).parameters.values())
+        if not parameters:
+            raise UsageError(f"The tool {self.name} needs the database as its first parameter.")
+        hints = get_type_hints(self.function, include_extras=True)
+        fields: dict[str, Any] = {}
+        for parameter in parameters[1:]:
+            hint = hints.get(parameter.name, Any)
+            notes = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
+            described = {"description": note for note in notes if isinstance(note, str)}
+            default = ... if parameter.default is parameter.empty else parameter.default
+            field: Any = Field(default, alias=parameter.name, **described)  # type: ignore[call-overload]
+            # Prefixed, so that a parameter may be called `json`, `copy` or `schema`.
+            fields[f"p{parameter.name}"] = (hint, field)
+        config = ConfigDict(extra="forbid", allow_inf_nan=False)
+        return create_model(self.name, __config__=config, **fields)
+
+
+class _Untitled(GenerateJsonSchema):
+    """Titles only repeat each name, and would be paid for in every request."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+@overload
+def tool(function: Callable[..., Any], /) -> Tool: ...
+@overload
+def tool(*, writes: bool = False, ends: bool = False) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(
+    function: Callable[..., Any] | None = None, /, *, writes: bool = False, ends: bool = False
+) -> Tool | Callable[[Callable[..., Any]], Tool]:
+    """Make a tool of a function. Its docstring and `Annotated` strings describe it to the model."""
+    if function is not None:
+        return Tool(function)
+    return lambda function: Tool(function, writes=writes, ends=ends)

@@ -1,0 +1,29 @@
+"""Keeps every test on loopback, away from the developer's keys, data and proxies."""
+
+import os
+
+from hypothesis import settings
+
+from tests.support import REFERENCE
+
+NOWHERE = "http://127.0.0.1:9"
+PROVIDERS = (
+    "OPENAI ANTHROPIC GEMINI OPENROUTER DEEPSEEK TOGETHER GROQ MISTRAL "
+    "VLLM SGLANG LLAMACPP OLLAMA MOCK"
+)
+
+for name in list(os.environ):
+    if name.upper().endswith(("_API_KEY", "_AUTH_TOKEN", "_PROXY", "_API_BASE")):
+        del os.environ[name]
+os.environ |= {f"{provider}_BASE_URL": NOWHERE for provider in PROVIDERS.split()}
+os.environ |= {
+    "AZURE_OPENAI_ENDPOINT": NOWHERE,
+    "TAUSWEEP_DATA": str(REFERENCE),
+    "TAUSWEEP_DATA_URL": NOWHERE,
+    "PYTHON_DOTENV_DISABLED": "1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ENDPOINT_URL": NOWHERE,
+}
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
