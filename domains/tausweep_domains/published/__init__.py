@@ -1,0 +1,1 @@
+"""Behaviour that the published editions of τ-bench share."""
