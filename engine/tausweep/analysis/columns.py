@@ -1,0 +1,32 @@
+"""Arrow columns as NumPy arrays.
+
+Arrow's own `to_numpy`, like any Python value handed to it, imports pandas where that is
+installed, which takes longer than a whole report.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+
+def numbers(column: pa.Array | pa.ChunkedArray) -> NDArray[np.float64]:
+    """Any numeric or boolean column, with NaN for null."""
+    if len(column) == 0:
+        return np.zeros(0)
+    array = _whole(pc.cast(column, pa.float64(), safe=False))
+    values = np.frombuffer(array.buffers()[1], np.float64, len(array), array.offset * 8)
+    return np.where(numbers(array.is_null()), np.nan, values) if array.null_count else values
+
+
+def codes(column: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int64], list[str]]:
+    """A text column as indices into its distinct values. Null reads as "unknown"."""
+    if len(column) == 0:
+        return np.zeros(0, np.int64), []
+    encoded = pc.dictionary_encode(_whole(column), null_encoding="encode")
+    names = ["unknown" if name is None else name for name in encoded.dictionary.to_pylist()]
+    return numbers(encoded.indices).astype(np.int64), names
+
+
+def _whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column

@@ -1,0 +1,64 @@
+"""Short names that tell groups apart."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from tausweep.analysis.groups import Group
+from tausweep.store.record import Measured, Party
+
+
+def party(who: Party) -> str:
+    """A customer or judge in a word or two."""
+    if who.model is None:
+        return who.strategy
+    return who.model if who.strategy in ("llm", "judge") else f"{who.model} ({who.strategy})"
+
+
+def conditions(measured: Measured) -> dict[str, str]:
+    """What an agent was measured under. Scores are never pooled across any of these."""
+    return {
+        "edition": measured.edition,
+        "split": measured.split,
+        "customer": party(measured.user),
+        "policy": measured.policy,
+        "persona": _clipped(measured.persona or "none"),
+        "seed": str(measured.seed),
+    }
+
+
+def agent_names(groups: Sequence[Group]) -> dict[Group, str]:
+    """Each group's label, with whatever sets it apart from that domain's others of that label."""
+    alike: dict[tuple[str, str], list[Group]] = defaultdict(list)
+    for group in groups:
+        alike[group.setup.measured.domain, group.setup.measured.label].append(group)
+    names = {}
+    for (_, label), members in alike.items():
+        traits = [_traits(group.setup.measured) for group in members]
+        varying = [key for key in traits[0] if len({found[key] for found in traits}) > 1]
+        drafts = [
+            ", ".join([label, *(f"{key} {found[key]}" for key in varying)]) for found in traits
+        ]
+        uses = Counter(zip(drafts, (group.run for group in members), strict=True))
+        for group, name in zip(members, drafts, strict=True):
+            names[group] = f"{name} ({group.setup.id[:8]})" if uses[name, group.run] > 1 else name
+    return names
+
+
+def titles(groups: Sequence[Group]) -> dict[Group, str]:
+    """Domain and agent, and the run where there are several."""
+    names = agent_names(groups)
+    several = len({group.run for group in groups}) > 1
+    return {
+        group: f"{group.setup.measured.domain} · {names[group]}"
+        + (f" · {group.run.path}" if several else "")
+        for group in groups
+    }
+
+
+def _traits(measured: Measured) -> dict[str, str]:
+    agent = measured.agent
+    return {"model": agent.model or "none", "method": agent.strategy, **conditions(measured)}
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= 40 else text[:39] + "…"

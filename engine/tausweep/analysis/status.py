@@ -1,0 +1,72 @@
+"""Whether a run is finished, and if not, why."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tausweep.analysis.groups import Group
+from tausweep.messages import Json
+from tausweep.store.reader import Run
+
+_CAUSES_SHOWN = 3
+_CAUSE_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Status:
+    path: str
+    created: str
+    complete: bool
+    planned: int
+    episodes: int
+    causes: list[str]
+    notes: list[str]
+
+
+def statuses(groups: Sequence[Group]) -> list[Status]:
+    runs = dict.fromkeys(group.run for group in groups)
+    return [_status(run, [group for group in groups if group.run is run]) for run in runs]
+
+
+def failed_attempts(run: Run) -> list[Json]:
+    return [entry for entry in run.errors() if isinstance(entry, dict)]
+
+
+def _status(run: Run, groups: list[Group]) -> Status:
+    complete = all(group.complete for group in groups)
+    return Status(
+        path=str(run.path),
+        created=run.record.created,
+        complete=complete,
+        planned=sum(group.grid.size for group in groups),
+        episodes=sum(group.indices.size for group in groups),
+        causes=[] if complete else _causes(run, groups),
+        notes=run.record.notes,
+    )
+
+
+def _causes(run: Run, groups: list[Group]) -> list[str]:
+    last = run.record.launches[-1] if run.record.launches else None
+    causes = list(last.stopped) if last else []
+    if last and last.ended is None:
+        causes.append("It is still running, or was killed.")
+    errors = Counter(_latest_errors(run, groups)).most_common()
+    causes += [f"{count} not scored: {error}" for error, count in errors[:_CAUSES_SHOWN]]
+    if others := sum(count for _, count in errors[_CAUSES_SHOWN:]):
+        causes.append(f"{others} more not scored: see errors.jsonl.")
+    return causes or ["No cause is recorded."]
+
+
+def _latest_errors(run: Run, groups: list[Group]) -> list[str]:
+    """The last error of each episode that is still missing."""
+    latest = {
+        (str(entry.get("setup")), str(entry.get("task_id")), str(entry.get("trial"))): entry
+        for entry in failed_attempts(run)
+    }
+    tasks = {(g.setup.id, task.id): g.scored[at] for g in groups for at, task in enumerate(g.tasks)}
+    found = []
+    for (setup, task_id, trial), entry in latest.items():
+        scored = tasks.get((setup, task_id), ())
+        if trial.isdecimal() and int(trial) < len(scored) and not scored[int(trial)]:
+            found.append(" ".join(str(entry.get("error")).split())[:_CAUSE_LENGTH])
+    return found

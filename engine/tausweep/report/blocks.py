@@ -1,0 +1,74 @@
+"""A document as headings, notes and tables of plain text, which each format escapes its own way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+UNKNOWN = "?"
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int = 2
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: int = 1
+    """How many leading columns hold words. The others hold numbers, and are never cut."""
+
+
+Block = Heading | Note | Table
+
+
+def decimal(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:.3f}"
+
+
+def signed(value: float) -> str:
+    return f"{round(value, 3) + 0.0:+.3f}"
+
+
+def span(interval: Sequence[float] | None) -> str:
+    return UNKNOWN if interval is None else f"{interval[0]:.3f}–{interval[1]:.3f}"
+
+
+def percent(share: float | None) -> str:
+    return UNKNOWN if share is None else f"{share:.1%}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    if 0 < abs(amount) < 0.0001:
+        return f"${amount:.1e}"
+    return f"${amount:.4f}" if 0 < abs(amount) < 1 else f"${amount:,.2f}"
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return f"{value:.3f} s" if value < 1 else f"{value:,.1f} s"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(items: Sequence[str], most: int = 20) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def ks_shown(trials: int) -> list[int]:
+    """Every k up to 16, then powers of two, and the last."""
+    doublings = (2**power for power in range(5, trials.bit_length()))
+    return sorted({*range(1, min(trials, 16) + 1), *doublings, trials})

@@ -1,0 +1,92 @@
+"""What comes first in every report: what is missing, what is simulated, and the bare scores."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from tausweep.analysis.groups import Group
+from tausweep.analysis.names import titles
+from tausweep.analysis.scores import Scores, score
+from tausweep.analysis.status import statuses
+from tausweep.report.blocks import (
+    Block,
+    Heading,
+    Note,
+    Table,
+    count,
+    decimal,
+    dollars,
+    ks_shown,
+    percent,
+)
+
+
+def warnings(groups: Sequence[Group]) -> Iterator[Block]:
+    names = titles(groups)
+    for status in statuses(groups):
+        if status.complete:
+            continue
+        yield Note(
+            f"INCOMPLETE: {status.episodes:,} of {count(status.planned, 'episode')} scored.",
+            warning=True,
+        )
+        for group in groups:
+            if str(group.run.path) == status.path and not group.complete:
+                yield Note(f"{names[group]}: {_bounds(score(group))}")
+        yield from (Note(f"Why: {cause}") for cause in status.causes)
+        yield Note(f"To finish it: tausweep resume {shlex.quote(status.path)}")
+    if simulated := [group for group in groups if group.setup.simulated]:
+        labels = ", ".join(dict.fromkeys(group.setup.measured.label for group in simulated))
+        text = f"Simulated models ({labels}): these scores and costs say nothing about a real one."
+        yield Note(text, warning=True)
+
+
+def short_report(groups: Sequence[Group]) -> Iterator[Block]:
+    yield from warnings(groups)
+    for group, title in titles(groups).items():
+        scores = score(group)
+        ks = ks_shown(scores.trials)
+        yield Heading(title)
+        yield Note(f"{size(scores)}; cost {cost(scores)}")
+        if scores.episodes:
+            rows = [
+                [name, *(decimal(values.get(k)) for k in ks)]
+                for name, values in (("pass^k", scores.pass_hat), ("pass@k", scores.pass_at))
+            ]
+            yield Table(["k", *map(str, ks)], rows)
+        yield from not_yet_known(scores)
+
+
+def size(scores: Scores) -> str:
+    plan = f"{count(scores.tasks, 'task')} × {count(scores.trials, 'trial')}"
+    return plan if scores.complete else f"{plan}, only {scores.episodes:,} scored"
+
+
+def cost(scores: Scores) -> str:
+    if scores.cost is not None:
+        each = f"{dollars(scores.cost_per_episode)} per episode"
+        if scores.cost_per_success is not None:
+            each += f", {dollars(scores.cost_per_success)} per success"
+        return f"{dollars(scores.cost)} ({each})"
+    if not scores.unpriced_requests:
+        return "unknown"
+    rest = f"; the others cost {dollars(scores.priced_cost)}" if scores.priced_cost else ""
+    return (
+        f"unknown ({scores.unpriced_requests:,} of {count(scores.requests, 'request')} "
+        f"unpriced{rest})"
+    )
+
+
+def not_yet_known(scores: Scores) -> Iterator[Block]:
+    first = len(scores.pass_hat) + 1
+    if first <= scores.trials:
+        later = " and above are" if first < scores.trials else " is"
+        yield Note(f"pass^{first}{later} not yet known: too few trials are scored.")
+
+
+def _bounds(scores: Scores) -> str:
+    assert scores.bounds is not None
+    worst, best = scores.bounds[1]
+    return (
+        f"{scores.episodes:,} of {scores.planned:,} scored; pass^1 is between {percent(worst)} "
+        f"(if the rest fail) and {percent(best)} (if they pass)."
+    )
