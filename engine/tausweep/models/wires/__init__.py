@@ -1,1 +1,24 @@
-"""A file per wire format."""
+"""A file per wire format, and the choice among them."""
+
+from collections.abc import Callable, Mapping
+
+from tausweep.models.endpoint import Api, Endpoint, Request
+from tausweep.models.presets import preset_of
+from tausweep.models.wires.anthropic import AnthropicWire
+from tausweep.models.wires.base import Wire
+from tausweep.models.wires.chat import ChatWire
+from tausweep.models.wires.parameters import check, needs_responses
+from tausweep.models.wires.responses import ResponsesWire
+
+_WIRES: Mapping[Api, Callable[[Endpoint, Request], Wire]] = {
+    "chat": ChatWire,
+    "responses": ResponsesWire,
+    "anthropic": AnthropicWire,
+}
+
+
+def wire_for(endpoint: Endpoint, request: Request) -> Wire:
+    """How one party speaks to one endpoint. Settings that cannot work raise `UsageError`."""
+    check(request)
+    usual = "responses" if needs_responses(endpoint, request) else preset_of(endpoint).api
+    return _WIRES[request.api or endpoint.api or usual](endpoint, request)

@@ -1,0 +1,267 @@
+"""Chat Completions, as OpenAI and the many servers like it speak it."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tausweep.errors import TransientError
+from tausweep.messages import Json, Message, Reply, ToolCall, Usage
+from tausweep.models.endpoint import Api, Endpoint, Request
+from tausweep.models.faults import classify_inside
+from tausweep.models.wires.parameters import chosen, claude_version, is_openai_reasoner
+from tausweep.models.wires.reading import (
+    count,
+    detail,
+    malformed,
+    objects,
+    sift,
+    string,
+    text_of,
+    tool_call,
+    usage_from,
+)
+from tausweep.models.wires.writing import EPHEMERAL, Native, Writer, digest, replayable
+from tausweep.text import json_bytes
+
+_MESSAGE_KEYS = frozenset(("role", "content", "tool_calls"))
+_CALL_KEYS = frozenset(("id", "type", "function", "index"))
+_FAILED = ("error", "insufficient_system_resource", "aborted", "abort")
+_FINISH_FLAGS = {
+    "length": ("truncated",),
+    "model_length": ("truncated",),
+    "max_tokens": ("truncated",),
+    "content_filter": ("filtered",),
+    "function_call_filter": ("unparsed_call",),
+    "malformed_function_call": ("unparsed_call",),
+}
+_REFUSED_DEFAULTS = {"gemini": ("seed", "parallel_tool_calls"), "anthropic": ("seed",)}
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_MISTRAL_ID = re.compile("[a-zA-Z0-9]{9}")
+
+
+class _Turn(NamedTuple):
+    """What a reply held that a `Message` does not."""
+
+    content: Any
+    fields: Json
+    call_fields: Sequence[Json]
+
+
+class ChatWire(Writer):
+    api: Api = "chat"
+    route = "/chat/completions"
+
+    def __init__(self, endpoint: Endpoint, request: Request) -> None:
+        self.preset = endpoint.preset
+        self.names = endpoint.tool_names
+        if self.names is None:
+            self.names = request.tool_names or self.preset == "gemini"
+        fields = _fields(endpoint, request)
+        self.marker = None
+        if self.preset == "openrouter" and endpoint.cache and claude_version(request.model):
+            self.marker = fields["cache_control"] = request.extra.get("cache_control", EPHEMERAL)
+        super().__init__(endpoint, request, fields, self.names)
+        self.opening = self.head + b',"messages":['
+        self.marked_key = f"{self.key}{self.marker}"
+        self.charges = self.preset == "openrouter" or "//openrouter.ai/" in endpoint.urls[0]
+
+    def encode(
+        self, messages: Sequence[Message], tools: Sequence[Json], conversation: str
+    ) -> bytes:
+        key = self.key
+        parts = [message.encoded.get(key) or self.serialise(message) for message in messages]
+        if self.marker and messages and messages[0].role == "system" and messages[0].content:
+            parts[0] = messages[0].encoded.get(self.marked_key) or self._marked(messages[0])
+        return self.joined(self.opening, parts, tools, conversation)
+
+    def spell(self, message: Message) -> list[Json]:
+        spelled: Json = {"role": message.role}
+        if message.role == "tool":
+            spelled["tool_call_id"] = self._id(message.tool_call_id or "")
+            if self.names and message.name:
+                spelled["name"] = message.name
+        if message.content is not None:
+            spelled["content"] = message.content
+        elif self.endpoint.hosted and not message.tool_calls:
+            spelled["content"] = ""
+        if message.role == "assistant":
+            self._complete_turn(message, spelled)
+        return [spelled]
+
+    def spell_tool(self, tool: Json) -> Json:
+        return tool
+
+    def _complete_turn(self, message: Message, spelled: Json) -> None:
+        calls = [self._spell_call(call) for call in message.tool_calls]
+        if calls:
+            spelled["tool_calls"] = calls
+        if message.native is not None and (native := self.native(message)):
+            turn: _Turn = native.state
+            spelled |= turn.fields
+            if native.said == message.content and turn.content:
+                spelled["content"] = turn.content
+            for call, fields in zip(calls, turn.call_fields, strict=False):
+                call |= fields
+        # These two refuse a turn without reasoning state, even one that they did not make.
+        if self.preset == "deepseek":
+            spelled.setdefault("reasoning_content", "")
+        elif self.preset == "gemini" and calls:
+            calls[0].setdefault("extra_content", _UNSIGNED)
+
+    def _spell_call(self, call: ToolCall) -> Json:
+        function = {"name": call.name, "arguments": replayable(call.arguments)}
+        return {"id": self._id(call.id), "type": "function", "function": function}
+
+    def _id(self, call_id: str) -> str:
+        if self.preset == "mistral" and not _MISTRAL_ID.fullmatch(call_id):
+            return digest(call_id)[:9]
+        return call_id
+
+    def _marked(self, system: Message) -> bytes:
+        """The system prompt as a cache entry of its own, which all conversations share."""
+        block = {"type": "text", "text": system.content, "cache_control": self.marker}
+        encoded = json_bytes({"role": "system", "content": [block]}) + b","
+        system.encoded[self.marked_key] = encoded
+        return encoded
+
+    def decode(self, body: Json) -> Reply:
+        turn, finish, ending = self._choice(body)
+        text = content = turn.get("content")
+        reasoning, fields, calls, call_fields = None, {}, (), ()
+        if not _MESSAGE_KEYS.issuperset(turn) and (fields := _others(turn, _MESSAGE_KEYS)):
+            reasoning = _reasoning(fields)
+            if string(fields.get("refusal")) and "filtered" not in ending:
+                ending += ("filtered",)
+        if content is not None and type(content) is not str:
+            text, thought = _parts(content)
+            reasoning = reasoning or thought
+        if listed := turn.get("tool_calls"):
+            calls, call_fields = _calls(listed)
+        text, reasoning, flags = sift(text, reasoning, bool(calls))
+        native = None
+        if fields or call_fields or text is not content:
+            native = Native(self.origin, text, _Turn(content, fields, call_fields))
+        return Reply(
+            Message("assistant", text, calls, native=native),
+            self._usage(body.get("usage")),
+            string(body.get("model")),
+            finish,
+            reasoning,
+            tuple(dict.fromkeys(ending + flags)) if ending else flags,
+        )
+
+    def _choice(self, body: Any) -> tuple[Json, str | None, tuple[str, ...]]:
+        """The message, why it ended, and the flags for that ending."""
+        if type(body) is not dict:
+            raise malformed("it is not an object")
+        if body.get("error") or body.get("object") == "error":
+            raise classify_inside(self.endpoint, self.model, body)
+        choices = body.get("choices")
+        if type(choices) is not list or not choices or type(choice := choices[0]) is not dict:
+            raise malformed("it has no choices")
+        if choice.get("error"):
+            raise classify_inside(self.endpoint, self.model, choice)
+        turn, finish = choice.get("message"), string(choice.get("finish_reason"))
+        ending: tuple[str, ...] = ()
+        if finish and finish != "stop" and finish != "tool_calls":
+            if finish in _FAILED:
+                raise TransientError(f"The provider gave up on the reply ({finish}).")
+            ending = _FINISH_FLAGS.get(finish.lower().partition(":")[0], ())
+        if turn is None and ending:
+            turn = {}
+        if type(turn) is not dict:
+            raise malformed("its choice has no message")
+        return turn, finish, ending
+
+    def _usage(self, usage: Any) -> Usage | None:
+        if type(usage) is not dict:
+            return None
+        tokens_in = count(usage.get("prompt_tokens"))
+        tokens_out = count(usage.get("completion_tokens"))
+        # Gemini counts its thinking only in the total.
+        rest = count(usage.get("total_tokens")) - tokens_in
+        cached = written = reasoning = 0
+        if details := usage.get("prompt_tokens_details"):
+            cached, written = (
+                detail(details, "cached_tokens"),
+                detail(details, "cache_write_tokens"),
+            )
+        elif "prompt_cache_hit_tokens" in usage:
+            cached = detail(usage, "prompt_cache_hit_tokens")
+        if details := usage.get("completion_tokens_details"):
+            reasoning = detail(details, "reasoning_tokens")
+        if rest > tokens_out:
+            reasoning = reasoning or (rest - tokens_out if tokens_out >= 0 else 0)
+            tokens_out = rest
+        counted = usage_from(tokens_in, tokens_out, cached, written, 0, reasoning)
+        if self.charges and counted:
+            counted.charged = _charge(usage)
+        return counted
+
+
+def _fields(endpoint: Endpoint, request: Request) -> Json:
+    preset = endpoint.preset
+    fields = chosen(request, _REFUSED_DEFAULTS.get(preset, ()))
+    # Behind OPENAI_BASE_URL there may be any server, and some know only the older name.
+    openai = preset == "openai" and (endpoint.hosted or is_openai_reasoner(request.model))
+    if "max_tokens" in fields and (openai or preset == "azure"):
+        fields["max_completion_tokens"] = fields.pop("max_tokens")
+    if "seed" in fields and preset == "mistral":
+        fields["random_seed"] = fields.pop("seed")
+    if "reasoning_effort" in fields and preset == "openrouter":
+        fields["reasoning"] = {"effort": fields.pop("reasoning_effort")}
+    return fields
+
+
+def _others(item: Json, known: frozenset[str]) -> Json:
+    return {
+        key: value for key, value in item.items() if key not in known and value not in (None, [])
+    }
+
+
+def _reasoning(fields: Json) -> str | None:
+    """A refusal is not speech either, and is kept with the reasoning."""
+    details = fields.get("reasoning_details")
+    return (
+        string(fields.get("reasoning_content"))
+        or string(fields.get("reasoning"))
+        or text_of(details)
+        or text_of(details, "summary")
+        or string(fields.get("refusal"))
+    )
+
+
+def _parts(content: Any) -> tuple[str | None, str | None]:
+    """The text and the reasoning of content that is a list of parts."""
+    if type(content) is not list:
+        raise malformed("its content is neither text nor a list of parts")
+    said, thought = [], []
+    for part in content:
+        if type(part) is dict and part.get("type") in ("thinking", "reasoning", "reasoning_text"):
+            thought.append(text_of(part.get("thinking")) or part)
+        else:
+            said.append(part)
+    return text_of(said), text_of(thought)
+
+
+def _calls(listed: Any) -> tuple[Any, Any]:
+    """The calls, and the unknown fields of each if any has some."""
+    calls, plain = [], True
+    for call in objects(listed, "tool_calls"):
+        function = call.get("function")
+        if type(function) is not dict:
+            raise malformed("a tool call has no function")
+        calls.append(tool_call(function.get("name"), function.get("arguments"), call.get("id")))
+        plain = plain and _CALL_KEYS.issuperset(call)
+    return tuple(calls), () if plain else [_others(call, _CALL_KEYS) for call in listed]
+
+
+def _charge(usage: Json) -> float | None:
+    """OpenRouter's charge. With the user's own provider key, that is only its fee."""
+    amounts = [usage.get("cost")]
+    if usage.get("is_byok"):
+        details = usage.get("cost_details")
+        amounts.append(details.get("upstream_inference_cost") if type(details) is dict else None)
+    sound = [a for a in amounts if isinstance(a, int | float) and a is not True and 0 <= a < 1e6]
+    return math.fsum(sound) if len(sound) == len(amounts) else None

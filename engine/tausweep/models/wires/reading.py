@@ -1,0 +1,128 @@
+"""What the wire formats share in reading a reply. Nothing here repairs what a model said."""
+
+import json
+import re
+from typing import Any
+
+from tausweep.errors import TransientError
+from tausweep.messages import Json, ToolCall, Usage
+
+MOST_TOKENS = 10**9
+"""No call is this large. A count beyond it is junk, and would stall the limiter for good."""
+
+_TAG = "(?:seed:|mm:)?(?:think|thinking|thought)"
+_THINKING = re.compile(
+    rf"(?P<opens><{_TAG}>|\[THINK\]|◁think▷|<\|channel\|>analysis<\|message\|>)"
+    rf"|</{_TAG}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>",
+    re.IGNORECASE,
+)
+_CALL_MARKUP = re.compile(
+    r"<(?:\w{1,12}:)?(?:tool_calls?|function_calls?|tool_use|TOOLCALL|start_function_call)>"
+    r"|<function=|<invoke name=|<\|(?:python_tag|tool_call|START_ACTION)|<｜(?:tool▁call|DSML)"
+    r"|\[TOOL_CALLS\]|```tool_(?:code|call)|<\|channel\|>commentary to=|functools\["
+)
+_BARE_CALL = re.compile(
+    r'\s*+(?:```(?:json)?\s*+)?\[?\s*+\{\s*+(?:"type":\s*"function",\s*)?'
+    r'"name":\s*"[\w.-]+",\s*"(?:arguments|parameters)":'
+)
+
+
+def malformed(what: str) -> TransientError:
+    return TransientError(f"The reply is not in the expected form: {what}.")
+
+
+def objects(value: Any, what: str) -> list[Json]:
+    """A list of JSON objects, or an empty one for null."""
+    if value is None:
+        return []
+    if type(value) is not list:
+        raise malformed(f"{what} is not a list")
+    for item in value:
+        if type(item) is not dict:
+            raise malformed(f"{what} holds something other than objects")
+    return value
+
+
+def string(value: Any) -> str | None:
+    return value if type(value) is str else None
+
+
+def text_of(parts: Any, key: str = "text") -> str | None:
+    """The text of a string or a list of parts, or None where there is none."""
+    if type(parts) is not list:
+        return string(parts)
+    texts = [part.get(key) if type(part) is dict else part for part in parts]
+    texts = [text for text in texts if type(text) is str]
+    return "".join(texts) if texts else None
+
+
+def tool_call(name: Any, arguments: Any, call_id: Any) -> ToolCall:
+    return ToolCall(_raw(name), _raw(arguments), _raw(call_id))
+
+
+def _raw(value: Any) -> str:
+    """The standard encoder keeps 2 and 2.0 apart, and holds numbers of any size."""
+    if type(value) is str:
+        return value
+    return "" if value is None else json.dumps(value)
+
+
+def sift(
+    text: str | None, reasoning: str | None, called: bool
+) -> tuple[str | None, str | None, tuple[str, ...]]:
+    """What was said, what was only thought, and the flags that the two deserve."""
+    flags: tuple[str, ...] = ()
+    if text and ("<" in text or "[" in text or "{" in text or "`" in text or "◁" in text):
+        if _THINKING.search(text):
+            text, thought = _unthink(text)
+            reasoning = "\n".join(filter(None, (reasoning, thought)))
+            flags = ("leaked_reasoning",)
+        if text and (_CALL_MARKUP.search(text) or _BARE_CALL.match(text)):
+            return text, reasoning or None, (*flags, "unparsed_call")
+    # A model may draft in its reasoning the call that it then makes properly.
+    if reasoning and not called and _CALL_MARKUP.search(reasoning):
+        flags += ("unparsed_call",)
+    return text, reasoning or None, flags
+
+
+def _unthink(text: str) -> tuple[str | None, str]:
+    said: list[str] = []
+    thought: list[str] = []
+    inside, start = False, 0
+    for tag in _THINKING.finditer(text):
+        opens = tag["opens"] is not None
+        # A closing tag alone ends a block that the chat template opened in the prompt.
+        (said if opens and not inside else thought).append(text[start : tag.start()])
+        inside, start = opens, tag.end()
+    if inside:
+        thought, said = [*said, *thought, text[start:]], []
+    else:
+        said.append(text[start:])
+    return "".join(said).strip() or None, "\n".join(filter(None, map(str.strip, thought)))
+
+
+def count(value: Any) -> int:
+    """A number of tokens, or -1 for anything else."""
+    if type(value) is float and value.is_integer():
+        value = int(value)
+    return value if type(value) is int and 0 <= value < MOST_TOKENS else -1
+
+
+def detail(details: Any, key: str) -> int:
+    """A count that may be left out, as may the object that holds it."""
+    value = details.get(key) if type(details) is dict else None
+    return 0 if value is None else count(value)
+
+
+def usage_from(
+    tokens_in: int, tokens_out: int, cached: int, written: int, written_1h: int, reasoning: int
+) -> Usage | None:
+    """None where the counts cannot all be true, since a wrong cost is worse than no cost."""
+    if tokens_in <= 0 or tokens_out < 0 or cached < 0 or not 0 <= written_1h <= written:
+        return None
+    if cached + written > tokens_in:
+        return None
+    # Some routers only estimate the reasoning, which is billed as output in any case.
+    if not 0 <= reasoning <= tokens_out:
+        reasoning = max(0, min(reasoning, tokens_out))
+    return Usage(tokens_in, tokens_out, cached, written, written_1h, reasoning)

@@ -1,0 +1,160 @@
+"""OpenAI's Responses API, used without state on the server."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tausweep.errors import TransientError
+from tausweep.messages import Json, Message, Reply, ToolCall, Usage
+from tausweep.models.endpoint import Api, Endpoint, Request
+from tausweep.models.faults import classify_inside
+from tausweep.models.wires.parameters import chosen, gpt_version
+from tausweep.models.wires.reading import (
+    count,
+    detail,
+    malformed,
+    objects,
+    sift,
+    string,
+    text_of,
+    tool_call,
+    usage_from,
+)
+from tausweep.models.wires.writing import Native, Writer, replayable, woven
+from tausweep.text import json_bytes
+
+_KINDS = ("message", "function_call")
+_UNFINISHED = ("queued", "in_progress", "cancelled")
+
+
+class ResponsesWire(Writer):
+    api: Api = "responses"
+    route = "/responses"
+
+    def __init__(self, endpoint: Endpoint, request: Request) -> None:
+        fields = chosen(request, ("seed",))
+        if "max_tokens" in fields:
+            fields["max_output_tokens"] = fields.pop("max_tokens")
+        if "reasoning_effort" in fields:
+            fields["reasoning"] = {"effort": fields.pop("reasoning_effort")}
+        fields["store"] = False
+        # GPT-4 and older refuse to be asked for reasoning.
+        if (gpt_version(request.model) or (5, 0)) >= (5, 0):
+            fields["include"] = ["reasoning.encrypted_content"]
+        super().__init__(endpoint, request, fields)
+
+    def encode(
+        self, messages: Sequence[Message], tools: Sequence[Json], conversation: str
+    ) -> bytes:
+        key, opening = self.key, self.head + b',"input":['
+        if len(messages) > 1 and messages[0].role == "system":
+            opening = b"".join((self.head, _instructions(messages[0]), b',"input":['))
+            messages = messages[1:]
+        parts = [message.encoded.get(key) or self.serialise(message) for message in messages]
+        return self.joined(opening, parts, tools, conversation)
+
+    def spell(self, message: Message) -> list[Json]:
+        if message.role == "tool":
+            call_id = message.tool_call_id or ""
+            return [{"type": "function_call_output", "call_id": call_id, "output": message.text}]
+        if message.role != "assistant":
+            return [{"role": message.role, "content": message.text}]
+        items = woven(message, self.native(message), _KINDS, _spell_text, _spell_call)
+        kept = [item for item in items if not _is_lost(item)]
+        if len(kept) < len(items):
+            # An item's id ties it to the reasoning before it, which would then be asked for.
+            kept = [{key: item[key] for key in item if key != "id"} for item in kept]
+        return kept or [_spell_text("", {})]
+
+    def spell_tool(self, tool: Json) -> Json:
+        if "function" not in tool:
+            return tool
+        # Left unsaid, strict mode is on, and makes optional arguments required.
+        return {"type": "function", "parameters": None, "strict": False, **tool["function"]}
+
+    def decode(self, body: Json) -> Reply:
+        items = self._output(body)
+        texts, thoughts, calls, refused = [], [], [], False
+        for item in items:
+            kind, content = item.get("type"), item.get("content")
+            if kind == "function_call":
+                call_id = item.get("call_id") or item.get("id")
+                calls.append(tool_call(item.get("name"), item.get("arguments"), call_id))
+            elif kind == "reasoning":
+                thoughts.append(text_of(content) or text_of(item.get("summary")))
+            elif kind == "message":
+                parts = [] if type(content) is str else objects(content, "a message's content")
+                texts.append(text_of(content))
+                if refusal := text_of(parts, "refusal"):
+                    thoughts.append(refusal)
+                    refused = True
+        spoken = [text for text in texts if text is not None]
+        text, reasoning, flags = sift(
+            "\n\n".join(spoken) if spoken else None, "\n".join(filter(None, thoughts)), bool(calls)
+        )
+        finish, ending = _ending(body, refused)
+        native = Native(self.origin, text, items)
+        return Reply(
+            Message("assistant", text, tuple(calls), native=native),
+            _usage(body.get("usage")),
+            string(body.get("model")),
+            finish,
+            reasoning,
+            ending + flags,
+        )
+
+    def _output(self, body: Any) -> list[Json]:
+        if type(body) is not dict:
+            raise malformed("it is not an object")
+        if body.get("error") or body.get("status") == "failed":
+            raise classify_inside(self.endpoint, self.model, body)
+        if body.get("status") in _UNFINISHED:
+            raise TransientError(f"The provider did not finish the reply ({body['status']}).")
+        if body.get("output") is None:
+            raise malformed("it has no output")
+        return objects(body["output"], "its output")
+
+
+def _instructions(system: Message) -> bytes:
+    if "instructions" not in system.encoded:
+        system.encoded["instructions"] = b',"instructions":' + json_bytes(system.text)
+    encoded: bytes = system.encoded["instructions"]
+    return encoded
+
+
+def _spell_text(text: str, item: Json) -> Json:
+    if item:
+        return {**item, "content": [{"type": "output_text", "text": text, "annotations": []}]}
+    return {"type": "message", "role": "assistant", "content": text}
+
+
+def _spell_call(call: ToolCall, item: Json) -> Json:
+    fields = {"call_id": call.id, "name": call.name, "arguments": replayable(call.arguments)}
+    return {**item, "type": "function_call", **fields}
+
+
+def _is_lost(item: Json) -> bool:
+    """Reasoning that is only an id, which a server that stores nothing cannot look up."""
+    held = item.get("encrypted_content") or item.get("content")
+    return item.get("type") == "reasoning" and not held
+
+
+def _ending(body: Json, refused: bool) -> tuple[str | None, tuple[str, ...]]:
+    status, details = string(body.get("status")), body.get("incomplete_details")
+    reason = string(details.get("reason")) if type(details) is dict else None
+    if refused or reason == "content_filter":
+        return reason or status, ("filtered",)
+    return reason or status, ("truncated",) if status == "incomplete" else ()
+
+
+def _usage(usage: Any) -> Usage | None:
+    if type(usage) is not dict:
+        return None
+    details = usage.get("input_tokens_details")
+    return usage_from(
+        count(usage.get("input_tokens")),
+        count(usage.get("output_tokens")),
+        detail(details, "cached_tokens"),
+        detail(details, "cache_write_tokens"),
+        0,
+        detail(usage.get("output_tokens_details"), "reasoning_tokens"),
+    )
