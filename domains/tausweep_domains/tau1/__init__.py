@@ -1,0 +1,1 @@
+"""τ-bench (2024), by Yao, Shinn, Razavi and Narasimhan: the retail and airline domains."""
