@@ -49,7 +49,7 @@ def _compare(
     elif goal == actual or not (goal or actual):
         yield from _compare_alike(goal, actual, path, canonical)
     elif isinstance(goal, list) and isinstance(actual, list):
-        if len(goal) == len(actual) and _unordered(goal) == _unordered(actual):
+        if _unordered(goal) == _unordered(actual) and canonical(goal) != canonical(actual):
             yield path, "order", goal, actual
             return
         for at in range(max(len(goal), len(actual))):
