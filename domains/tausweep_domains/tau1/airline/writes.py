@@ -67,10 +67,9 @@ def book_reservation(
 
 @tool(writes=True)
 def cancel_reservation(db: Database, reservation_id: Any) -> Json:
-    reservation = _reservation(db, reservation_id)
-    history = reservation["payment_history"]
+    history = _reservation(db, reservation_id)["payment_history"]
     refunds = [{"payment_id": paid["payment_id"], "amount": -paid["amount"]} for paid in history]
-    reservation = db.reservations.edit(reservation_id)
+    reservation: Json = db.reservations.edit(reservation_id)
     reservation["payment_history"].extend(refunds)
     reservation["status"] = "cancelled"
     return reservation
@@ -78,10 +77,10 @@ def cancel_reservation(db: Database, reservation_id: Any) -> Json:
 
 @tool(writes=True)
 def update_reservation_passengers(db: Database, reservation_id: Any, passengers: Any) -> Json:
-    reservation = _reservation(db, reservation_id)
-    if len(passengers) != len(reservation["passengers"]):
+    current = _reservation(db, reservation_id)["passengers"]
+    if len(passengers) != len(current):
         raise ToolError("number of passengers does not match")
-    reservation = db.reservations.edit(reservation_id)
+    reservation: Json = db.reservations.edit(reservation_id)
     reservation["passengers"] = passengers
     return reservation
 
@@ -140,8 +139,8 @@ def _fare(db: Database, segment: Any, cabin: Any, passengers: Any) -> Json:
 
 def _kept(reservation: Json, segment: Any, cabin: Any) -> Json | None:
     """The current segment that this one repeats, whose fare then stands."""
-    current: Json
-    for current in reservation["flights"]:
+    segments: list[Json] = reservation["flights"]
+    for current in segments:
         if current["flight_number"] == segment["flight_number"] and (
             current["date"] == segment["date"] and cabin == reservation["cabin"]
         ):

@@ -11,10 +11,10 @@ _ADDRESS = ("address1", "address2", "city", "state", "country", "zip")
 
 @tool(writes=True)
 def cancel_pending_order(db: Database, order_id: Any, reason: Any) -> Json:
-    order = _order(db, order_id, "pending", "cancelled")
+    _order(db, order_id, "pending", "cancelled")
     if reason not in ("no longer needed", "ordered by mistake"):
         raise ToolError("invalid reason")
-    order = db.orders.edit(order_id)
+    order = _edit(db, order_id)
     # Earlier refunds are refunded too, as published.
     for entry in tuple(order["payment_history"]):
         _transact(db, order, "refund", entry["amount"], entry["payment_method_id"])
@@ -25,7 +25,7 @@ def cancel_pending_order(db: Database, order_id: Any, reason: Any) -> Json:
 @tool(writes=True)
 def modify_pending_order_address(db: Database, order_id: Any, **address: Any) -> Json:
     _order(db, order_id, "pending", "modified")
-    return _move(db.orders.edit(order_id), address)
+    return _move(_edit(db, order_id), address)
 
 
 @tool(writes=True)
@@ -44,7 +44,7 @@ def modify_pending_order_payment(db: Database, order_id: Any, payment_method_id:
     if paid["payment_method_id"] == payment_method_id:
         raise ToolError("the new payment method should be different from the current one")
     _check_balance(method, paid["amount"], "the order")
-    order = db.orders.edit(order_id)
+    order = _edit(db, order_id)
     _transact(db, order, "payment", paid["amount"], payment_method_id)
     _transact(db, order, "refund", paid["amount"], paid["payment_method_id"])
     return order
@@ -63,7 +63,7 @@ def return_delivered_order_items(
         )
     for _ in _not_ordered(order, item_ids):
         raise ToolError("some item not found")
-    order = db.orders.edit(order_id)
+    order = _edit(db, order_id)
     order.update(
         status="return requested",
         return_items=sorted(item_ids),
@@ -80,7 +80,7 @@ def exchange_delivered_order_items(
     difference = round(_price_difference(db, order, item_ids, new_item_ids), 2)
     method = payment_method(db, order["user_id"], payment_method_id)
     _check_balance(method, difference, "the price difference")
-    order = db.orders.edit(order_id)
+    order = _edit(db, order_id)
     order.update(
         status="exchange requested",
         exchange_items=sorted(item_ids),
@@ -99,7 +99,7 @@ def modify_pending_order_items(
     difference = _price_difference(db, order, item_ids, new_item_ids)
     method = payment_method(db, order["user_id"], payment_method_id)
     _check_balance(method, difference, "the new item")
-    order = db.orders.edit(order_id)
+    order = _edit(db, order_id)
     kind = "payment" if difference > 0 else "refund"
     _transact(db, order, kind, abs(difference), payment_method_id)
     # A later pair can hit the result of an earlier one, as published.
@@ -115,6 +115,11 @@ def _order(db: Database, order_id: Any, status: str, verb: str) -> Json:
     order = look_up(db.orders, order_id, "order not found")
     if order["status"] != status:
         raise ToolError(f"non-{status} order cannot be {verb}")
+    return order
+
+
+def _edit(db: Database, order_id: str) -> Json:
+    order: Json = db.orders.edit(order_id)
     return order
 
 
@@ -144,7 +149,8 @@ def _not_ordered(order: Json, item_ids: Any) -> Iterator[Any]:
 
 
 def _first_item(order: Json, item_id: str) -> Json:
-    return next(item for item in order["items"] if item["item_id"] == item_id)
+    items: list[Json] = order["items"]
+    return next(item for item in items if item["item_id"] == item_id)
 
 
 def _variants(db: Database, item: Json) -> Any:
