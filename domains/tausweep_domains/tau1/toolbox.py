@@ -4,13 +4,12 @@ No argument is validated or coerced. The tools are ordinary Python over whatever
 and the order of their reads matters, since the first exception is what the model is shown.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from tausweep import Database, Tool, ToolError, tool
+from tausweep import Database, Tool, tool
 from tausweep_domains.published.calculate import evaluate
-
-Json = dict[str, Any]
+from tausweep_domains.published.common import Json, bad_call, look_up
 
 
 @tool
@@ -34,18 +33,6 @@ def get_user_details(db: Database, user_id: Any) -> Json:
 
 
 COMMON = (calculate, think, transfer_to_human_agents, get_user_details)
-
-
-def look_up(records: Mapping[str, Any], key: Any, refusal: str) -> Json:
-    try:
-        record: Json = records[key]
-    except KeyError:
-        raise ToolError(refusal) from None
-    return record
-
-
-def payment_method(db: Database, user_id: str, method_id: Any) -> Json:
-    return look_up(db.users[user_id]["payment_methods"], method_id, "payment method not found")
 
 
 def as_published(domain: str, tools: Sequence[Tool], schemas: Sequence[Json]) -> list[Tool]:
@@ -75,10 +62,4 @@ def _complaint(domain: str, name: str, expected: list[str], given: Json) -> str:
     if "data" in given:
         module = f"tau_bench.envs.{domain}.tools.{name}"
         return f"{module}.{method} got multiple values for keyword argument 'data'"
-    if unknown := [argument for argument in given if argument not in expected]:
-        return f"{method} got an unexpected keyword argument '{unknown[0]}'"
-    *first, last = (f"'{argument}'" for argument in expected if argument not in given)
-    if not first:
-        return f"{method} missing 1 required positional argument: {last}"
-    listed = f"{', '.join(first)}{',' if len(first) > 1 else ''} and {last}"
-    return f"{method} missing {len(first) + 1} required positional arguments: {listed}"
+    return bad_call(method, expected, expected, given)
