@@ -1,0 +1,1 @@
+"""τ³-bench's text domains: airline, retail and telecom."""

@@ -1,0 +1,165 @@
+"""τ³-bench's tasks as tausweep's."""
+
+import json
+import re
+from collections.abc import Iterator, Set
+from contextlib import contextmanager
+from textwrap import indent
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from tausweep import Action, Assertion, Domain, Task, UsageError
+from tausweep_domains.published.common import Json
+from tausweep_domains.tau3.task_format import Criteria, InitialState, PublishedTask, Scenario
+
+SIDES: dict[str, Literal["agent", "user"]] = {"assistant": "agent", "user": "user"}
+COMPONENTS: dict[str, Literal["db", "outputs", "assertions", "actions", "judge"]] = {
+    "DB": "db",
+    "COMMUNICATE": "outputs",
+    "ENV_ASSERTION": "assertions",
+    "ACTION": "actions",
+    "NL_ASSERTION": "judge",
+}
+
+# A line break cannot be inside a JSON string, so in the published layout this is a task's start.
+_TASK_START = re.compile(rb'\n  \{\n    "id": "([^"\\]*)",')
+
+
+def select(content: bytes, ids: Set[str]) -> list[Json]:
+    """These tasks of a `tasks.json`, in its order. Telecom's base split is 5% of its file."""
+    starts = list(_TASK_START.finditer(content))
+    ends = [each.start() for each in starts[1:]] + [content.rfind(b"]")]
+    spans = [(s.start(), end) for s, end in zip(starts, ends, strict=False) if s[1].decode() in ids]
+    if len(spans) == len(ids):
+        return [json.loads(content[start:end].rstrip(b",")) for start, end in spans]
+    return [entry for entry in json.loads(content) if entry["id"] in ids]
+
+
+def read_tasks(domain: Domain, parsed: Any) -> list[Task] | None:
+    """The tasks of a `tasks.json` or a `results.json`, or None if this is some other format."""
+    entries = parsed.get("tasks") if isinstance(parsed, dict) else parsed
+    if not isinstance(entries, list) or not any(map(_looks_published, entries)):
+        return None
+    tasks = [read_task(entry, position) for position, entry in enumerate(entries, 1)]
+    for task in tasks:
+        _check_names(domain, task)
+        _rehearse(domain, task)
+    return tasks
+
+
+def _looks_published(entry: Any) -> bool:
+    return isinstance(entry, dict) and ("user_scenario" in entry or "evaluation_criteria" in entry)
+
+
+def read_task(entry: Any, position: int = 0) -> Task:
+    try:
+        published = PublishedTask.model_validate(entry)
+    except ValidationError as error:
+        first = error.errors()[0]
+        named = isinstance(entry, dict) and "id" in entry
+        field = ".".join(str(part) for part in first["loc"] if str(part).strip())
+        fault = re.sub(r"^Value error, | or instance of \w+", "", first["msg"])
+        where = repr(entry["id"]) if named else f"number {position}"
+        raise UsageError(f"Task {where}{field and f', {field}'}: {fault}.") from None
+    state = published.initial_state or InitialState()
+    _refuse_unsupported(published.id, state)
+    criteria = published.evaluation_criteria or Criteria(reward_basis=())
+    return Task(
+        published.id,
+        _scenario_text(published.user_scenario),
+        tuple(
+            Action(a.name, a.arguments, by=SIDES[a.requestor], compare=a.compare_args)
+            for a in criteria.actions or ()
+        ),
+        tuple(criteria.communicate_info or ()),
+        setup=tuple(
+            Action(call.func_name, call.arguments, by=SIDES[call.env_type])
+            for call in state.initialization_actions or ()
+        ),
+        assertions=tuple(
+            Assertion(call.func_name, call.arguments, expected=call.assert_value)
+            for call in criteria.env_assertions or ()
+        ),
+        judged=tuple(criteria.nl_assertions or ()),
+        basis=tuple(COMPONENTS[name] for name in _counted(criteria)),
+        source=entry,
+    )
+
+
+def _counted(criteria: Criteria) -> list[str]:
+    """With both lists null the state is not tested, whereas `actions: []` forbids any change."""
+    untested = criteria.actions is None and criteria.env_assertions is None
+    passed_outright = ("DB", "ENV_ASSERTION") if untested else ()
+    return [name for name in dict.fromkeys(criteria.reward_basis) if name not in passed_outright]
+
+
+def _scenario_text(scenario: Scenario) -> str:
+    body = scenario.instructions
+    if not isinstance(body, str):
+        sections = {
+            "Reason for call": body.reason_for_call,
+            "Known info": body.known_info,
+            "Unknown info": body.unknown_info,
+            "Task instructions": body.task_instructions,
+        }
+        body = f"Domain: {body.domain}\n{_headed(sections)}"
+    return _headed({"Persona": scenario.persona, "Instructions": body})
+
+
+def _headed(sections: dict[str, str | None]) -> str:
+    given = ((heading, text) for heading, text in sections.items() if text is not None)
+    return "\n".join(f"{heading}:\n" + indent(text, "\t") for heading, text in given)
+
+
+def _refusal(task_id: str, field: str, fault: str) -> UsageError:
+    return UsageError(f"Task {task_id!r}, {field}: {fault}.")
+
+
+def _refuse_unsupported(task_id: str, state: InitialState) -> None:
+    if any((state.initialization_data or {}).values()):
+        fault = "tausweep does not merge data into the database. Use initialization_actions"
+        raise _refusal(task_id, "initial_state.initialization_data", fault)
+    if state.message_history:
+        fault = "tausweep starts every conversation at the greeting. Remove the history"
+        raise _refusal(task_id, "initial_state.message_history", fault)
+
+
+def _check_names(domain: Domain, task: Task) -> None:
+    offered = (task.source or {}).get("user_tools")
+    if offered is not None and set(offered) != domain.toolboxes["user"].keys():
+        fault = "tausweep gives the customer all of the domain's tools. Set it to null"
+        raise _refusal(task.id, "user_tools", fault)
+    for position, action in enumerate(task.actions):
+        if action.name not in domain.toolboxes[action.by]:
+            fault = (
+                f"the {action.by} has no tool {action.name!r} in {domain.name}. "
+                "Check the name, the requestor and the domain"
+            )
+            raise _refusal(task.id, f"evaluation_criteria.actions.{position}", fault)
+
+
+def _rehearse(domain: Domain, task: Task) -> None:
+    """Run the set-up and the assertions now, so that they cannot fail once money is spent."""
+    if not (task.setup or task.assertions):
+        return
+    world = domain.new_world()
+    for position, action in enumerate(task.setup):
+        with _blamed(task, f"initial_state.initialization_actions.{position}", action.name):
+            if action.name not in domain.helpers and action.name not in domain.toolboxes[action.by]:
+                raise LookupError(f"{domain.name} has no such function")
+            world.helper(action.name, action.arguments, action.by)
+    for position, assertion in enumerate(task.assertions):
+        with _blamed(task, f"evaluation_criteria.env_assertions.{position}", assertion.name):
+            if not (assertion.name in domain.helpers and assertion.name.startswith("assert_")):
+                raise LookupError(f"{domain.name} has no such assertion")
+            world.helper(assertion.name, assertion.arguments)
+
+
+@contextmanager
+def _blamed(task: Task, field: str, function: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        fault = f"{function!r} cannot run ({error}). Correct its func_name or arguments"
+        raise _refusal(task.id, field, fault) from None
