@@ -49,7 +49,7 @@ _FILTERED = _any_of(
     "misalignment_policy_violation|content filtering policy|content exists risk",
 )
 _OVER_ALLOWANCE = _any_of("request too large|request_too_large")
-_BAD_HISTORY = _any_of("items are not persisted|failed to parse tool call arguments")
+_BAD_HISTORY = _any_of("items are not persisted|failed to parse tool call|tool_use_failed")
 _SERVER_FLAG = re.compile("--(?:enable-auto-tool-choice|tool-call-parser|jinja)")
 _NO_TOOLS = _any_of("does not support tools|support tool use|tool calling.? is not supported")
 _NO_MODEL = _any_of(
@@ -216,7 +216,7 @@ def _of_conversation(fault: _Fault) -> ProviderError | None:
     if moderated or (fault.shows(_FILTERED) and fault.status < 500):
         return ContentFiltered(fault.told("filtered the request"))
     if fault.shows(_BAD_HISTORY):
-        return RequestRefused(fault.told("refused the conversation's history"))
+        return RequestRefused(fault.told("cannot continue this conversation"))
     return None
 
 

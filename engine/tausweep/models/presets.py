@@ -92,7 +92,7 @@ _AS_GIVEN = (
 _VARIABLE = re.compile(r"\$\{([^}]*)\}")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SECRET_HEADER = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
-_ROUTE = re.compile("/(chat/completions|responses|messages)$")
+_ROUTE = re.compile("(?<!/)/(chat/completions|responses|messages)$")
 
 
 class _Headers(dict[str, str]):
@@ -208,7 +208,8 @@ def _checked_url(given: str, source: str) -> str:
     url = given.strip().rstrip("/")
     try:
         parts = urlsplit(url)
-        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        host = (parts.hostname or "").encode("idna")
+        sound = parts.scheme in ("http", "https") and host and parts.port != 0
     except ValueError:
         sound = False
     # The URL is not quoted: it may hold a password, or be a key pasted into the wrong place.

@@ -63,7 +63,8 @@ class AnthropicWire(Writer):
         if sampled and self.version >= CURRENT_VERSION:
             raise UsageError(
                 f"Version {self.version} of Anthropic's API takes no temperature, top_p or top_k: "
-                f"remove them from {request.model!r}, or set anthropic_version to {SAMPLING_VERSION}."
+                f"remove them from {request.model!r}, "
+                f"or set anthropic_version to {SAMPLING_VERSION}."
             )
         _check_budget(request.model, final)
         self.marker = b""

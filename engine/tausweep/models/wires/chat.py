@@ -183,12 +183,10 @@ class ChatWire(Writer):
         rest = count(usage.get("total_tokens")) - tokens_in
         cached = written = reasoning = 0
         if details := usage.get("prompt_tokens_details"):
-            cached, written = (
-                detail(details, "cached_tokens"),
-                detail(details, "cache_write_tokens"),
-            )
-        elif "prompt_cache_hit_tokens" in usage:
-            cached = detail(usage, "prompt_cache_hit_tokens")
+            cached = detail(details, "cached_tokens")
+            written = detail(details, "cache_write_tokens")
+        if not cached and ("prompt_cache_hit_tokens" in usage or "cached_tokens" in usage):
+            cached = detail(usage, "prompt_cache_hit_tokens") or detail(usage, "cached_tokens")
         if details := usage.get("completion_tokens_details"):
             reasoning = detail(details, "reasoning_tokens")
         if rest > tokens_out:
@@ -259,9 +257,9 @@ def _calls(listed: Any) -> tuple[Any, Any]:
 
 def _charge(usage: Json) -> float | None:
     """OpenRouter's charge. With the user's own provider key, that is only its fee."""
-    amounts = [usage.get("cost")]
+    amounts: list[Any] = [usage.get("cost")]
     if usage.get("is_byok"):
         details = usage.get("cost_details")
         amounts.append(details.get("upstream_inference_cost") if type(details) is dict else None)
-    sound = [a for a in amounts if isinstance(a, int | float) and a is not True and 0 <= a < 1e6]
-    return math.fsum(sound) if len(sound) == len(amounts) else None
+    sound = all(type(amount) in (int, float) and 0 <= amount < 1e6 for amount in amounts)
+    return math.fsum(amounts) if sound else None

@@ -51,8 +51,8 @@ def text_of(parts: Any, key: str = "text") -> str | None:
     """The text of a string or a list of parts, or None where there is none."""
     if type(parts) is not list:
         return string(parts)
-    texts = [part.get(key) if type(part) is dict else part for part in parts]
-    texts = [text for text in texts if type(text) is str]
+    found = [part.get(key) if type(part) is dict else part for part in parts]
+    texts = [text for text in found if type(text) is str]
     return "".join(texts) if texts else None
 
 

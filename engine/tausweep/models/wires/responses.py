@@ -41,6 +41,7 @@ class ResponsesWire(Writer):
         if (gpt_version(request.model) or (5, 0)) >= (5, 0):
             fields["include"] = ["reasoning.encrypted_content"]
         super().__init__(endpoint, request, fields)
+        self.cap = self.sent.get("max_output_tokens")
 
     def encode(
         self, messages: Sequence[Message], tools: Sequence[Json], conversation: str
@@ -92,10 +93,14 @@ class ResponsesWire(Writer):
             "\n\n".join(spoken) if spoken else None, "\n".join(filter(None, thoughts)), bool(calls)
         )
         finish, ending = _ending(body, refused)
+        usage = _usage(body.get("usage"))
+        # llama.cpp calls a reply completed even when the cap cut it off.
+        if not ending and usage and usage.output == self.cap:
+            ending = ("truncated",)
         native = Native(self.origin, text, items)
         return Reply(
             Message("assistant", text, tuple(calls), native=native),
-            _usage(body.get("usage")),
+            usage,
             string(body.get("model")),
             finish,
             reasoning,

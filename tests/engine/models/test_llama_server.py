@@ -1,0 +1,73 @@
+"""All three wire formats against a real server."""
+
+import aiohttp
+import pytest
+
+from tausweep.errors import ContextOverflow, ModelError
+from tausweep.messages import Message, ToolCall
+from tausweep.models.endpoint import Request
+from tausweep.models.faults import classify
+from tausweep.models.presets import endpoint_for
+from tausweep.models.wires import wire_for
+from tests.engine.models.wire_kit import APIS, ASK, AWKWARD, TOOLS
+from tests.llama import llama_url  # noqa: F401
+
+CAP = 3
+
+
+@pytest.fixture(params=APIS)
+def ask(request, llama_url):  # noqa: F811
+    async def ask(messages, tools=(), url=llama_url):
+        endpoint = endpoint_for("llama.cpp", {"base_url": url}, {})
+        defaults = {"temperature": 0.0, "seed": 7, "tool_choice": "auto"}
+        party = Request(
+            model="smol", api=request.param, params={"max_tokens": CAP}, defaults=defaults
+        )
+        wire = wire_for(endpoint, party)
+        data = wire.encode(messages, tools, "episode-1")
+        async with (
+            aiohttp.ClientSession(headers=wire.headers) as session,
+            session.post(endpoint.urls[0] + wire.path, data=data) as reply,
+        ):
+            if reply.status != 200:
+                raise classify(endpoint, "smol", reply.status, reply.headers, await reply.read())
+            return wire.decode(await reply.json())
+
+    return ask
+
+
+async def test_a_reply_has_text_and_usage_and_can_be_sent_back(ask):
+    story = [Message.system("Be kind."), Message.user("Tell me a long story.")]
+    first = await ask(story)
+    assert first.message.text.strip()
+    assert first.usage.output == CAP
+    assert first.model
+    assert first.flags == ("truncated",)
+
+    second = await ask([*story, first.message, Message.user("Go on.")])
+    assert second.usage.input > first.usage.input + CAP
+
+
+async def test_a_tool_result_reaches_the_model(ask):
+    called = [*ASK, Message.assistant(None, ToolCall("find", '{"id": "B1"}', "c1"))]
+
+    async def prompt_tokens(result):
+        history = [*called, Message("tool", result, tool_call_id="c1", name="find")]
+        return (await ask(history, TOOLS)).usage.input
+
+    assert await prompt_tokens("room" + " room" * 10) == await prompt_tokens("room") + 10
+
+
+@pytest.mark.parametrize("tools", [TOOLS, ()], ids=["tools", "no tools"])
+async def test_an_awkward_history_is_accepted(ask, tools):
+    assert (await ask(AWKWARD, tools)).usage.input > 40
+
+
+async def test_a_real_overflow_is_recognised(ask):
+    with pytest.raises(ContextOverflow, match="context size"):
+        await ask([Message.user("word " * 9000)])
+
+
+async def test_a_wrong_path_names_the_setting(ask, llama_url):  # noqa: F811
+    with pytest.raises(ModelError, match="LLAMACPP_BASE_URL"):
+        await ask(ASK, url=llama_url + "/nowhere")
