@@ -1,0 +1,45 @@
+"""Finding bad tasks and tools, with no model calls."""
+
+from collections.abc import Sequence
+
+from tausweep.catalog.check_findings import Checked, Finding, Kind
+from tausweep.catalog.check_probes import probes
+from tausweep.catalog.check_tasks import duplicates, task_findings
+from tausweep.catalog.check_tools import Play, Watch, second_process, unrepeatable
+from tausweep.store.reader import Run
+from tausweep.world.domain import Domain
+from tausweep.world.task import Task
+
+
+def check(
+    domain: Domain, tasks: Sequence[Task], *, source: str | None = None, run: Run | None = None
+) -> Checked:
+    """`source` is the domain's name or path, by which a second process loads it to compare."""
+    findings: list[Finding] = []
+    if run is not None:
+        from tausweep.catalog.check_run import agreed_failures
+
+        findings += agreed_failures(run, domain, tasks)
+    watch = Watch(domain)
+    references = [Play(task.setup, task.actions) for task in tasks]
+    plays = [*references, *probes(domain, tasks)]
+    with second_process(source, domain, plays) as compare:
+        traces = [watch.trace(play) for play in plays]
+        for play, trace in zip(plays, traces, strict=True):
+            findings += unrepeatable(trace, watch.trace(play))
+        for task, trace in zip(tasks, traces, strict=False):
+            findings += task_findings(watch.domain, task, trace)
+            watch.restore()
+        findings += compare(traces)
+    findings += [*watch.findings(), *duplicates(tasks)]
+
+    notes = []
+    worked = {step.name for trace in traces for step in trace if step.failure is None}
+    if untried := [n for box in domain.toolboxes.values() for n in box if n not in worked]:
+        notes.append(
+            f"No call to these tools succeeded, so they are untested: {', '.join(untried)}."
+        )
+    # A tool's fault is reported once, however many calls show it.
+    once = {(f.kind, f.task_id, f.message): f for f in findings}
+    ordered = sorted(once.values(), key=lambda finding: list(Kind).index(finding.kind))
+    return Checked(domain.name, len(tasks), ordered, notes)

@@ -1,0 +1,38 @@
+"""What `tausweep check` can find."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from tausweep.messages import Json
+
+
+class Kind(StrEnum):
+    CHANGES_BASE = "changes_base"
+    NOT_DETERMINISTIC = "not_deterministic"
+    ACTION_FAILS = "action_fails"
+    REFERENCE_FAILS = "reference_fails"
+    NOOP_PASSES = "noop_passes"
+    TRANSFER_PASSES = "transfer_passes"
+    ACCIDENTAL_OUTPUT = "accidental_output"
+    LIST_ORDER = "list_order"
+    CALL_ORDER = "call_order"
+    DUPLICATE = "duplicate"
+    AGREED_FAILURE = "agreed_failure"
+
+
+class Finding(NamedTuple):
+    kind: Kind
+    task_id: str | None
+    """None for a fault of a tool or of the data."""
+    message: str
+    diff: Sequence[Json] = ()
+    """For an agreed failure: how the state that the models reach differs from the goal."""
+
+
+class Checked(NamedTuple):
+    domain: str
+    tasks: int
+    findings: list[Finding]
+    notes: list[str]
+    """What could not be checked. None of it is a fault."""
