@@ -14,7 +14,7 @@ _T95 = (12.706, 4.303, 3.182, 2.776)
 
 
 class Curve(NamedTuple):
-    """Estimates for k = 1, 2, …, and their 95% intervals: none from a single task."""
+    """Estimates for k = 1, 2, …, and their 95% intervals."""
 
     values: list[float]
     intervals: list[tuple[float, float]]
@@ -44,21 +44,18 @@ def curve(domains: Sequence[Floats]) -> Curve:
     known = min(values.shape[1] for values in domains)
     if known == 0:
         return Curve([], [])
-    domains = [values[:, :known] for values in domains]
-    mean = np.mean([values.mean(axis=0) for values in domains], axis=0)
-    sizes = [len(values) for values in domains]
-    if min(sizes) < 2:
-        return Curve(mean.tolist(), [])
-    variance = sum(v.var(axis=0, ddof=1) / len(v) for v in domains) / len(domains) ** 2
-    tasks = len(sizes) ** 2 / sum(1 / size for size in sizes)
-    # Wilson's interval, on as many coin tosses as would give this variance. Tasks that all agree
-    # would be worth infinitely many, so they count once each, and none counts above its trials.
-    with np.errstate(divide="ignore", invalid="ignore"):
-        worth = np.where(variance > 1e-18, mean * (1 - mean) / variance, tasks)
-    worth = np.minimum(worth, tasks * known)
-    spread = t95(sum(sizes) - len(sizes)) ** 2 / worth
-    centre = (mean + spread / 2) / (1 + spread)
-    half = np.sqrt(spread * mean * (1 - mean) + spread**2 / 4) / (1 + spread)
+    # Agresti and Coull's imagined tasks, half that always pass and half that always fail, keep
+    # the interval honest where the real ones are few or all agree.
+    imagined = Z95**2 / len(domains)
+    mean, centre, variance = np.zeros((3, known))
+    for values in (each[:, :known] for each in domains):
+        tasks = len(values) + imagined
+        middle = (values.sum(axis=0) + imagined / 2) / tasks
+        square = ((values**2).sum(axis=0) + imagined / 2) / tasks
+        mean += values.mean(axis=0) / len(domains)
+        centre += middle / len(domains)
+        variance += (square - middle**2) / tasks / len(domains) ** 2
+    half = Z95 * np.sqrt(variance)
     low, high = np.clip(centre - half, 0, mean), np.clip(centre + half, mean, 1)
     return Curve(mean.tolist(), list(zip(low.tolist(), high.tolist(), strict=True)))
 
@@ -74,3 +71,8 @@ def t95(freedom: int) -> float:
         (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
     )
     return z + math.fsum(term / freedom**power for power, term in enumerate(terms, 1))
+
+
+def percentile(values: Floats, rank: float) -> float | None:
+    known = values[np.isfinite(values)]
+    return float(np.percentile(known, rank)) if known.size else None

@@ -91,8 +91,10 @@ class Group:
     def flags(self) -> dict[str, int]:
         return commonest({name: has[self.indices].sum() for name, has in self.rows.flags.items()})
 
-    def only(self, task_ids: set[str]) -> "Group":
-        kept = [at for at, task in enumerate(self.tasks) if task.id in task_ids]
+    def only(self, task_ids: Sequence[str]) -> "Group":
+        """These of its tasks, in this order."""
+        places = {task.id: at for at, task in enumerate(self.tasks)}
+        kept = [places[task_id] for task_id in task_ids]
         tasks = [self.tasks[at] for at in kept]
         return Group(self.run, self.setup, tasks, self.rows, self.grid[kept])
 

@@ -1,31 +1,51 @@
 """`tausweep report`."""
 
-import json
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 
 def command(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Run folders.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="A run folder, or several for a trend.")
+    ],
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV, a row per group and k.")] = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a self-contained page.")
+    ] = None,
 ) -> None:
-    """Show pass^k, pass@k and cost."""
+    """Show pass^k and pass@k with their intervals, the cost, and how episodes ended.
+
+    Exits 3 if a run is incomplete.
+    """
     from tausweep.analysis.groups import load_all
-    from tausweep.analysis.scores import score
-    from tausweep.report.headline import short_report
-    from tausweep.report.terminal import show
+    from tausweep.analysis.summary import summarise
+    from tausweep.errors import UsageError
+    from tausweep.report import formats, terminal
+    from tausweep.report.headline import warnings
+    from tausweep.report.overview import full_report
     from tausweep.store.reader import load_run
 
+    if json + markdown + csv > 1:
+        raise UsageError("--json, --markdown and --csv all print to stdout: choose one.")
     groups = load_all([load_run(run) for run in runs])
-    complete = all(group.complete for group in groups)
-    if as_json:
-        found = [
-            {"domain": g.setup.measured.domain, "model": g.setup.measured.agent.model}
-            | vars(score(g))
-            for g in groups
-        ]
-        print(json.dumps({"complete": complete, "groups": found}, indent=2))
+    summaries = summarise(groups)
+    if html:
+        from tausweep.report.page import save_page
+
+        save_page(summaries, html)
+        typer.echo(f"Wrote {terminal.one_line(str(html))}", err=True)
+    if json or csv:
+        terminal.warn(warnings(groups))
+    if json:
+        terminal.write(formats.as_json(formats.report_data(summaries)))
+    elif csv:
+        terminal.write(formats.as_csv(summaries))
+    elif markdown:
+        terminal.write(formats.as_markdown(full_report(summaries)))
     else:
-        show(short_report(groups))
-    raise typer.Exit(0 if complete else 3)
+        terminal.show(full_report(summaries))
+    raise typer.Exit(0 if all(group.complete for group in groups) else 3)

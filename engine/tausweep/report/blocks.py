@@ -19,6 +19,13 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Quote:
+    """Someone else's text, with its line breaks."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -26,7 +33,7 @@ class Table:
     """How many leading columns hold words. The others hold numbers, and are never cut."""
 
 
-Block = Heading | Note | Table
+Block = Heading | Note | Quote | Table
 
 
 def decimal(value: float | None) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from tausweep.analysis.groups import load_groups
-from tausweep.report.blocks import Block, Heading, Note, Table
+from tausweep.report.blocks import Block, Heading, Note, Quote, Table
 from tausweep.report.headline import short_report
 from tausweep.store.reader import Run
 from tausweep.text import printable
@@ -24,8 +24,13 @@ def print_scores(run: Run) -> None:
 
 def show(blocks: Iterable[Block]) -> None:
     styled = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    width = max(shutil.get_terminal_size().columns, 40)
-    write("\n".join(_lines(blocks, width, styled)).strip("\n") + "\n")
+    write("\n".join(_lines(blocks, _width(), styled)).strip("\n") + "\n")
+
+
+def warn(blocks: Iterable[Block]) -> None:
+    """To stderr, while stdout carries data."""
+    for line in _lines(blocks, _width(), styled=False):
+        print(line, file=sys.stderr)
 
 
 def write(text: str) -> None:
@@ -37,6 +42,10 @@ def write(text: str) -> None:
 
 def one_line(text: str) -> str:
     return printable(text).replace("\n", " ").replace("\t", " ")
+
+
+def _width() -> int:
+    return max(shutil.get_terminal_size().columns, 40)
 
 
 def _lines(blocks: Iterable[Block], width: int, styled: bool) -> Iterator[str]:
@@ -53,6 +62,9 @@ def _lines(blocks: Iterable[Block], width: int, styled: bool) -> Iterator[str]:
         elif isinstance(block, Note):
             code = "1;33" if block.warning else ""
             yield from (paint(code, line) for line in _wrap(block.text, width, indent="  "))
+        elif isinstance(block, Quote):
+            for text in block.text.replace("\r\n", "\n").split("\n"):
+                yield from (_GAP + line for line in _wrap(text, width - len(_GAP)))
         else:
             if isinstance(previous, Note):
                 yield ""

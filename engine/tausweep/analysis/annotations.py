@@ -1,0 +1,108 @@
+"""What `tausweep triage` has stored about failed episodes, if it has been run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tausweep.analysis.groups import commonest
+from tausweep.errors import UsageError
+from tausweep.messages import Json
+from tausweep.store.reader import Run
+
+_COUNTED = {
+    "classes": ["class", "cosmetic", "customer_suspected"],
+    "faults": ["judge", "author", "fault_type"],
+}
+_EXPLAINED = {
+    "classes": ["class", "first_wrong_step", "detail", "cosmetic", "customer_suspected"],
+    "faults": ["judge", "author", "author_description", "fault_type", "fault_description"],
+}
+
+
+@dataclass(frozen=True)
+class Classes:
+    episodes: int
+    classes: dict[str, int]
+    cosmetic: int
+    customer_suspected: int
+
+
+@dataclass(frozen=True)
+class Faults:
+    """A judge model's labels."""
+
+    episodes: int
+    judges: list[str]
+    authors: dict[str, int]
+    types: dict[str, int]
+
+
+def classes(run: Run) -> dict[str, Classes]:
+    """By setup."""
+    return {
+        setup: Classes(
+            episodes=_tally(rows, "setup")[setup],
+            classes=_tally(rows, "class"),
+            cosmetic=sum(count for row, count in rows if row["cosmetic"]),
+            customer_suspected=sum(count for row, count in rows if row["customer_suspected"]),
+        )
+        for setup, rows in _counted(run, "classes").items()
+    }
+
+
+def faults(run: Run) -> dict[str, Faults]:
+    """By setup."""
+    return {
+        setup: Faults(
+            episodes=_tally(rows, "setup")[setup],
+            judges=list(_tally(rows, "judge")),
+            authors=_tally(rows, "author"),
+            types=_tally(rows, "fault_type"),
+        )
+        for setup, rows in _counted(run, "faults").items()
+    }
+
+
+def explanations(run: Run) -> dict[tuple[str, str, int], Json]:
+    """All that is known of each episode, by setup, task and trial."""
+    found: dict[tuple[str, str, int], Json] = defaultdict(dict)
+    keys = ["setup", "task_id", "trial"]
+    for name, columns in _EXPLAINED.items():
+        for setup, task_id, trial, *values in _read(run, name, [*keys, *columns]):
+            found[str(setup), str(task_id), trial] |= dict(zip(columns, values, strict=True))
+    return dict(found)
+
+
+def _counted(run: Run, name: str) -> dict[str, list[tuple[Json, int]]]:
+    columns = ["setup", *_COUNTED[name]]
+    found = defaultdict(list)
+    for values, count in Counter(_read(run, name, columns)).items():
+        found[values[0]].append((dict(zip(columns, values, strict=True)), count))
+    return found
+
+
+def _tally(rows: list[tuple[Json, int]], column: str) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for row, count in rows:
+        if row[column] is not None:
+            counts[row[column]] += count
+    return commonest(counts)
+
+
+def _read(run: Run, name: str, columns: list[str]) -> Iterable[tuple[Any, ...]]:
+    file = run.path / "triage" / f"{name}.parquet"
+    if not file.exists():
+        return ()
+    try:
+        with pq.ParquetFile(file) as stored:
+            table = stored.read(columns, use_threads=False)
+        return zip(*(table[column].to_pylist() for column in columns), strict=True)
+    except (pa.ArrowException, OSError, KeyError) as error:
+        cause = str(error).splitlines()[0]
+        raise UsageError(
+            f"{file} is damaged ({cause}): remove it, and run `tausweep triage` again."
+        ) from None

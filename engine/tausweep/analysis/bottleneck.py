@@ -1,0 +1,154 @@
+"""What held a run back, and the setting that would relieve it."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from tausweep.store.record import Launch
+
+_BUSY = 0.75
+"""Of a CPU or a limit, over the whole run, its slow start and its tail included."""
+_MUCH = 0.2
+"""Of the episodes' time."""
+_CACHING = "Prompt caching helps where the provider leaves cached tokens out of its limit."
+
+
+@dataclass(frozen=True)
+class Time:
+    """Seconds, summed over episodes. `engine` is all that lies between requests."""
+
+    limiter: float
+    provider: float
+    retries: float
+    engine: float
+
+    def share(self, seconds: float) -> float:
+        whole = self.limiter + self.provider + self.retries + self.engine
+        return seconds / whole if whole else 0.0
+
+
+class Traffic(NamedTuple):
+    model: str
+    requests: int
+    input_tokens: int
+    output_tokens: int
+
+
+@dataclass(frozen=True)
+class Load:
+    seconds: float
+    episodes: int
+    cpu: float | None
+    rate_limited: int
+    retries: int
+    timeouts: int
+    traffic: list[Traffic]
+
+
+@dataclass(frozen=True)
+class Bottleneck:
+    name: Literal["engine", "limiter", "rate limit", "retries", "concurrency", "provider"]
+    evidence: str
+    remedy: str
+
+
+class _Limit(NamedTuple):
+    used: float
+    endpoint: str
+    unit: str
+    per_minute: float
+    flag: str | None
+    """The option that set it. None for the provider's own."""
+
+
+def bottleneck(time: Time, load: Load, launch: Launch | None) -> Bottleneck:
+    limit = max(_limits(load, launch), default=None, key=lambda found: found.used)
+    limited = time.share(time.limiter) >= _MUCH and time.limiter >= time.retries
+    if limit and (limit.used >= _BUSY or (limited and limit.used >= _MUCH)):
+        return _at_limit(limit, time)
+    if limited or (time.share(time.retries) >= _MUCH and load.rate_limited * 2 > load.retries):
+        return _refused(time, load)
+    if time.share(time.retries) >= _MUCH:
+        return Bottleneck(
+            "retries",
+            f"Failed attempts took {time.share(time.retries):.0%} of the episodes' time: "
+            f"{load.retries:,} retries, {load.timeouts:,} time-outs.",
+            "The endpoint is failing: see log.jsonl. If it is overloaded, lower --concurrency; if "
+            "replies run on until they time out, cap their length.",
+        )
+    # A busy event loop reads replies late, which looks like latency, so CPU comes before that.
+    if load.cpu is not None and load.cpu >= _BUSY:
+        return Bottleneck(
+            "engine",
+            f"tausweep's processes were computing {min(load.cpu, 1):.0%} of the time.",
+            "Spread the run over more processes with --workers.",
+        )
+    if time.engine > time.provider:
+        return Bottleneck(
+            "engine",
+            f"{time.share(time.engine):.0%} of the episodes' time passed between requests.",
+            "Look for slow or blocking code in your own tools or agent, or add --workers.",
+        )
+    return _waiting_for_replies(time, load, launch)
+
+
+def _limits(load: Load, launch: Launch | None) -> list[_Limit]:
+    found = []
+    for name, endpoint in launch.endpoints.items() if launch else ():
+        own = [each for each in load.traffic if name in (each.model, each.model.split("/")[0])]
+        sent = {
+            "requests": sum(each.requests for each in own),
+            "input_tokens": sum(each.input_tokens for each in own),
+            "output_tokens": sum(each.output_tokens for each in own),
+        }
+        sent["tokens"] = sent["input_tokens"] + sent["output_tokens"]
+        limits = [(kind, value, None) for kind, value in (endpoint.get("learned") or {}).items()]
+        given = [
+            ("requests", endpoint.get("rpm"), "--rpm"),
+            ("tokens", endpoint.get("tpm"), "--tpm"),
+        ]
+        for kind, per_minute, flag in (*limits, *given):
+            if per_minute and kind in sent:
+                used = sent[kind] / load.seconds * 60 / per_minute
+                found.append(_Limit(used, name, kind.replace("_", " "), per_minute, flag))
+    return found
+
+
+def _at_limit(limit: _Limit, time: Time) -> Bottleneck:
+    evidence = (
+        f"{limit.endpoint} ran at {limit.used:.0%} of {limit.flag or 'the provider’s limit'}, "
+        f"{limit.per_minute:,.0f} {limit.unit} a minute, and requests waited for it "
+        f"{time.share(time.limiter):.0%} of the episodes' time."
+    )
+    caching = f" {_CACHING}" if "tokens" in limit.unit else ""
+    if limit.flag:
+        remedy = f"Raise {limit.flag} if your account allows it."
+        return Bottleneck("limiter", evidence, remedy + caching)
+    remedy = "Ask the provider for more, or move the customer to another with --user-model."
+    return Bottleneck("rate limit", evidence, remedy + caching)
+
+
+def _refused(time: Time, load: Load) -> Bottleneck:
+    rate = sum(each.requests for each in load.traffic) / load.seconds * 60
+    return Bottleneck(
+        "rate limit",
+        f"The provider refused {load.rate_limited:,} requests, and waiting took "
+        f"{time.share(time.limiter + time.retries):.0%} of the episodes' time.",
+        f"It served about {rate:,.0f} requests a minute. Give your account's limits as --rpm and "
+        "--tpm to keep within them, or ask the provider for more.",
+    )
+
+
+def _waiting_for_replies(time: Time, load: Load, launch: Launch | None) -> Bottleneck:
+    waited = f"Episodes spent {time.share(time.provider):.0%} of their time waiting for replies"
+    if launch and 0 < (slots := launch.concurrency or launch.peak_in_flight) < load.episodes:
+        return Bottleneck(
+            "concurrency",
+            f"{waited}, at most {slots:,} at once, and no limit was reached.",
+            f"Raise --concurrency, to {min(slots * 2, load.episodes):,} or more.",
+        )
+    return Bottleneck(
+        "provider",
+        f"{waited}, and no limit was reached.",
+        "With every episode in flight, only faster replies help: prompt caching, or a faster "
+        "customer with --user-model.",
+    )

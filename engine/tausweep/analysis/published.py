@@ -1,0 +1,83 @@
+"""The published figures that a setup may fairly stand beside."""
+
+import re
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from tausweep.analysis.groups import Group
+from tausweep.errors import UsageError
+
+_SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{8})$")
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    source: str
+    model: str
+    strategy: str
+    policy: str = "published"
+    user_model: str | None = None
+    split: str | None = None
+    pass_hat: dict[int, float]
+
+
+@dataclass(frozen=True)
+class Published:
+    source: str
+    model: str
+    user_model: str | None
+    pass_hat: dict[int, float]
+    caveats: list[str]
+    """How our run differs from theirs."""
+
+
+def published(group: Group) -> list[Published]:
+    setup, measured = group.setup, group.setup.measured
+    if setup.simulated or measured.agent.model is None:
+        return []
+    model = _bare(measured.agent.model)
+    return [
+        Published(
+            entry.source, entry.model, entry.user_model, entry.pass_hat, _caveats(group, entry)
+        )
+        for entry in _entries(group)
+        if _bare(entry.model) in (model, _SNAPSHOT.sub("", model))
+        and (entry.strategy, entry.policy) == (measured.agent.strategy, measured.policy)
+        and (entry.split or setup.provenance.get("split") or measured.split) == measured.split
+    ]
+
+
+def _entries(group: Group) -> list[_Entry]:
+    try:
+        return [_Entry.model_validate(e) for e in group.setup.provenance.get("published") or ()]
+    except (ValidationError, TypeError):
+        raise UsageError(
+            f"{group.run.path / 'run.json'} is damaged (its published figures are not in their "
+            "form): restore it from a copy."
+        ) from None
+
+
+def _caveats(group: Group, entry: _Entry) -> list[str]:
+    measured = group.setup.measured
+    customer = measured.user.model or measured.user.strategy
+    whole = len(group.run.suite(group.setup).tasks)
+    found = []
+    if _bare(entry.model) != _bare(measured.agent.model or ""):
+        found.append(f"it names no snapshot of {entry.model}")
+    if entry.user_model is None:
+        found.append("its customer model is not stated")
+    elif _bare(entry.user_model) != _bare(customer):
+        found.append(f"its customer is {entry.user_model}, and ours {customer}")
+    if measured.user.strategy != "llm" or measured.persona:
+        found.append("our customer has another strategy or a persona")
+    if len(group.tasks) < whole:
+        found.append(f"we ran only {len(group.tasks)} of the {whole} tasks")
+    if not group.complete:
+        found.append("our run is incomplete")
+    return found
+
+
+def _bare(model: str) -> str:
+    return model.rpartition("/")[2].lower()

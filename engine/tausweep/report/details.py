@@ -1,0 +1,143 @@
+"""One group in full: its scores with their intervals, and the evidence behind them."""
+
+from collections.abc import Iterator, Mapping
+
+from tausweep.analysis.names import conditions
+from tausweep.analysis.summary import Summary, dropped_stops
+from tausweep.report.blocks import (
+    Block,
+    Note,
+    Table,
+    count,
+    decimal,
+    ks_shown,
+    percent,
+    some,
+    span,
+)
+from tausweep.report.headline import cost, not_yet_known, size
+
+
+def details(summary: Summary) -> Iterator[Block]:
+    scores, measured = summary.scores, summary.group.setup.measured
+    under = conditions(measured)
+    yield Note(
+        f"{measured.agent.model or 'No model'}, {measured.agent.strategy}; customer "
+        f"{under['customer']}; edition {measured.edition}, split {measured.split}, policy "
+        f"{measured.policy}"
+    )
+    yield Note(f"{size(scores)}; cost {cost(scores)}")
+    if not scores.episodes:
+        yield from _timeouts(summary)
+        return
+    yield _scores(summary)
+    yield from not_yet_known(scores)
+    yield from _beside(summary)
+    yield from _tasks(summary)
+    yield from _endings(summary)
+    yield from _timeouts(summary)
+    yield from _triage(summary)
+
+
+def _scores(summary: Summary) -> Table:
+    scores = summary.scores
+    header = ["k", "pass^k", "95% interval", "pass@k", "95% interval"]
+    rows = [
+        [
+            str(k),
+            decimal(scores.pass_hat.get(k)),
+            span(scores.pass_hat_interval.get(k)),
+            decimal(scores.pass_at.get(k)),
+            span(scores.pass_at_interval.get(k)),
+            *([span(scores.bounds[k])] if scores.bounds else []),
+        ]
+        for k in ks_shown(scores.trials)
+    ]
+    return Table([*header, "pass^k once complete"] if scores.bounds else header, rows)
+
+
+def _beside(summary: Summary) -> Iterator[Block]:
+    found, ours = summary.details, summary.scores.pass_hat
+    noop = found.noop
+    rows = [("This run", ours), ("Doing nothing", dict.fromkeys(ours, noop.score))]
+    notes = []
+    if noop.tasks:
+        notes.append(f"An agent that does nothing passes {count(noop.tasks, 'task')}.")
+        if noop.pass_hat_on_the_rest:
+            rows.append(("This run, on tasks where that fails", noop.pass_hat_on_the_rest))
+    if recount := found.departures_failed:
+        rows.append(("With departures failed", recount.pass_hat))
+        notes.append(
+            f"Departures: in {count(recount.episodes, 'episode')} we carried on where the "
+            "edition's own harness would not have."
+        )
+    if recount := found.upstream_dropped:
+        rows.append(("With upstream's drops left out", recount.pass_hat))
+        stops = [stop for stop in dropped_stops(summary.group) if stop in found.stops]
+        notes.append(
+            f"The edition's own harness would drop {count(recount.episodes, 'episode')} that we "
+            f"score 0 ({', '.join(stops)})."
+        )
+    for figure in found.published:
+        rows.append((f"Published: {figure.source}", figure.pass_hat))
+        if figure.caveats:
+            notes.append(f"Unlike the {figure.source}: {'; '.join(figure.caveats)}.")
+    ks = ks_shown(max(len(ours), 1))
+    ks += sorted({k for figure in found.published for k in figure.pass_hat} - set(ks))
+    cells = [[name, *(decimal(row[k]) if k in row else "–" for k in ks)] for name, row in rows]
+    yield Table(["pass^k, for k =", *map(str, ks)], cells)
+    yield from map(Note, dict.fromkeys(notes))
+
+
+def _tasks(summary: Summary) -> Iterator[Block]:
+    found = summary.details
+    kinds = {"Always pass": found.always_pass, "Flaky": found.flaky}
+    for name, ids in (kinds | {"Always fail": found.always_fail}).items():
+        yield Note(f"{name}: {count(len(ids), 'task')}" + (f" ({some(ids, 12)})" if ids else ""))
+    yield Table(
+        ["Writes needed", "Tasks", "pass^1"],
+        [[str(each.writes), f"{each.tasks:,}", decimal(each.pass_1)] for each in found.by_writes],
+    )
+
+
+def _endings(summary: Summary) -> Iterator[Block]:
+    found, episodes = summary.details, summary.scores.episodes
+    yield _shares("Ending", found.stops, episodes)
+    if found.flags:
+        yield _shares("Flag", found.flags, episodes)
+    if "truncated" in found.flags:
+        cap = f"{found.output_cap} tokens" if found.output_cap else "the provider's default"
+        rate = percent(found.flags["truncated"] / episodes)
+        yield Note(f"In {rate} of episodes a reply was cut off. The agent's output cap is {cap}.")
+    if any(flag.startswith("suspected_") for flag in found.flags):
+        yield Note("The suspected_ flags are guesses from the text. No flag changes a reward.")
+
+
+def _timeouts(summary: Summary) -> Iterator[Block]:
+    if late := summary.details.timeouts:
+        listed = ", ".join(f"{model} {number:,}" for model, number in late.items())
+        yield Note(f"Time-outs, among which runaway replies can hide: {listed}.")
+
+
+def _triage(summary: Summary) -> Iterator[Block]:
+    failures = summary.scores.episodes - summary.scores.successes
+    if found := summary.details.triage:
+        yield _shares("Why it failed", found.classes, found.episodes)
+        yield Note(
+            f"Of these, {found.cosmetic:,} differ from the goal only in a list's order or a "
+            f"number's spelling, and in {found.customer_suspected:,} the customer is suspected."
+        )
+        if found.episodes < failures:
+            yield Note(
+                f"Triage covers {found.episodes:,} of {failures:,} failures: run it again.", True
+            )
+    if faults := summary.details.model_labelled_faults:
+        yield _shares("At fault (model-labelled)", faults.authors, faults.episodes)
+        if faults.types:
+            yield _shares("Fault type (model-labelled)", faults.types, sum(faults.types.values()))
+        yield Note(f"Model-labelled by {', '.join(faults.judges)}.")
+
+
+def _shares(name: str, counts: Mapping[str, int], whole: int) -> Table:
+    rows = [[key, f"{number:,}", percent(number / whole)] for key, number in counts.items()]
+    return Table([name, "Episodes", "Share"], rows)

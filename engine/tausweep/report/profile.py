@@ -1,0 +1,141 @@
+"""What `tausweep profile` prints."""
+
+from collections.abc import Iterator
+
+from tausweep.analysis.profile import Profile, Timeline, Usage
+from tausweep.report.blocks import (
+    UNKNOWN,
+    Block,
+    Heading,
+    Note,
+    Table,
+    count,
+    dollars,
+    percent,
+    seconds,
+)
+
+TIME_NAMES = {
+    "provider": "The provider",
+    "limiter": "Waiting for our limiter",
+    "retries": "Retries",
+    "engine": "The engine and tools",
+}
+_BARS = " ▁▂▃▄▅▆▇█"
+_LITTLE_CACHED, _CACHEABLE_PROMPT = 0.1, 1024
+
+
+def profile_report(found: Profile) -> Iterator[Block]:
+    yield from money(found)
+    yield from time(found)
+    if found.timeline:
+        yield Heading("Throughput, from start to end")
+        yield from _throughput(found.timeline)
+    yield from verdict(found)
+
+
+def role(usage: Usage) -> str:
+    return f"{'customer' if usage.by == 'user' else usage.by} · {usage.model}"
+
+
+def money(found: Profile) -> Iterator[Block]:
+    yield Heading("Money")
+    unpriced = f", {found.unpriced_requests:,} of them unpriced" if found.unpriced_requests else ""
+    yield Note(
+        f"Cost {dollars(found.cost)}, for {count(found.episodes, 'scored episode')} and "
+        f"{count(found.requests, 'request')}{unpriced}."
+    )
+    if found.usage:
+        header = ["Who", "Requests", "Input", "Cached", "Output", "Cost", "Share"]
+        yield Table(header, [_usage(each, found.cost) for each in found.usage])
+    for each in found.usage:
+        yield from _tokens(each)
+    if found.unusable_requests:
+        yield Note(
+            f"{count(found.unusable_requests, 'request')} had to be made again; their cost, "
+            f"{dollars(found.unusable_cost)}, is included."
+        )
+    if found.dearest_tasks:
+        rows = [
+            [
+                f"{t.domain} {t.task_id}",
+                f"{t.episodes:,}",
+                dollars(t.cost / t.episodes),
+                dollars(t.cost),
+            ]
+            for t in found.dearest_tasks
+        ]
+        yield Table(["Dearest tasks", "Priced episodes", "Each", "In all"], rows)
+
+
+def time(found: Profile) -> Iterator[Block]:
+    yield Heading("Time")
+    if found.time is None:
+        yield Note("No request's timing is stored, so there is no time to account for.")
+        return
+    yield Note(f"Requests went on for {seconds(found.seconds)}. Summed over episodes:")
+    spent = {name: getattr(found.time, field) for field, name in TIME_NAMES.items()}
+    yield Table(
+        ["Where", "Time", "Share"],
+        [[name, seconds(value), percent(found.time.share(value))] for name, value in spent.items()],
+    )
+    rows = [
+        [
+            role(each),
+            *map(seconds, (each.latency_p50, each.latency_p90, each.latency_p99)),
+            f"{each.retries:,}",
+            f"{each.rate_limited:,}",
+        ]
+        for each in found.usage
+    ]
+    yield Table(["Latency", "Median", "90th", "99th", "Retries", "Refused"], rows)
+    if found.timeouts:
+        listed = ", ".join(f"{model} {number:,}" for model, number in found.timeouts.items())
+        yield Note(f"Time-outs: {listed}.")
+
+
+def verdict(found: Profile) -> Iterator[Block]:
+    if found.bottleneck:
+        yield Heading(f"Bottleneck: {found.bottleneck.name}")
+        yield Note(found.bottleneck.evidence)
+        yield Note(found.bottleneck.remedy)
+
+
+def _usage(each: Usage, whole: float | None) -> list[str]:
+    cached = each.cached_tokens
+    return [
+        role(each),
+        f"{each.requests:,}",
+        _number(each.input_tokens),
+        percent(cached / each.input_tokens if each.input_tokens and cached is not None else None),
+        _number(each.output_tokens),
+        dollars(each.cost),
+        percent(each.cost / whole if whole and each.cost is not None else None),
+    ]
+
+
+def _tokens(each: Usage) -> Iterator[Block]:
+    sent = each.input_tokens or 0
+    if each.cache_write_tokens:
+        yield Note(f"{role(each)}: {each.cache_write_tokens:,} input tokens were cache writes.")
+    if each.reasoning_tokens:
+        yield Note(f"{role(each)}: {each.reasoning_tokens:,} output tokens were reasoning.")
+    cacheable = each.by == "agent" and sent > each.requests * _CACHEABLE_PROMPT
+    if cacheable and each.cost and (each.cached_tokens or 0) < sent * _LITTLE_CACHED:
+        yield Note(
+            f"{role(each)}: little input was cached, though each request repeats the one before. "
+            "Prompt caching would cut this cost."
+        )
+
+
+def _throughput(timeline: Timeline) -> Iterator[Block]:
+    rates = {"Requests": timeline.requests_per_second, "Tokens": timeline.tokens_per_second}
+    for name, values in rates.items():
+        if peak := max(values):
+            mean = sum(values) / len(values)
+            yield Note(f"{name} a second: {mean:,.1f} on average, {peak:,.1f} at the peak")
+            yield Note("|" + "".join(_BARS[round(value / peak * 8)] for value in values) + "|")
+
+
+def _number(value: int | None) -> str:
+    return UNKNOWN if value is None else f"{value:,}"
