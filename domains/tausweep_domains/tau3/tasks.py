@@ -22,17 +22,16 @@ COMPONENTS: dict[str, Literal["db", "outputs", "assertions", "actions", "judge"]
     "NL_ASSERTION": "judge",
 }
 
-# A line break cannot be inside a JSON string, so in the published layout this is a task's start.
+# A line break cannot be inside a JSON string, so in the published layout these bound a task.
 _TASK_START = re.compile(rb'\n  \{\n    "id": "([^"\\]*)",')
+_TASK_END = b"\n  }"
 
 
 def select(content: bytes, ids: Set[str]) -> list[Json]:
     """These tasks of a `tasks.json`, in its order. Telecom's base split is 5% of its file."""
-    starts = list(_TASK_START.finditer(content))
-    ends = [each.start() for each in starts[1:]] + [content.rfind(b"]")]
-    spans = [(s.start(), end) for s, end in zip(starts, ends, strict=False) if s[1].decode() in ids]
-    if len(spans) == len(ids):
-        return [json.loads(content[start:end].rstrip(b",")) for start, end in spans]
+    starts = [found.start() for found in _TASK_START.finditer(content) if found[1].decode() in ids]
+    if len(starts) == len(ids):
+        return [json.loads(content[at : content.index(_TASK_END, at)] + b"}") for at in starts]
     return [entry for entry in json.loads(content) if entry["id"] in ids]
 
 
