@@ -1,0 +1,117 @@
+"""The tasks that the mock can play, found by an episode's label or by the customer's prompt."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from tausweep.catalog import data
+from tausweep.catalog.domains import GROUP, domain_names, load_domain
+from tausweep.catalog.task_files import read_tasks
+from tausweep.errors import UsageError
+from tausweep.mock.request import Label, Refusal, needs_label
+from tausweep.text import choose, printable
+from tausweep.world.domain import Domain
+from tausweep.world.task import Task
+
+_FROM_FILE = "file"
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A task and where it is from. Unlike a task, it can be a cache's key."""
+
+    domain: Domain
+    split: str
+    task: Task
+
+    @property
+    def effect(self) -> tuple[object, ...]:
+        task = self.task
+        return self.domain, task.setup, task.actions, task.outputs, task.assertions
+
+
+def not_known(what: str) -> Refusal:
+    remedy = "Start it with the run's --domain, --split and --tasks."
+    return Refusal(404, "unknown_task", f"The mock does not know {what}. {remedy}")
+
+
+class Library:
+    """With no `domains`, it has the registered ones whose data is on disk, loaded when needed."""
+
+    def __init__(
+        self, domains: Sequence[Domain] = (), split: str | None = None, file: Path | None = None
+    ) -> None:
+        if file and len(domains) != 1:
+            raise UsageError("--tasks needs exactly one --domain, which says whose tasks they are.")
+        if split and not domains:
+            raise UsageError("--split needs a --domain, which says whose split it is.")
+        self._loaded: dict[str, Domain | None] = {domain.name: domain for domain in domains}
+        self._names = list(self._loaded) or domain_names()
+        self._only = {d: choose(f"{d.name} split", split, d.splits) for d in domains if split}
+        self._splits: dict[tuple[Domain, str], dict[str, Case]] = {}
+        if file:
+            self._only[domains[0]] = _FROM_FILE
+            self._shelve(domains[0], _FROM_FILE, read_tasks(file, domains[0]))
+        self.labelled = lru_cache(1 << 16)(self._labelled)
+        self.prompted = lru_cache(1 << 12)(self._prompted)
+
+    def _labelled(self, name: str, split: str, task_id: str) -> Case:
+        if domain := self._domain(name):
+            splits = self._split_names(domain)
+            for each in [split] if split in splits else splits:
+                if case := self._cases(domain, each).get(task_id):
+                    return case
+        raise not_known(f"the task {str(Label(name, split, task_id, 0))[:-2]:.200}")
+
+    def _prompted(self, prompt: str) -> Case | None:
+        """The task with the longest instruction in `prompt`, since one may contain another."""
+        found = [case for case in self._everything() if case.task.instruction in prompt]
+        longest = max((len(case.task.instruction) for case in found), default=0)
+        found = [case for case in found if len(case.task.instruction) == longest]
+        if any(case.effect != found[0].effect for case in found):
+            raise needs_label("Several tasks have this instruction, and differ in what they need.")
+        return found[0] if found else None
+
+    def _everything(self) -> Iterator[Case]:
+        for domain in filter(None, map(self._domain, self._names)):
+            for split in self._split_names(domain):
+                yield from self._cases(domain, split).values()
+
+    def _domain(self, name: str) -> Domain | None:
+        # Only a name known at the start: a request must never make the mock run a file.
+        if name in self._names and name not in self._loaded and not _awaits_download(name):
+            try:
+                self._loaded[name] = load_domain(name)
+            except UsageError as error:
+                print(printable(f"Leaving out {name}: {error}"), file=sys.stderr)
+                self._loaded[name] = None
+        return self._loaded.get(name)
+
+    def _split_names(self, domain: Domain) -> list[str]:
+        return [self._only[domain]] if domain in self._only else domain.splits
+
+    def _cases(self, domain: Domain, split: str) -> dict[str, Case]:
+        if (domain, split) not in self._splits:
+            self._shelve(domain, split, domain.split(split))
+        return self._splits[domain, split]
+
+    def _shelve(self, domain: Domain, split: str, tasks: Sequence[Task]) -> None:
+        self._splits[domain, split] = {task.id: Case(domain, split, task) for task in tasks}
+
+
+def _awaits_download(name: str) -> bool:
+    return not all(map(data.is_present, _sources(name)))
+
+
+@cache
+def _sources(name: str) -> list[data.DataSource]:
+    """A domain is taken to need the data sources that are registered from its package."""
+    module = entry_points(group=GROUP)[name].module
+    return [
+        source.load()
+        for source in entry_points(group=data.GROUP)
+        if f"{module}.".startswith(f"{source.module.rpartition('.')[0] or source.module}.")
+    ]

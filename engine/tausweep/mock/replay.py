@@ -1,0 +1,116 @@
+"""Plays back the conversations of a τ-bench results file, on both sides."""
+
+import gzip
+import json
+import re
+import zlib
+from collections import Counter
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from tausweep.catalog.data import editions, load_source
+from tausweep.errors import UsageError
+from tausweep.messages import Json
+from tausweep.mock.library import Case, Library, not_known
+from tausweep.mock.players import say
+from tausweep.mock.request import Answer, Chat, Label
+from tausweep.text import json_bytes
+
+MAX_FILE_BYTES = 256 << 20
+
+_TICKET = re.compile(r"\(ref ([0-9]{1,9})\.[0-9]+\)")
+_FIELDS = ("content", "tool_calls")
+
+
+class Recording(NamedTuple):
+    task_id: str
+    opening: str
+    agent: list[Answer]
+    customer: list[Answer]
+
+
+def read_recordings(name: str) -> list[Recording]:
+    """From a file or, if there is none and `name` starts with an edition, the data folder."""
+    edition, _, inside = name.partition("/")
+    try:
+        if edition in editions() and not Path(name).exists():
+            content = load_source(edition).read(inside)
+        else:
+            with (gzip.open if name.lower().endswith(".gz") else open)(name, "rb") as file:
+                content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise UsageError(f"{name} is over {MAX_FILE_BYTES >> 20} MiB: replay a part of it.")
+        # An episode that raised has no conversation.
+        recordings = [_recording(entry) for entry in json.loads(content) if entry["traj"]]
+    except OSError as error:
+        raise UsageError(f"Cannot read {name} ({error.strerror or error}).") from None
+    except (ValueError, LookupError, TypeError, RecursionError, EOFError, zlib.error):
+        recordings = []
+    if not recordings:
+        raise UsageError(
+            f"{name} holds no conversations: give a whole τ-bench results file, "
+            "a JSON list of entries with task_id and traj."
+        )
+    return recordings
+
+
+def _recording(entry: Json) -> Recording:
+    agent, customer = ([m for m in entry["traj"] if m["role"] == r] for r in ("assistant", "user"))
+    opening = str(customer[0]["content"])
+    return Recording(str(entry["task_id"]), opening, [*map(_line, agent)], [*map(_line, customer)])
+
+
+def _line(message: Json) -> Answer:
+    reply = {"role": "assistant", "content": None} | {
+        k: message[k] for k in _FIELDS if message.get(k)
+    }
+    return Answer(json_bytes(reply), b"tool_calls" if "tool_calls" in reply else b"stop")
+
+
+class Replay:
+    """Trial n of a task gets its recording n, modulo their number.
+
+    The customer's first line ends in "(ref RECORDING.TRIAL)", by which later requests are known.
+    Without a label, a task's trials are handed out in turn.
+    """
+
+    def __init__(self, recordings: list[Recording], library: Library) -> None:
+        self.recordings, self.library = recordings, library
+        self._of_task: dict[str, list[int]] = {}
+        for index, recording in enumerate(recordings):
+            self._of_task.setdefault(recording.task_id, []).append(index)
+        self._opened: Counter[Case] = Counter()
+        self._index = lru_cache(1 << 16)(self._find_index)
+
+    def answer(self, chat: Chat) -> Answer:
+        # The opening is the agent's first message heard, and the customer's first one spoken.
+        position = chat.opening + (not chat.has_tools)
+        index = self._index(chat.text(position)[-30:]) if position < len(chat.roles) else None
+        if index is None:
+            return self._open(chat)
+        recording, turn = self.recordings[index], chat.turn
+        lines = recording.agent if chat.has_tools else recording.customer
+        if turn < len(lines):
+            return lines[turn]
+        return say("Goodbye." if chat.has_tools else "###STOP###", "off_script")
+
+    def _find_index(self, ending: str) -> int | None:
+        ticket = _TICKET.search(ending)
+        return int(ticket[1]) if ticket and int(ticket[1]) < len(self.recordings) else None
+
+    def _open(self, chat: Chat) -> Answer:
+        if chat.has_tools:
+            raise not_known("this conversation, as its own customer did not open it")
+        if chat.label:
+            label = Label.parse(chat.label)
+            case, trial = self.library.labelled(*label[:3]), label.trial
+        elif found := self.library.prompted(chat.text(0)[: 1 << 16]):
+            case, trial = found, self._opened[found]
+            self._opened[found] += 1
+        else:
+            return say("Hello.", "unknown")
+        if not (indexes := self._of_task.get(case.task.id)):
+            raise not_known("a recording of this task")
+        index = indexes[trial % len(indexes)]
+        return say(f"{self.recordings[index].opening} (ref {index}.{trial})", "conversations")

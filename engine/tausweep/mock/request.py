@@ -1,0 +1,109 @@
+"""A Chat Completions request, as far as the mock reads it, and the ways to answer one."""
+
+import json
+import re
+from typing import Any, NamedTuple, Protocol
+from urllib.parse import quote, unquote
+
+import orjson
+
+from tausweep.messages import Json
+
+_LABEL = re.compile(r"([^/]+)/([^/]*)/([^/]*)/([0-9]{1,9})")
+
+
+class Refusal(Exception):
+    """An error reply, in OpenAI's form."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.body = orjson.dumps({"error": {"message": message, "type": code, "code": code}})
+
+
+def malformed(message: str) -> Refusal:
+    return Refusal(400, "invalid_request_error", message)
+
+
+def needs_label(cause: str) -> Refusal:
+    remedy = "Send the header X-Tausweep-Episode: DOMAIN/SPLIT/TASK_ID/TRIAL."
+    return Refusal(428, "episode_required", f"{cause} {remedy}")
+
+
+class Label(NamedTuple):
+    """Which episode a request belongs to."""
+
+    domain: str
+    split: str
+    task: str
+    trial: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Label":
+        found = _LABEL.fullmatch(text)
+        if not found:
+            raise malformed("X-Tausweep-Episode must be DOMAIN/SPLIT/TASK_ID/TRIAL, URL-quoted.")
+        return cls(unquote(found[1]), unquote(found[2]), unquote(found[3]), int(found[4]))
+
+    def __str__(self) -> str:
+        return "/".join(quote(str(part), safe="") for part in self)
+
+
+class Chat:
+    """`label` is the text of the header X-Tausweep-Episode, if it was sent."""
+
+    __slots__ = ("has_tools", "label", "messages", "model", "roles")
+
+    def __init__(self, body: bytes, label: str | None) -> None:
+        self.label = label
+        try:
+            request = _parse(body)
+            self.model: str = request["model"]
+            self.messages: list[Json] = request["messages"]
+            self.roles: list[str] = [message["role"] for message in self.messages]
+        except (ValueError, RecursionError, KeyError, TypeError):
+            self.roles = []
+        if not (self.roles and isinstance(self.model, str) and self.model.isprintable()):
+            raise malformed("Send JSON with a model's name and a list of messages with roles.")
+        if request.get("stream"):
+            raise Refusal(400, "unsupported_parameter", "The mock does not stream.")
+        self.has_tools = bool(request.get("tools"))
+
+    def text(self, position: int) -> str:
+        content = self.messages[position].get("content")
+        if isinstance(content, list):
+            return "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
+        return content if isinstance(content, str) else ""
+
+    @property
+    def opening(self) -> int:
+        """The position of the other side's first message."""
+        return self.roles.index("user") if "user" in self.roles else 0
+
+    @property
+    def turn(self) -> int:
+        """How often the model has spoken, leaving out a greeting that was written for it."""
+        return self.roles[self.opening :].count("assistant")
+
+
+def _parse(body: bytes) -> Any:
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError:
+        # orjson refuses half a surrogate pair, which a history may hold.
+        return json.loads(body)
+
+
+class Answer(NamedTuple):
+    message: bytes
+    """The assistant's message, as JSON."""
+    finish: bytes = b"stop"
+    counter: str | None = None
+    """One of the counters of /stats, to which this answer adds."""
+
+
+class Players(Protocol):
+    """What stands behind the server."""
+
+    def answer(self, chat: Chat) -> Answer:
+        """Raises `Refusal` where there is none."""
