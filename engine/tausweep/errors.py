@@ -2,7 +2,6 @@
 
 TausweepError
 ├── UsageError              bad input: exit 2, with nothing spent
-├── StoreError              the run folder cannot be written
 ├── ToolError               a tool refuses; the model reads the message
 ├── AbortEpisode            a tool ends the episode with a scored 0
 ├── AgentFailure            the agent's fault: a scored 0 with a named stop
@@ -10,9 +9,11 @@ TausweepError
 └── ProviderError
     ├── TransientError      retried; if that runs out, the episode is not scored
     │   ├── RateLimited
+    │   ├── Unreachable
     │   └── TimedOut
     ├── RequestRefused      this conversation's request, which a retry would not help
     │   ├── ContextOverflow
+    │   ├── ContextTooSmall
     │   └── ContentFiltered
     └── EndpointError       every request would fail alike: the endpoint stops
         └── ModelError      the same, for one of the endpoint's models
@@ -26,10 +27,6 @@ class TausweepError(Exception):
 
 class UsageError(TausweepError):
     """Bad input. The message is one sentence or two: the cause, then the remedy."""
-
-
-class StoreError(TausweepError):
-    """The run folder cannot be written, as on a full disk."""
 
 
 class ToolError(TausweepError):
@@ -68,6 +65,10 @@ class RateLimited(TransientError):
     """The provider asks for fewer requests."""
 
 
+class Unreachable(TransientError):
+    """Nothing answered at the endpoint's address."""
+
+
 class TimedOut(TransientError):
     """The request passed its total time limit."""
 
@@ -78,6 +79,10 @@ class RequestRefused(ProviderError):
 
 class ContextOverflow(RequestRefused):
     """The conversation no longer fits the model's context."""
+
+
+class ContextTooSmall(RequestRefused):
+    """Not even an opening request fits: a fault of the set-up, and not of the agent."""
 
 
 class ContentFiltered(RequestRefused):

@@ -13,6 +13,9 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CHOICES_SHOWN = 14
 
+MAX_DEPTH = 100
+"""JSON from a model may nest this deep, which is well short of what could overflow the stack."""
+
 
 def well_formed(value: Any) -> Any:
     """`value` with each half of a surrogate pair, which UTF-8 cannot hold, turned into U+FFFD."""
@@ -33,6 +36,17 @@ def json_bytes(value: Any) -> bytes:
         return orjson.dumps(value)
     except orjson.JSONEncodeError:
         return orjson.dumps(well_formed(value))
+
+
+def too_deep(value: Any, brackets: int) -> bool:
+    """Whether parsed JSON nests past the limit. Text with few opening `brackets` cannot."""
+    if brackets <= MAX_DEPTH:
+        return False
+    level = [[value]]
+    for _ in range(MAX_DEPTH + 1):
+        members = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for group in members for item in group if type(item) in (dict, list)]
+    return bool(level)
 
 
 def printable(text: str) -> str:

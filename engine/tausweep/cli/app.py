@@ -20,6 +20,8 @@ def root() -> None:
 
 def main() -> None:
     for found in pkgutil.iter_modules(cli.__path__):
+        if found.name in ("launching", "progress", "preflight", "app"):
+            continue
         module = importlib.import_module(f"tausweep.cli.{found.name}")
         name = found.name.strip("_").replace("_", "-")
         if hasattr(module, "command"):

@@ -2,12 +2,9 @@
 
 import json
 from dataclasses import replace
-from typing import Any
 
 from tausweep.messages import Json, ToolCall
-
-MAX_DEPTH = 100
-"""Arguments nested deeper are bad arguments, well before any recursion could overflow."""
+from tausweep.text import too_deep
 
 
 def parse_arguments(text: str) -> Json | None:
@@ -17,19 +14,9 @@ def parse_arguments(text: str) -> Json | None:
     except (ValueError, RecursionError):
         # Some servers spell "no arguments" as the empty string.
         return None if text.strip() else {}
-    if type(value) is not dict or (len(text) > 2 * MAX_DEPTH and _too_deep(value)):
+    if type(value) is not dict or too_deep(value, text.count("{") + text.count("[")):
         return None
     return value
-
-
-def _too_deep(value: Json) -> bool:
-    level: list[Any] = [value]
-    for _ in range(MAX_DEPTH):
-        members = (each.values() if type(each) is dict else each for each in level)
-        level = [item for group in members for item in group if type(item) in (dict, list)]
-        if not level:
-            return False
-    return True
 
 
 def with_distinct_ids(calls: tuple[ToolCall, ...], turn: int) -> tuple[ToolCall, ...]:

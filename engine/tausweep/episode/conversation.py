@@ -27,6 +27,11 @@ class Turn(NamedTuple):
     offered: Message | None = None
     """The message as the speaker gave it, before calls were dropped or ids filled in."""
 
+    @property
+    def role(self) -> str:
+        """As results files have it, where the customer is `user`."""
+        return "user" if self.by == "user" and self.message.role != "tool" else self.message.role
+
 
 class Conversation:
     """A world, a transcript, and each side's own history, in which it is the `assistant`."""
@@ -37,6 +42,8 @@ class Conversation:
         self.side: Side = "user"
         self.stop: Stop | None = None
         self.steps = self.errors = 0
+        # Bounds a customer who calls tools for ever, under rules that count only the agent's steps.
+        self._customer_rounds = 0
         self.flags: set[str] = set()
         self.transcript: list[Turn] = []
         self.said: list[str] = []
@@ -122,6 +129,7 @@ class Conversation:
             if self.stop is None:
                 self._run(call, arguments)
         self.steps += rules.every_turn_is_a_step
+        self._customer_rounds += side == "user"
 
     def _respell_in_history(self, message: Message, parsed: list[Json]) -> None:
         """The transcript keeps raw arguments; some editions, and some servers, need valid JSON."""
@@ -164,11 +172,5 @@ class Conversation:
             due = self.stop is None and self.side == "agent"
         if due and rules.max_errors is not None and self.errors >= rules.max_errors:
             self.stop = Stop.TOO_MANY_ERRORS
-        elif due and self.steps >= rules.max_steps:
+        elif (due and self.steps >= rules.max_steps) or self._customer_rounds > rules.max_steps:
             self.stop = Stop.MAX_STEPS
-        elif self.stop is None and len(self.transcript) > _MOST_TURNS_PER_STEP * rules.max_steps:
-            self.stop = Stop.MAX_STEPS
-
-
-_MOST_TURNS_PER_STEP = 50
-"""Bounds a customer who calls tools for ever under rules that count only the agent's steps."""

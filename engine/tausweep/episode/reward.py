@@ -51,7 +51,9 @@ def score(conversation: Conversation, verdicts: Sequence[Check] = ()) -> Score:
     for assertion in task.assertions:
         holds = world.helper(assertion.name, assertion.arguments) == assertion.expected
         detail = to_json(assertion.arguments)
-        checks.append(Check("assertions", assertion.name, holds, "assertions" in task.basis, detail))
+        checks.append(
+            Check("assertions", assertion.name, holds, "assertions" in task.basis, detail)
+        )
 
     for action in task.actions:
         made = any(name == action.name and _matches(action, a) for name, a in conversation.called)

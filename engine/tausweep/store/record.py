@@ -92,6 +92,8 @@ class Record(_Stored):
     notes: list[str] = []
     settings: Json = {}
     """The sweep's settings, from which `resume` goes on."""
+    sweep_file: str | None = None
+    """Where they came from, which is also where `resume` looks for a `.env`."""
     setups: list[Setup]
     launches: list[Launch] = []
 

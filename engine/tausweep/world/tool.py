@@ -88,7 +88,8 @@ class Tool:
         for parameter in parameters[1:]:
             hint = hints.get(parameter.name, Any)
             notes = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
-            described = {"description": note for note in notes if isinstance(note, str)}
+            words = " ".join(note for note in notes if isinstance(note, str))
+            described = {"description": words} if words else {}
             default = ... if parameter.default is parameter.empty else parameter.default
             field: Any = Field(default, alias=parameter.name, **described)  # type: ignore[call-overload]
             # Prefixed, so that a parameter may be called `json`, `copy` or `schema`.

@@ -19,7 +19,9 @@ class Wire(Protocol):
     """The body's fields besides the conversation and tools, for the evidence record. It leaves
     out what only steers caching, which does not change what is measured."""
 
-    def encode(self, messages: Sequence[Message], tools: Sequence[Json], conversation: str) -> bytes:
+    def encode(
+        self, messages: Sequence[Message], tools: Sequence[Json], conversation: str
+    ) -> bytes:
         """The body. Messages and `ToolSchemas` are serialised once, then only joined.
 
         The same arguments give the same bytes in every process, since the journal is keyed by

@@ -1,0 +1,32 @@
+"""What every command that plays a sweep does: show progress, then print the scores."""
+
+import gc
+import shlex
+
+from tausweep.cli.progress import progress_display
+from tausweep.report.terminal import print_scores
+from tausweep.store.reader import load_run
+from tausweep.sweep.api import play, tell
+from tausweep.sweep.launch import Launch
+from tausweep.sweep.sweep import Sweep
+
+INCOMPLETE, INTERRUPTED = 3, 130
+
+
+def launch_and_report(sweep: Sweep) -> int:
+    """Returns the exit status."""
+    # The domains' data never changes and episodes make no cycles, so collecting is mostly waste.
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 100)
+    with progress_display(quiet=sweep.attended) as (notify, show):
+        launch = Launch(sweep, notify, show)
+        play(launch)
+    folder = shlex.quote(str(sweep.path))
+    if launch.progress.scored:
+        print_scores(load_run(sweep.path))
+    if launch.complete:
+        tell(f"The run is in {folder}.")
+        return 0
+    done = f"{launch.progress.scored} of {launch.progress.planned} episodes are scored"
+    tell(f"Incomplete: {done}. Go on with `tausweep resume {folder}`.")
+    return INTERRUPTED if launch.interruptions else INCOMPLETE

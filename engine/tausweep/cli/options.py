@@ -1,0 +1,110 @@
+"""The flags that `run` and `resume` share."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from typer import Option
+
+_WHAT, _HOW = "What is measured", "How it is run"
+
+
+def _what(help: str, metavar: str) -> object:
+    return Option(help=help, metavar=metavar, rich_help_panel=_WHAT, show_default=False)
+
+
+def _how(help: str, metavar: str) -> object:
+    return Option(help=help, metavar=metavar, rich_help_panel=_HOW, show_default=False)
+
+
+Several = list[str] | None
+Text = str | None
+
+Domain = Annotated[Several, _what("A domain's name or path. Repeatable.", "NAME")]
+Model = Annotated[Several, _what("The agent's model, as provider/name. Repeatable.", "MODEL")]
+UserModel = Annotated[Several, _what("The customer's model. Repeatable.", "MODEL")]
+Agent = Annotated[
+    Several,
+    _what(
+        "tool-calling, act, react, few-shot, reference, noop, or your own, as module:function or "
+        "file.py:function. Repeatable.",
+        "STRATEGY",
+    ),
+]
+User = Annotated[
+    Several, _what("llm, react, verify, reflection, human, or your own. Repeatable.", "STRATEGY")
+]
+Judge = Annotated[Text, _what("The judge's model, or none.", "MODEL")]
+Trials = Annotated[Text, _what("Tries of each task.", "N")]
+Split = Annotated[Text, _what("Which of the domain's splits.", "NAME")]
+TaskIds = Annotated[Text, _what("Only these tasks, with commas between.", "IDS")]
+Tasks = Annotated[Text, _what("Your own tasks: JSON, JSON Lines or YAML.", "FILE")]
+Policy = Annotated[Several, _what("published, none, a variant or a file. Repeatable.", "POLICY")]
+Persona = Annotated[
+    Several,
+    _what("none, impatient, confused, terse, pushy, a file or your words. Repeatable.", "TEXT"),
+]
+Temperature = Annotated[Text, _what("The agent's; `default` sends none.", "X")]
+ReasoningEffort = Annotated[Text, _what("The agent's.", "EFFORT")]
+MaxTokens = Annotated[Text, _what("The agent's output cap.", "N")]
+Examples = Annotated[Text, _what("Conversations for the few-shot agent.", "FILE")]
+Seed = Annotated[Text, _what("For few-shot draws, and τ³'s request seeds.", "N")]
+MaxSteps = Annotated[Text, _what("In place of the edition's step limit.", "N")]
+MaxErrors = Annotated[Text, _what("In place of the edition's limit on tool errors.", "N")]
+
+Concurrency = Annotated[Text, _how("Episodes in flight. By default it finds itself.", "N")]
+Rpm = Annotated[Text, _how("Requests a minute, for each endpoint.", "N")]
+Tpm = Annotated[Text, _how("Input plus output tokens a minute, for each endpoint.", "N")]
+Budget = Annotated[Text, _how("US dollars for the whole run, across resumes; or none.", "USD")]
+Deadline = Annotated[Text, _how("Stop after this long, such as 6h; or none.", "TIME")]
+Timeout = Annotated[Text, _how("The limit on one request. Default: 10m.", "TIME")]
+Workers = Annotated[Text, _how("Processes, under Ray.", "N")]
+Ray = Annotated[Text, _how("The address of a Ray cluster.", "ADDRESS")]
+Mirror = Annotated[Text, _how("Also upload the run, to s3://… or the like.", "URL")]
+Out = Annotated[Text, _how("The run's folder. Default: a new one under runs/.", "RUN")]
+
+
+def _shared(
+    *,
+    domain: Domain = None,
+    model: Model = None,
+    user_model: UserModel = None,
+    agent: Agent = None,
+    user: User = None,
+    judge: Judge = None,
+    trials: Trials = None,
+    split: Split = None,
+    task_ids: TaskIds = None,
+    tasks: Tasks = None,
+    policy: Policy = None,
+    persona: Persona = None,
+    temperature: Temperature = None,
+    reasoning_effort: ReasoningEffort = None,
+    max_tokens: MaxTokens = None,
+    examples: Examples = None,
+    seed: Seed = None,
+    max_steps: MaxSteps = None,
+    max_errors: MaxErrors = None,
+    concurrency: Concurrency = None,
+    rpm: Rpm = None,
+    tpm: Tpm = None,
+    budget: Budget = None,
+    deadline: Deadline = None,
+    timeout: Timeout = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    mirror: Mirror = None,
+    out: Out = None,
+) -> None:
+    """Values stay text here, so that the settings check flags and sweep files alike."""
+
+
+def with_sweep_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command that takes `**options` every flag of a sweep."""
+    own = inspect.signature(command)
+    named = [each for each in own.parameters.values() if each.kind != each.VAR_KEYWORD]
+    flags = inspect.signature(_shared).parameters.values()
+    described: Any = command
+    described.__signature__ = own.replace(parameters=[*named, *flags])
+    described.__annotations__ |= _shared.__annotations__
+    return command

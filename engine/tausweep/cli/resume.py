@@ -1,0 +1,32 @@
+"""`tausweep resume`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tausweep.cli.options import with_sweep_flags
+
+
+@with_sweep_flags
+def command(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or its mirror.")],
+    sweep_file: Annotated[
+        Path | None, typer.Argument(metavar="[SWEEP.toml]", help="In place of the stored settings.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Take out an agent that has no scored episode."),
+    ] = None,
+    **options: Any,
+) -> None:
+    """Go on with a run from its last reply, or add trials, models or domains to it."""
+    from tausweep.cli.launching import launch_and_report
+    from tausweep.errors import UsageError
+    from tausweep.store.reader import load_run
+    from tausweep.sweep.sweep import Sweep
+
+    if options.pop("out"):
+        raise UsageError("A run goes on in its own folder: leave out --out.")
+    sweep = Sweep.resumed(load_run(run), sweep_file, options, drop=drop or ())
+    raise typer.Exit(launch_and_report(sweep))

@@ -1,0 +1,86 @@
+"""The episode loop. It decides who speaks next, and nothing else."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import replace
+
+from tausweep.episode.cast import Cast
+from tausweep.episode.conversation import Conversation
+from tausweep.episode.judge import judge
+from tausweep.episode.outcomes import Flag, Stop
+from tausweep.episode.reward import Score, needs_judge, score
+from tausweep.episode.views import AgentView, Ask, CustomerView, View
+from tausweep.errors import AgentFailure, ContentFiltered, ContextOverflow, RequestRefused
+from tausweep.messages import Asker, Message, Side
+from tausweep.world.task import Task
+
+
+class Episode:
+    """One try of one task. A failure that is not the agent's propagates, and leaves it unscored."""
+
+    def __init__(self, cast: Cast, task: Task, models: Mapping[Asker, Ask], seed: str) -> None:
+        self.cast, self.models = cast, models
+        self.conversation = Conversation(cast.domain, task)
+        self.speakers = cast.speakers(task)
+        self.systems = {"agent": cast.agent_system, "user": cast.customer_system(task)}
+        tools = cast.domain.schemas
+        self.views: dict[Side, View] = {
+            "agent": AgentView([], tools["agent"], models["agent"], f"a{seed}", cast.policy),
+            "user": CustomerView([], tools["user"], models["user"], f"u{seed}", task.instruction),
+        }
+
+    async def play(self) -> Score:
+        while self.conversation.stop is None:
+            await self.take_turn()
+        return await self.grade()
+
+    async def take_turn(self) -> None:
+        conversation, side = self.conversation, self.conversation.side
+        try:
+            said = await self.speakers[side](self.view(side))
+        except (AgentFailure, RequestRefused) as error:
+            stop = self._agents_fault(error) if side == "agent" else None
+            if stop is None:
+                raise
+            conversation.fail(stop, getattr(error, "said", None))
+        else:
+            conversation.add(as_message(said))
+
+    async def grade(self) -> Score:
+        if self.cast.judged and needs_judge(self.conversation):
+            return score(self.conversation, await judge(self.conversation, self.models["judge"]))
+        return score(self.conversation)
+
+    def view(self, side: Side) -> View:
+        view = self.views[side]
+        view.messages = [self.systems[side], *self.conversation.seen_by[side]]
+        return view
+
+    def fork(self, models: Mapping[Asker, Ask]) -> "Episode":
+        """An independent copy, whose calls go through `models`."""
+        twin = copy.copy(self)
+        twin.conversation, twin.models = self.conversation.fork(), models
+        twin.views = {
+            side: replace(view, model=models[side], memory=copy.deepcopy(view.memory))
+            for side, view in self.views.items()
+        }
+        return twin
+
+    def _agents_fault(self, error: Exception) -> Stop | None:
+        if isinstance(error, AgentFailure):
+            return Stop(error.stop)
+        if isinstance(error, ContextOverflow):
+            return Stop.CONTEXT_OVERFLOW
+        if isinstance(error, ContentFiltered):
+            return Stop.FILTERED
+        # A call that served as speech stays in the history with no result, which providers refuse.
+        return Stop.BAD_HISTORY if Flag.RESPOND_CALL in self.conversation.flags else None
+
+
+def as_message(said: object) -> Message:
+    """A speaker's answer as its own message, whichever role it gave it."""
+    if isinstance(said, Message):
+        return said if said.role == "assistant" else replace(said, role="assistant")
+    if isinstance(said, str):
+        return Message("assistant", said)
+    raise TypeError(f"an agent or customer must return a Message or a string, not {said!r:.80}")

@@ -1,0 +1,61 @@
+"""What an agent or a customer may see, and the one way in which it reaches a model."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from random import Random
+from typing import Any, Protocol
+
+from tausweep.messages import Json, Message
+
+
+class Ask(Protocol):
+    """A model call that is limited, retried, journalled and billed."""
+
+    def __call__(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Json] = (),
+        *,
+        check: Callable[[Message], object] | None = None,
+        **params: Any,
+    ) -> Awaitable[Message]:
+        """`params`, such as `temperature`, replace the configured ones for this call.
+
+        For a customer or judge, `check` may raise ValueError to have the reply drawn again.
+        """
+
+
+@dataclass
+class View:
+    messages: list[Message]
+    """This side's history, system prompt first. Its own messages have the role `assistant`."""
+    tools: Sequence[Json]
+    """Its tools' schemas, in Chat Completions form."""
+    model: Ask
+    _seed: str
+    memory: dict[str, Any] = field(default_factory=dict, kw_only=True)
+    """Kept from turn to turn within an episode."""
+
+    @cached_property
+    def random(self) -> Random:
+        """Seeded by the episode, so that a resumed one makes the same requests again."""
+        return Random(self._seed)
+
+
+@dataclass
+class AgentView(View):
+    """All that an agent is given. The task and its answer are not here."""
+
+    policy: str
+
+
+@dataclass
+class CustomerView(View):
+    """All that a customer is given."""
+
+    instruction: str
+
+
+Agent = Callable[[AgentView], Awaitable[Message | str]]
+Customer = Callable[[CustomerView], Awaitable[Message | str]]

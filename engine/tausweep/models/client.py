@@ -1,0 +1,78 @@
+"""The process's connection to every provider: one session, and a limiter per quota."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import aiohttp
+from yarl import URL
+
+from tausweep.errors import EndpointError, Halted
+from tausweep.messages import Json
+from tausweep.models.endpoint import Endpoint
+from tausweep.models.limiter import Limiter
+from tausweep.models.presets import secrets
+from tausweep.models.transport import open_session
+
+_SHORTEST_SECRET = 6
+"""Anything shorter is a placeholder such as `none`, and hiding it would garble messages."""
+
+
+class Client:
+    def __init__(self) -> None:
+        self.limiters: dict[tuple[str, str | None], Limiter] = {}
+        self.stopped_models: dict[str, EndpointError] = {}
+        self.simulated: set[str] = set()
+        """The endpoints that have said that they are `tausweep mock`."""
+        self.in_flight = 0
+        self._secrets: set[str] = set()
+
+    @cached_property
+    def session(self) -> aiohttp.ClientSession:
+        return open_session()
+
+    def limiter(self, endpoint: Endpoint, model: str) -> Limiter:
+        # A limit that the user gives is for the endpoint as a whole.
+        shared = endpoint.quota == "shared" or endpoint.rpm or endpoint.tpm
+        key = (endpoint.name, None if shared else model)
+        if key not in self.limiters:
+            self.limiters[key] = Limiter(endpoint)
+            self._secrets |= {s for s in secrets(endpoint) if len(s) >= _SHORTEST_SECRET}
+        return self.limiters[key]
+
+    def stop_endpoint(self, name: str, error: EndpointError) -> None:
+        for (endpoint, _), limiter in self.limiters.items():
+            if endpoint == name:
+                limiter.close(error)
+
+    def halt(self, reason: str) -> None:
+        """Send no more requests. Those on their way still get their replies."""
+        for limiter in self.limiters.values():
+            limiter.close(Halted(reason))
+
+    def redact(self, text: str) -> str:
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            text = text.replace(secret, "[redacted]")
+        return text
+
+    def describe(self) -> dict[str, Json]:
+        """Each endpoint's address, limits and retry policy, for the evidence record."""
+        return {
+            name if model is None else f"{name}/{model}": {
+                "urls": self._public(limiter.endpoint.urls),
+                "rpm": limiter.endpoint.rpm,
+                "tpm": limiter.endpoint.tpm,
+                "learned": limiter.learned,
+                "timeout": limiter.endpoint.timeout,
+                "attempts": limiter.endpoint.attempts,
+                "patience": limiter.endpoint.patience,
+            }
+            for (name, model), limiter in self.limiters.items()
+        }
+
+    def _public(self, urls: Iterable[str]) -> list[str]:
+        return [self.redact(str(URL(url).with_user(None).with_query(None))) for url in urls]
+
+    async def close(self) -> None:
+        self.halt("the client is closed")
+        if "session" in self.__dict__:
+            await self.session.close()

@@ -1,0 +1,235 @@
+"""One quota's queue: every request to it leaves from here, first come first served."""
+
+import asyncio
+import math
+import time
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+
+from tausweep.errors import EndpointError, Halted, TransientError
+from tausweep.messages import Usage
+from tausweep.models.endpoint import Endpoint
+from tausweep.models.limits import Pace, RequestWindow, TokenBucket
+from tausweep.models.outage import Outage
+
+Reserved = list[tuple[TokenBucket, float]]
+
+_HEADROOM = 0.99
+_SLOWEST_GUESS = 2.0
+_FIRST_WAVE, _WAVE_SECONDS = 16, 0.05
+
+
+class Limiter:
+    """Keeps to the limits given, else to those advertised, else to one guessed from 429s."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        given = {"requests": endpoint.rpm, "tokens": endpoint.tpm}
+        self.given = {kind: limit for kind, limit in given.items() if limit}
+        self.learned: dict[str, float] = {}
+        """Per minute, from the provider's headers."""
+        self.outage = Outage(endpoint)
+        self.replies = 0
+        self.closed: BaseException | None = None
+        self.lease = 1.0
+        """The share of the limits that this process holds, where several share them."""
+        self._guess: float | None = None
+        self._pace = Pace()
+        self._window: RequestWindow | None = None
+        self._buckets: dict[str, TokenBucket] = {}
+        self._queue: deque[tuple[int, asyncio.Future[Reserved]]] = deque()
+        self._pump: asyncio.Task[None] | None = None
+        self._changed = asyncio.Event()
+        self._paused_until = self._adjusted_at = self._guessed_at = 0.0
+        self._starts, self._starts_at = 0.0, 0.0
+        self._apply()
+
+    @property
+    def limited(self) -> bool:
+        return bool(self._window or self._buckets)
+
+    @property
+    def waiting(self) -> int:
+        return len(self._queue)
+
+    @property
+    def per_second(self) -> float:
+        """About how many requests the limits allow."""
+        rates = [bucket.rate / bucket.typical for bucket in self._buckets.values()]
+        if self._window:
+            rates.append(self._window.rate_limit / self._window.period)
+        return min(rates, default=math.inf)
+
+    async def admit(self, size: int) -> Reserved:
+        """Wait for the turn of a request of `size` bytes, and reserve its tokens."""
+        if self.closed:
+            raise _again(self.closed)
+        window = self._window
+        if not self._queue and self._delay(size) <= 0 and (not window or window.has_room()):
+            if window:
+                await window.acquire()
+            return self._reserve(size)
+        turn: asyncio.Future[Reserved] = asyncio.get_running_loop().create_future()
+        self._queue.append((size, turn))
+        if self._pump is None or self._pump.done():
+            self._pump = asyncio.create_task(self._serve_queue())
+        return await turn
+
+    def served(self, reserved: Reserved, size: int, usage: Usage | None) -> None:
+        self.replies += 1
+        if usage:
+            for bucket, tokens in reserved:
+                bucket.settle(tokens, size, usage)
+        if self.outage.failures and self.outage.end():
+            self._paused_until = 0.0
+        self._pace.served()
+        self.outage.last_reply = time.monotonic()
+        if self._pace.share < 1 or (self._guess and self._queue):
+            self._pace.rise(self.per_second, math.inf if self._guess else 1.0)
+            self._apply()
+        if self._queue:
+            self._changed.set()
+
+    def refused(self, reserved: Reserved, sent_at: float, error: TransientError) -> None:
+        """A 429: everyone waits as long as the provider asks, and then goes slower."""
+        now = time.monotonic()
+        self._refund(reserved)
+        self._pace.refused()
+        self._paused_until = max(self._paused_until, now + (error.wait or 0))
+        if sent_at < self._guessed_at or (not self.limited and self._pace.crowded):
+            self._guessed_at = self._adjusted_at = self._guessed_at or now
+            self._guess = 60 * max(_SLOWEST_GUESS, self._pace.accepted) / self.lease
+        elif self.limited and sent_at > self._adjusted_at:
+            # Requests that left before the last cut say nothing about the pace since.
+            self._adjusted_at = now
+            self._pace.cut()
+        self._apply()
+        self.outage.refused()
+        self._give_up_if_due(error)
+
+    def failed(self, reserved: Reserved, error: TransientError, *, answered: bool) -> None:
+        self._refund(reserved)
+        was_down = self.outage.down
+        self.outage.failed(answered=answered)
+        if self.outage.down and not was_down:
+            self._paused_until = time.monotonic() + max(error.wait or 0, self.outage.next_probe())
+        self._give_up_if_due(error)
+
+    def learn(self, advertised: Mapping[str, float]) -> None:
+        """Take up limits from headers. Where models that share a quota differ, keep the lowest."""
+        lower = {k: v for k, v in advertised.items() if v < self.learned.get(k, math.inf)}
+        if not lower:
+            return
+        self.learned |= lower
+        if any(limit < self.given.get(kind, math.inf) for kind, limit in lower.items()):
+            self._guess, self._guessed_at = None, 0.0
+            self._pace.reset()
+            self._apply()
+            # What went out before the limit was known has used some of it.
+            self._adjusted_at = now = time.monotonic()
+            used = min(1.0, max(0.0, self._pace.accepted) / self.per_second)
+            self._paused_until = max(self._paused_until, now + used)
+
+    def set_lease(self, share: float) -> None:
+        self.lease = share
+        self._apply()
+
+    def room(self) -> float:
+        """How many more conversations the limits could keep moving, if they started now."""
+        now = time.monotonic()
+        if self.outage.down or now < self._paused_until:
+            return 0 if self._queue else 1
+        if self.limited:
+            rate = self.per_second
+            self._starts = min(max(1.0, rate), self._starts + (now - self._starts_at) * rate)
+            self._starts_at = now
+            return self._starts if len(self._queue) < max(2.0, rate / 2) else 0
+        if self.replies:
+            return math.inf
+        # Doubling waves give a refusal or a header the time to arrive before everything is sent.
+        self._starts_at = self._starts_at or now
+        return self._starts + _FIRST_WAVE * 2 ** min(30, (now - self._starts_at) / _WAVE_SECONDS)
+
+    def conversation_started(self) -> None:
+        self._starts = max(0.0, self._starts - 1) if self.limited else self._starts - 1
+
+    def close(self, reason: BaseException) -> None:
+        """Send nothing more: those who wait, now or later, get `reason`."""
+        self.closed = self.closed or reason
+        if self._pump:
+            self._pump.cancel()
+        while self._queue:
+            if not (turn := self._queue.popleft()[1]).done():
+                turn.set_exception(_again(self.closed))
+        self._changed.set()
+
+    async def back_off(self, seconds: float) -> None:
+        """Sleep before a retry, but no longer than the limiter stays open."""
+        until = time.monotonic() + seconds
+        while not self.closed and (left := until - time.monotonic()) > 0:
+            await asyncio.sleep(min(left, 0.25))
+
+    async def _serve_queue(self) -> None:
+        while self._queue:
+            size, turn = self._queue[0]
+            if turn.done():
+                self._queue.popleft()
+            elif (delay := self._delay(size)) > 0:
+                self._changed.clear()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._changed.wait(), max(delay, 0.001))
+            else:
+                if self._window:
+                    await self._window.acquire()
+                if not turn.done() and self._delay(size) <= 0:
+                    self._queue.popleft()
+                    turn.set_result(self._reserve(size))
+
+    def _delay(self, size: int) -> float:
+        delay = self._paused_until - time.monotonic()
+        for bucket in self._buckets.values():
+            delay = max(delay, bucket.delay(size))
+        return delay
+
+    def _reserve(self, size: int) -> Reserved:
+        self._pace.sent()
+        if self.outage.down:
+            self._paused_until = time.monotonic() + self.outage.next_probe()
+        reserved = [(bucket, bucket.estimate(size)) for bucket in self._buckets.values()]
+        for bucket, tokens in reserved:
+            bucket.level -= tokens
+        return reserved
+
+    def _refund(self, reserved: Reserved) -> None:
+        for bucket, tokens in reserved:
+            bucket.level += tokens
+
+    def _apply(self) -> None:
+        limits = {kind: limit * _HEADROOM for kind, limit in self.learned.items()}
+        for kind, limit in self.given.items():
+            limits[kind] = limit if limit <= self.learned.get(kind, math.inf) else limits[kind]
+        if self._guess:
+            limits["requests"] = self._guess
+        if "requests" not in limits:
+            self._window = None
+        for kind, per_minute in limits.items():
+            rate = per_minute / 60 * self._pace.share * self.lease
+            if kind == "requests":
+                self._window = self._window or RequestWindow()
+                self._window.set_rate(rate)
+            else:
+                if kind not in self._buckets:
+                    self._buckets[kind] = TokenBucket(kind)
+                    self._buckets[kind].level = rate / 2
+                self._buckets[kind].rate = rate
+
+    def _give_up_if_due(self, error: TransientError) -> None:
+        if verdict := self.outage.verdict(error):
+            self.close(verdict)
+
+
+def _again(reason: BaseException) -> BaseException:
+    """A copy, since one exception raised many times would gather every traceback."""
+    assert isinstance(reason, EndpointError | Halted)
+    return type(reason)(*reason.args)

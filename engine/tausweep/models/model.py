@@ -1,0 +1,202 @@
+"""One model at one endpoint: a request goes in, and a reply or a classified failure comes out."""
+
+import random
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from tausweep.errors import (
+    EndpointError,
+    ModelError,
+    ProviderError,
+    RateLimited,
+    TimedOut,
+    TransientError,
+    Unreachable,
+)
+from tausweep.messages import Call, Reply
+from tausweep.models.client import Client
+from tausweep.models.endpoint import Endpoint, Request
+from tausweep.models.faults import classify
+from tausweep.models.headers import advertised_limits
+from tausweep.models.prices import price_for
+from tausweep.models.transport import Route, parse_body
+from tausweep.models.wires import wire_for
+
+if TYPE_CHECKING:
+    from tenacity import RetryCallState
+
+PARAMS = ("temperature", "top_p", "max_tokens", "reasoning_effort", "parallel_tool_calls")
+
+_FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
+_MOST_TIMEOUTS, _MOST_REFUSALS = 3, 200
+_HEADERS_READ_EVERY = 64
+_SHORTEST_KEY = 16
+_MOCK, _EPISODE = "X-Tausweep-Mock", "X-Tausweep-Episode"
+
+
+@dataclass(slots=True)
+class Seat:
+    """A conversation's place: it stays on one replica, and moves only if that one fails."""
+
+    replica: int
+    episode: tuple[object, ...]
+    """Its domain, split, task and trial. Only `tausweep mock` is ever told."""
+
+    @property
+    def label(self) -> str:
+        return "/".join(quote(str(part), safe="") for part in self.episode)
+
+
+class Model:
+    def __init__(self, client: Client, endpoint: Endpoint, request: Request) -> None:
+        self.client, self.endpoint, self.request = client, endpoint, request
+        self.name = f"{endpoint.name}/{request.model}"
+        self.wire = wire_for(endpoint, request)
+        self.price = price_for(endpoint, request)
+        self.limiter = client.limiter(endpoint, request.model)
+        self._routes = [
+            Route(endpoint, url + self.wire.path, self.wire.headers) for url in endpoint.urls
+        ]
+        key = endpoint.key or ""
+        self._key = key.encode() if len(key) >= _SHORTEST_KEY else None
+        self._variants: dict[str, Model] = {}
+        self._answers = 0
+        if endpoint.preset == "mock":
+            client.simulated.add(endpoint.name)
+
+    @property
+    def stopped(self) -> BaseException | None:
+        """Why no request may go to this model, if none may."""
+        return self.client.stopped_models.get(self.name) or self.limiter.closed
+
+    def variant(self, settings: Mapping[str, Any], *, seed: int | None = None) -> "Model":
+        """The same model, asked with other parameters or with a trial's seed."""
+        key = repr((settings, seed))
+        if key not in self._variants:
+            request = self.request
+            known = {name: value for name, value in settings.items() if name in PARAMS}
+            extra = {name: value for name, value in settings.items() if name not in PARAMS}
+            request = replace(
+                request,
+                params={**request.params, **known},
+                extra={**request.extra, **extra},
+                defaults={**request.defaults, **({} if seed is None else {"seed": seed})},
+            )
+            if len(self._variants) > 256:
+                self._variants.clear()
+            self._variants[key] = Model(self.client, self.endpoint, request)
+        return self._variants[key]
+
+    def decode(self, raw: bytes) -> Reply:
+        return self.wire.decode(parse_body(raw))
+
+    async def send(self, body: bytes, call: Call, seat: Seat) -> bytes:
+        """Get a reply into `call`, with its timings and cost, and return it as it came."""
+        try:
+            return await self._attempt(body, call, seat)
+        except TransientError as error:
+            return await self._retry(error, body, call, seat)
+
+    async def _attempt(self, body: bytes, call: Call, seat: Seat) -> bytes:
+        client, limiter = self.client, self.limiter
+        asked, was_down = time.monotonic(), limiter.outage.down
+        reserved = await limiter.admit(len(body))
+        if self.name in client.stopped_models:
+            raise ModelError(*client.stopped_models[self.name].args)
+        sent = time.monotonic()
+        if was_down:
+            call.retry_wait += sent - asked
+        else:
+            call.queue_wait += sent - asked
+        client.in_flight += 1
+        try:
+            raw = await self._exchange(body, seat)
+            call.reply = reply = self.decode(raw)
+        except ProviderError as error:
+            error.args = (client.redact(str(error)),)
+            if isinstance(error, RateLimited):
+                call.rate_limited += 1
+                limiter.refused(reserved, sent, error)
+            elif isinstance(error, TransientError):
+                call.timeouts += isinstance(error, TimedOut)
+                seat.replica += 1
+                limiter.failed(reserved, error, answered=not isinstance(error, Unreachable))
+            elif isinstance(error, EndpointError):
+                self.stop(error)
+            raise
+        finally:
+            client.in_flight -= 1
+        call.latency = time.monotonic() - sent
+        limiter.served(reserved, len(body), reply.usage)
+        if usage := reply.usage:
+            call.cost = usage.charged
+            if call.cost is None and self.price:
+                call.cost = self.price.cost(usage, call.started)
+        return raw
+
+    async def _exchange(self, body: bytes, seat: Seat) -> bytes:
+        route, simulated = self._routes[seat.replica % len(self._routes)], self.client.simulated
+        labelled = self.endpoint.name in simulated
+        sending = {**route.headers, _EPISODE: seat.label} if labelled else route.headers
+        status, headers, raw = await route.post(self.client.session, body, sending)
+        if status != 200 or self._answers % _HEADERS_READ_EVERY == 0:
+            self.limiter.learn(advertised_limits(self.endpoint, headers))
+            if _MOCK in headers:
+                simulated.add(self.endpoint.name)
+                if status == 428 and not labelled:
+                    return await self._exchange(body, seat)
+        if self._key and self._key in raw:
+            raw = raw.replace(self._key, b"[redacted]")
+        if status != 200:
+            raise classify(self.endpoint, self.request.model, status, headers, raw)
+        self._answers += 1
+        return raw
+
+    def stop(self, error: EndpointError) -> None:
+        """Stop this model or, unless the fault is the model's alone, its whole endpoint."""
+        if isinstance(error, ModelError):
+            self.client.stopped_models.setdefault(self.name, error)
+        else:
+            self.client.stop_endpoint(self.endpoint.name, error)
+
+    async def _retry(self, first: TransientError, body: bytes, call: Call, seat: Seat) -> bytes:
+        from tenacity import AsyncRetrying, retry_if_exception_type
+
+        async def attempt() -> bytes:
+            # The first failure is raised again, so that it too is followed by a wait.
+            if pending:
+                raise pending.pop()
+            call.attempts += 1
+            return await self._attempt(body, call, seat)
+
+        def exhausted(_: "RetryCallState") -> bool:
+            return (
+                call.attempts - call.rate_limited >= self.endpoint.attempts
+                or call.timeouts >= _MOST_TIMEOUTS
+                or call.rate_limited >= _MOST_REFUSALS
+            )
+
+        pending = [first]
+        retrying = AsyncRetrying(
+            sleep=self.limiter.back_off,
+            wait=_wait,
+            stop=exhausted,
+            retry=retry_if_exception_type(TransientError),
+            reraise=True,
+        )
+        raw: bytes = await retrying(attempt)
+        call.retry_wait = max(0.0, time.time() - call.started - call.queue_wait - call.latency)
+        return raw
+
+
+def _wait(state: "RetryCallState") -> float:
+    """Exponential with jitter, and never less than the server asked for."""
+    error = state.outcome.exception() if state.outcome else None
+    asked = getattr(error, "wait", None) or 0.0
+    if asked and isinstance(error, RateLimited):
+        return 0.0  # the limiter holds every request that long
+    ceiling = min(_LONGEST_WAIT, _FIRST_WAIT * 2.0 ** (state.attempt_number - 1))
+    return max(asked, random.uniform(ceiling / 2, ceiling))

@@ -1,0 +1,201 @@
+"""The journal: every reply, on disk before its episode uses it, until that episode is in Parquet.
+
+A segment is a file of lines. Each is an `Entry` as a JSON array, a tab, and the reply's body.
+"""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import orjson
+
+from tausweep.messages import Asker
+
+_ID = slice(2, 18)
+"""Where a line has its episode's id."""
+_RESERVE_BYTES = 1 << 20
+
+
+class Entry(NamedTuple):
+    episode_id: str
+    generation: int
+    """How often the episode had been restarted."""
+    request: str
+    """A hash of the request's body."""
+    occurrence: int
+    by: Asker
+    started: float
+    queue_wait: float
+    retry_wait: float
+    latency: float
+    attempts: int
+    rate_limited: int
+    timeouts: int
+    cost: float | None
+    spent: bool
+
+
+def journal_line(entry: tuple[object, ...], body: bytes) -> bytes:
+    """`entry` has the fields of `Entry`. Raw line breaks in JSON are only spacing."""
+    return b"%b\t%b\n" % (orjson.dumps(entry), body.replace(b"\n", b" "))
+
+
+def read_line(line: bytes) -> tuple[Entry, bytes]:
+    head, _, body = line.partition(b"\t")
+    return Entry(*orjson.loads(head)[: len(Entry._fields)]), body
+
+
+def cost_of(lines: Iterable[bytes]) -> float:
+    return sum(read_line(line)[0].cost or 0.0 for line in lines)
+
+
+def episode_of(line: bytes) -> str:
+    return line[_ID].decode("ascii", "replace")
+
+
+def whole_lines(file: Path) -> Iterator[bytes]:
+    """A crash may have cut the last line short, and a power cut may have left zeros."""
+    with file.open("rb") as lines:
+        for line in lines:
+            if line.endswith(b"\n") and line.startswith(b'["') and b"\0" not in line:
+                yield line
+
+
+@dataclass(eq=False)
+class _Segment:
+    path: Path
+    descriptor: int | None = None
+    episodes: set[str] = field(default_factory=set)
+    """Those with a line here that are not yet in Parquet."""
+    most: int = 0
+
+
+class Journal:
+    """`append` and `rotate` belong to the event loop; `sync` and `release` to the disk's thread."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.failure: OSError | None = None
+        self.recalled: dict[str, list[bytes]] = {}
+        """The lines of earlier launches, by episode."""
+        self._sealed = [_Segment(path) for path in sorted(folder.glob("*.log"))]
+        self._number = max(
+            (int(s.path.stem) for s in self._sealed if s.path.stem.isdigit()), default=0
+        )
+        self._numbering = threading.Lock()
+        self._unwritten: list[bytes] = []
+        # A crash while copying lines forward leaves them twice.
+        for line in dict.fromkeys(self._read_sealed()):
+            self.recalled.setdefault(episode_of(line), []).append(line)
+        self._reserve = folder / "reserve"
+        self._current = self._open()
+
+    def _read_sealed(self) -> Iterator[bytes]:
+        for segment in self._sealed:
+            for line in whole_lines(segment.path):
+                segment.episodes.add(episode_of(line))
+                yield line
+            segment.most = len(segment.episodes)
+
+    def reserve_space(self) -> None:
+        """Hold back room, so that replies on their way can be kept when the disk fills."""
+        try:
+            self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
+        except OSError:
+            self._reserve.unlink(missing_ok=True)
+
+    def append(self, episode_id: str, line: bytes) -> None:
+        """After a failure, `failure` is set, and the run must stop."""
+        try:
+            _write(self._current, line)
+            self._current.episodes.add(episode_id)
+        except OSError as error:
+            self.fail(error)
+            self._unwritten.append(line)
+            self._rescue()
+
+    def fail(self, error: OSError) -> None:
+        self.failure = self.failure or error
+        self._reserve.unlink(missing_ok=True)
+
+    def _rescue(self) -> None:
+        with suppress(OSError):
+            self.rotate(force=True)  # the failed write may have left half a line
+            while self._unwritten:
+                _write(self._current, self._unwritten[-1])
+                self._current.episodes.add(episode_of(self._unwritten.pop()))
+
+    def rotate(self, *, force: bool = False) -> None:
+        if force or self._current.episodes:
+            sealed, self._current = self._current, self._open()
+            sealed.most = len(sealed.episodes)
+            self._sealed.append(sealed)
+
+    def sync(self) -> None:
+        for segment in (*self._sealed, self._current):
+            if segment.descriptor is not None:
+                os.fsync(segment.descriptor)
+
+    def release(self, stored: Iterable[str]) -> None:
+        """Forget episodes that are safe in Parquet, and delete the segments that this empties."""
+        stored = set(stored)
+        for segment in self._sealed.copy():
+            segment.episodes -= stored
+            # Copying waits until little is left, or each line would be copied many times over.
+            if len(segment.episodes) * 4 <= segment.most:
+                self._copy_forward(segment)
+                _close(segment)
+                segment.path.unlink(missing_ok=True)
+                self._sealed.remove(segment)
+            elif segment.descriptor is not None:
+                os.fsync(segment.descriptor)
+                _close(segment)
+
+    def _copy_forward(self, segment: _Segment) -> None:
+        if not segment.episodes:
+            return
+        kept = [line for line in whole_lines(segment.path) if episode_of(line) in segment.episodes]
+        copy = self._open()
+        copy.episodes, copy.most = segment.episodes, len(segment.episodes)
+        try:
+            _write(copy, b"".join(kept), sync=True)
+        finally:
+            _close(copy)
+        self._sealed.append(copy)
+
+    def close(self) -> None:
+        self._reserve.unlink(missing_ok=True)
+        if self._unwritten:
+            self._rescue()
+        with suppress(OSError):
+            self.sync()
+        for segment in (*self._sealed, self._current):
+            _close(segment)
+        if not self._current.episodes:
+            self._current.path.unlink(missing_ok=True)
+
+    def _open(self) -> _Segment:
+        with self._numbering:
+            self._number += 1
+            path = self.folder / f"{self._number:08d}.log"
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+        return _Segment(path, os.open(path, flags, 0o666))
+
+
+def _write(segment: _Segment, data: bytes, *, sync: bool = False) -> None:
+    assert segment.descriptor is not None
+    written = os.write(segment.descriptor, data)
+    while written < len(data):
+        written += os.write(segment.descriptor, data[written:])
+    if sync:
+        os.fsync(segment.descriptor)
+
+
+def _close(segment: _Segment) -> None:
+    if segment.descriptor is not None:
+        descriptor, segment.descriptor = segment.descriptor, None
+        os.close(descriptor)

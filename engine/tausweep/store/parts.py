@@ -1,0 +1,63 @@
+"""Rows to Parquet, and files that appear whole or not at all."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tausweep.store.schema import EPISODES
+from tausweep.text import well_formed
+
+Row = tuple[Any, ...]
+"""An episode's values in the order of `EPISODES`. Structs are tuples too, which convert fastest."""
+
+_ROW = pa.struct(EPISODES)
+
+
+def to_batch(rows: Sequence[Row]) -> pa.RecordBatch:
+    try:
+        array = pa.array(rows, _ROW)
+    except UnicodeEncodeError:
+        array = pa.array(well_formed(list(rows)), _ROW)
+    return pa.RecordBatch.from_struct_array(array)
+
+
+@contextmanager
+def appearing(run: Path, name: str) -> Iterator[Path]:
+    """Write to the path given, and it becomes `run/name` in one step, safe from a power cut."""
+    target = run / name
+    # Outside `episodes/`, where readers take every file for a whole one.
+    draft = run / f".{target.name}.draft"
+    try:
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        target.parent.mkdir(exist_ok=True)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    if os.name == "posix":
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def write_table(run: Path, name: str, table: pa.Table) -> None:
+    with appearing(run, name) as draft:
+        pq.write_table(
+            table,
+            draft,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=False,
+            write_statistics=[
+                c for c in ("episode_id", "setup", "task_id") if c in table.schema.names
+            ],
+            write_page_checksum=True,
+        )

@@ -1,0 +1,118 @@
+"""Sweeps from Python."""
+
+import asyncio
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tausweep.errors import UsageError
+from tausweep.store.reader import Run, load_run
+from tausweep.sweep.launch import Launch
+from tausweep.sweep.sweep import Sweep
+from tausweep.text import printable
+from tausweep.world.domain import Domain
+
+SweepFile = str | os.PathLike[str] | None
+
+
+def run(sweep: SweepFile = None, *, resume: bool = False, **options: Any) -> Run:
+    """Run a sweep, and return its run, which may be incomplete: see `Run.complete`.
+
+    `options` are the flags of `tausweep run`, with a list for one that repeats. `domain` may also
+    be a `Domain`, `agent` and `user` async functions, and a model a table as in a sweep file. With
+    `resume`, a run that is already at `out` goes on.
+    """
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        raise UsageError(
+            "An event loop is running, as in a notebook: use `await tausweep.run_async(...)`."
+        )
+    launch = Launch(_prepared(sweep, resume, options), tell)
+    play(launch)
+    if launch.interruptions:
+        raise KeyboardInterrupt
+    return load_run(launch.sweep.path)
+
+
+async def run_async(sweep: SweepFile = None, *, resume: bool = False, **options: Any) -> Run:
+    """`run`, on the event loop that is running. If it is cancelled, the run can be resumed."""
+    launch = Launch(_prepared(sweep, resume, options), tell)
+    await launch.play()
+    return load_run(launch.sweep.path)
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def play(launch: Launch) -> None:
+    """Play a launch on a loop of its own, taking Ctrl-C and SIGTERM as requests to stop."""
+
+    async def main() -> None:
+        with _signals_to(launch):
+            await launch.play()
+
+    if sys.platform == "win32":
+        asyncio.run(main())
+    else:
+        import uvloop
+
+        uvloop.run(main())
+
+
+@contextmanager
+def _signals_to(launch: Launch) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    loop = asyncio.get_running_loop()
+
+    def handle(*_: object) -> None:
+        loop.call_soon_threadsafe(launch.interrupt)
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _prepared(sweep: SweepFile, resume: bool, options: Mapping[str, Any]) -> Sweep:
+    named, objects = by_name(options)
+    file = Path(sweep) if sweep else None
+    if resume and not named.get("out"):
+        raise UsageError("resume=True needs the run's folder: give `out`.")
+    if resume and Path(named["out"], "run.json").exists():
+        return Sweep.resumed(load_run(named.pop("out")), file, named, objects)
+    return Sweep.new(file, named, objects)
+
+
+def by_name(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Settings are plain data, so objects are set aside under names that stand for them."""
+    objects: dict[str, Any] = {}
+
+    def name(value: Any) -> Any:
+        if isinstance(value, list | tuple | range):
+            return [name(each) for each in value]
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        if isinstance(value, Domain):
+            key = value.name
+        elif callable(value):
+            key = f"{value.__module__}:{getattr(value, '__name__', type(value).__name__)}"
+        else:
+            return value
+        if objects.setdefault(key, value) is not value:
+            raise UsageError(f"Two different objects are both called {key}: rename one.")
+        return key
+
+    return {option: name(value) for option, value in options.items()}, objects

@@ -1,0 +1,150 @@
+"""Playing one job to its row, or to the record of why it has none."""
+
+import asyncio
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tausweep.catalog.user_code import own_frames
+from tausweep.episode.loop import Episode
+from tausweep.episode.reward import Score
+from tausweep.errors import (
+    ContextOverflow,
+    ContextTooSmall,
+    EndpointError,
+    Halted,
+    ProviderError,
+    TransientError,
+    UnusableReply,
+    UsageError,
+)
+from tausweep.messages import Call, Json
+from tausweep.models.model import Model, Seat
+from tausweep.store.parts import Row
+from tausweep.store.schema import MESSAGE
+from tausweep.store.writer import now
+from tausweep.sweep.calls import Calls
+from tausweep.sweep.evidence import episode_id
+from tausweep.sweep.plan import Job
+from tausweep.sweep.rows import make_row, message_rows
+
+
+class Unscored(NamedTuple):
+    entry: Json | None
+    """For `errors.jsonl`. None where the run was merely stopping."""
+    may_pass: bool = False
+    """Worth one more try at the end, if other episodes have been scored since."""
+
+
+def job_id(job: Job) -> str:
+    return episode_id(job.planned.setup.id, job.task.id, job.trial)
+
+
+def open_calls(
+    job: Job, replica: int, on_reply: Callable[[str, Model, Call, bytes], None]
+) -> Calls:
+    planned, task, trial = job
+    measured = planned.setup.measured
+    models, seat = (
+        planned.models_for(trial),
+        Seat(replica, (measured.domain, measured.split, task.id, trial)),
+    )
+    return Calls(job_id(job), models, seat, on_reply, planned.answered)
+
+
+def new_episode(job: Job, calls: Calls) -> Episode:
+    """Its draws depend on the seed, task and trial alone, so that every agent meets the same."""
+    measured = job.planned.setup.measured
+    seed = f"{measured.seed}/{measured.domain}/{job.task.id}/{job.trial}"
+    return Episode(job.planned.cast, job.task, calls.askers(), seed)
+
+
+async def attempt(job: Job, calls: Calls, recalled: Sequence[bytes]) -> Row | Unscored:
+    began = time.time()
+    episode = None
+    try:
+        if recalled:
+            calls.recall(recalled)
+        earlier = sum(call.queue_wait + call.retry_wait + call.latency for call in calls.made)
+        episode = new_episode(job, calls)
+        try:
+            score = await _play(episode, calls)
+        except ContextOverflow:
+            if calls.asking != "user":
+                raise
+            # Replaying would only overflow the customer's context again.
+            calls.restart()
+            episode = new_episode(job, calls)
+            score = await _play(episode, calls)
+        return make_row(
+            job.planned.setup,
+            job.trial,
+            episode.conversation,
+            score,
+            calls.made,
+            started=min(began, calls.made[0].started) if calls.made else began,
+            duration=earlier + time.time() - began,
+            restarted=calls.generation > 0,
+        )
+    except Halted:
+        return Unscored(None)
+    except (Exception, SystemExit, BaseExceptionGroup) as error:
+        return _unscored(job, calls, episode, error)
+    except asyncio.CancelledError as error:
+        task = asyncio.current_task()
+        if task and task.cancelling():
+            raise
+        return _unscored(job, calls, episode, error)
+
+
+async def _play(episode: Episode, calls: Calls) -> Score:
+    score = await episode.play()
+    if calls.failure:
+        raise calls.failure
+    return score
+
+
+def _unscored(job: Job, calls: Calls, episode: Episode | None, raised: BaseException) -> Unscored:
+    error = calls.failure or raised
+    if isinstance(error, Halted):
+        return Unscored(None)
+    foreseen = isinstance(error, ProviderError | UnusableReply | UsageError)
+    kind = "passing" if foreseen else "ours"
+    if isinstance(error, EndpointError | ContextTooSmall | UsageError):
+        kind = "endpoint"
+    costs = [call.cost for call in calls.made]
+    rows = message_rows(episode.conversation.transcript) if episode else []
+    entry = {
+        "time": now(),
+        "episode_id": calls.episode_id,
+        "setup": job.planned.setup.id,
+        "domain": job.planned.setup.measured.domain,
+        "agent": job.planned.setup.measured.label,
+        "task_id": job.task.id,
+        "trial": job.trial,
+        "kind": kind,
+        "by": calls.asking if foreseen else None,
+        "type": type(error).__name__,
+        "error": str(error) if foreseen else f"{type(error).__name__}: {error}",
+        "traceback": None if foreseen else _traceback(error),
+        "requests": len(costs),
+        "cost": None if None in costs else sum(filter(None, costs)),
+        "messages": [_message(row) for row in rows],
+    }
+    return Unscored(entry, isinstance(error, TransientError | ContextTooSmall))
+
+
+def _message(row: tuple[object, ...]) -> Json:
+    message: Json = dict(zip(MESSAGE.names, row, strict=True))
+    calls = message["tool_calls"] or ()
+    message["tool_calls"] = [dict(zip(("id", "name", "arguments"), c, strict=True)) for c in calls]
+    return {name: value for name, value in message.items() if value}
+
+
+def _traceback(error: BaseException) -> str:
+    """The user's own frames, if the fault lies in their code; else all of them."""
+    formatted = traceback.TracebackException.from_exception(error)
+    if frames := own_frames(error):
+        formatted.stack = traceback.StackSummary.from_list(frames)
+    return "".join(formatted.format())

@@ -1,0 +1,136 @@
+"""From the names in a sweep's settings to domains, tasks, strategies, policies and personas."""
+
+import inspect
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tausweep.catalog.domains import load_domain
+from tausweep.catalog.user_code import load_function, user_faults
+from tausweep.episode.agents import FEW_SHOTS
+from tausweep.episode.customers import PERSONAS
+from tausweep.errors import UsageError
+from tausweep.sweep.evidence import Selection, digest
+from tausweep.sweep.settings import DomainSettings, Settings
+from tausweep.sweep.sweep_file import read_text
+from tausweep.text import choose, suggest
+from tausweep.world.domain import Domain
+from tausweep.world.task import Task
+
+Objects = Mapping[str, Any]
+"""Domains and functions that were handed over in Python, under the names that settings hold."""
+
+
+def select(entry: DomainSettings, settings: Settings, objects: Objects) -> Selection:
+    domain = _with_limits(objects.get(entry.name) or load_domain(entry.name), settings)
+    file, split = entry.tasks or settings.tasks, entry.split or settings.split
+    if file:
+        from tausweep.catalog.task_files import read_tasks
+
+        split, everything = split or Path(file).name, read_tasks(Path(file), domain)
+    else:
+        split = choose(f"{domain.name} split", split, domain.splits) if split else domain.splits[0]
+        with user_faults(f"The tasks of {domain.name}"):
+            everything = domain.split(split)
+    if not everything:
+        raise UsageError(f"The split {split!r} of {domain.name} has no tasks: add some.")
+    with user_faults(f"The domain {domain.name}"):
+        _ = domain.base, domain.schemas
+    wanted = entry.task_ids or settings.task_ids
+    tasks = _by_id(wanted, everything, f"{domain.name} {split}") if wanted else everything
+    return Selection(domain, split, everything, tasks)
+
+
+def _with_limits(domain: Domain, settings: Settings) -> Domain:
+    changes: dict[str, Any] = {"max_steps": settings.max_steps, "max_errors": settings.max_errors}
+    if domain.rules.seed is not None:
+        changes["seed"] = settings.seed
+    given = {name: value for name, value in changes.items() if value is not None}
+    return replace(domain, rules=replace(domain.rules, **given)) if given else domain
+
+
+def _by_id(wanted: Sequence[str], tasks: Sequence[Task], where: str) -> list[Task]:
+    known = [task.id for task in tasks]
+    for task_id in (each for each in wanted if each not in known):
+        nearest = suggest(task_id, known)
+        if task_id.removeprefix("-").isdecimal() and all(each.isdecimal() for each in known):
+            closest = min(known, key=lambda each: abs(int(each) - int(task_id)))
+            nearest = f"the nearest is {closest!r}"
+        raise UsageError(f"Unknown task id {task_id!r} in {where}: {nearest}.")
+    chosen = set(wanted)
+    return [task for task in tasks if task.id in chosen]
+
+
+def strategy(role: str, name: str, known: Sequence[str], objects: Objects) -> tuple[str, Any]:
+    """Its name in the record, and what plays it: a built-in's name or the user's function."""
+    if ":" not in name and not name.endswith(".py"):
+        chosen = choose(f"{role} strategy", name, known)
+        return chosen, chosen
+    if name.endswith(".py"):
+        raise UsageError(f"Name the {role}'s function too, as in {Path(name).name}:my_{role}.")
+    function = objects.get(name) or load_function(name)
+    if not any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
+        raise UsageError(f"The {role} {name} is not async: define it with `async def`.")
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        raise UsageError(f"The {role} {name} must take one argument, its view.") from None
+    where, _, called = name.rpartition(":")
+    return f"{Path(where).name}:{called}", function
+
+
+def code_hash(player: Any) -> str | None:
+    """Of the whole file, since a function's prompts and helpers usually stand beside it."""
+    if isinstance(player, str):
+        return None
+    try:
+        return digest(Path(inspect.getfile(player)).read_text(encoding="utf-8"))
+    except (OSError, TypeError, ValueError):
+        return None  # defined in a notebook, say
+
+
+def policy(name: str, domain: Domain) -> tuple[str, str]:
+    """Its name in the record, and its text."""
+    known = {"published": domain.policy, "none": "", **domain.policies}
+    if name.lower() not in known and _looks_like_path(name):
+        return Path(name).name, read_text(Path(name), "policy file")
+    chosen = choose(f"{domain.name} policy", name, known)
+    return chosen, known[chosen]
+
+
+def persona(name: str) -> tuple[str | None, str | None]:
+    """Its name in the record, and its text: a built-in's, a file's, or the words given."""
+    if _looks_like_path(name):
+        return Path(name).name, read_text(Path(name), "persona file").strip()
+    if " " in name:
+        return name, name
+    chosen = choose("persona", name, ["none", *PERSONAS])
+    return (None, None) if chosen == "none" else (chosen, PERSONAS[chosen])
+
+
+def _looks_like_path(name: str) -> bool:
+    if " " in name:
+        return Path(name).is_absolute() or name.endswith((".md", ".txt"))
+    return "/" in name or bool(Path(name).suffix)
+
+
+def examples(file: str | None, domain: Domain) -> Sequence[str]:
+    """Conversations for the few-shot agent."""
+    if file is None:
+        found = domain.examples() if domain.examples else ()
+    else:
+        lines = read_text(Path(file), "examples file").split("\n")
+        try:
+            found = [str(json.loads(line)["messages_display"]) for line in lines if line.strip()]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise UsageError(
+                f'Each line of {file} must be a JSON object with a "messages_display".'
+            ) from None
+    if len(found) < FEW_SHOTS:
+        raise UsageError(
+            f"The few-shot agent needs {FEW_SHOTS} examples, and {file or domain.name} has "
+            f"{len(found)}: give a file of them with --examples."
+        )
+    return found

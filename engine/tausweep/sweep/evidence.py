@@ -1,0 +1,149 @@
+"""The evidence record of a setup: what was measured, and the files that explain it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel
+from xxhash import xxh3_64_hexdigest
+
+from tausweep.catalog.user_code import user_faults
+from tausweep.episode.cast import Cast
+from tausweep.episode.reward import score
+from tausweep.episode.script import replay, script
+from tausweep.store.record import Measured, Party, Prompts, Setup, StoredAction, StoredTask, Suite
+from tausweep.world.database import canonical_json, to_json
+from tausweep.world.domain import Domain
+from tausweep.world.prompts import DEFAULT_PROMPTS
+from tausweep.world.task import Action, Task
+
+# These reach the record through each party's `sent` and `model`.
+_RULES_OF_PARTIES = ("agent_params", "user_params", "judge_params", "user_model", "judge_model")
+
+
+def digest(value: Any) -> str:
+    """Key order counts, since models see it."""
+    return xxh3_64_hexdigest(to_json(value).encode())
+
+
+def task_hash(task: Task) -> str:
+    parts = (task.actions, task.setup, task.assertions)
+    calls = [[[getattr(each, f.name) for f in fields(each)] for each in part] for part in parts]
+    criteria = [list(task.outputs), list(task.judged), sorted(task.basis)]
+    return xxh3_64_hexdigest(canonical_json([task.instruction, calls, criteria]))
+
+
+def episode_id(setup: str, task_id: str, trial: int) -> str:
+    return digest([setup, task_id, trial])
+
+
+@dataclass(eq=False)
+class Selection:
+    """The tasks of one domain that a sweep runs, out of a `split` that holds `everything`."""
+
+    domain: Domain
+    split: str
+    everything: Sequence[Task]
+    tasks: Sequence[Task]
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        tables = {name: dict(table.records) for name, table in self.domain.base.tables.items()}
+        return {
+            "database": digest(tables),
+            "tools": digest(self.domain.schemas),
+            "tasks": digest([(task.id, task_hash(task)) for task in self.everything]),
+        }
+
+    @cached_property
+    def suite(self) -> Suite:
+        return Suite(
+            domain=self.domain.name,
+            split=self.split,
+            tools=list(self.domain.schemas["agent"]),
+            user_tools=list(self.domain.schemas["user"]),
+            tasks=[self._stored(task) for task in self.tasks],
+        )
+
+    def _stored(self, task: Task) -> StoredTask:
+        domain = self.domain
+        with user_faults(f"Task {task.id} of {domain.name}"):
+            goal = domain.goal(task)
+            idle = score(replay(domain, task, script(domain, (), ())))
+        played = zip(task.actions, goal.results, strict=True)
+        return StoredTask(
+            id=task.id,
+            hash=task_hash(task),
+            instruction=task.instruction,
+            actions=[_action(each, write=did.write, error=did.error) for each, did in played],
+            outputs=list(task.outputs),
+            setup=[_action(each) for each in task.setup],
+            assertions=[asdict(each) for each in task.assertions],
+            judged=list(task.judged),
+            basis=list(task.basis),
+            writes=sum(result.write for result in goal.results),
+            noop_passes=idle.reward == 1 and not (task.judged and "judge" in task.basis),
+            goal=goal.world.changes(),
+            source=None if task.source is None else dict(task.source),
+        )
+
+
+def _action(action: Action, **outcome: bool) -> StoredAction:
+    compare = None if action.compare is None else list(action.compare)
+    arguments = dict(action.arguments)
+    return StoredAction(
+        name=action.name, arguments=arguments, by=action.by, compare=compare, **outcome
+    )
+
+
+def describe(
+    selection: Selection,
+    cast: Cast,
+    parties: Mapping[str, Party],
+    *,
+    label: str,
+    trials: int,
+    policy: str = "published",
+    persona: str | None = None,
+    seed: int = 0,
+) -> tuple[Setup, dict[str, BaseModel]]:
+    """The setup, and the files under `tasks/` that it names. `parties` are agent, user, judge."""
+    domain = selection.domain
+    templates = {**DEFAULT_PROMPTS, **domain.prompts}
+    prompts = Prompts(
+        policy=cast.policy,
+        agent_system=cast.agent_system.text,
+        templates={name: templates[name] for name in cast.prompt_names()},
+        persona=cast.persona,
+    )
+    rules = {k: v for k, v in asdict(domain.rules).items() if k not in _RULES_OF_PARTIES}
+    measured = Measured(
+        domain=domain.name,
+        edition=domain.rules.edition,
+        split=selection.split,
+        label=label,
+        agent=parties["agent"],
+        user=parties["user"],
+        judge=parties.get("judge"),
+        policy=policy,
+        persona=persona,
+        seed=seed,
+        rules={name: list(v) if isinstance(v, tuple) else v for name, v in rules.items()},
+        hashes={
+            "policy": digest(cast.policy),
+            "prompts": digest([prompts.templates, cast.persona, list(cast.examples)]),
+            **selection.hashes,
+        },
+    )
+    task_ids = [task.id for task in selection.tasks]
+    setup = Setup(
+        id=xxh3_64_hexdigest(canonical_json(measured.model_dump())),
+        measured=measured,
+        task_ids=task_ids,
+        trials=trials,
+        tasks_file=f"tasks/tasks-{digest([domain.name, selection.hashes, rules, task_ids])}.json",
+        prompts_file=f"tasks/prompts-{digest(prompts.model_dump())}.json",
+        provenance=dict(domain.provenance),
+    )
+    return setup, {setup.tasks_file: selection.suite, setup.prompts_file: prompts}

@@ -1,0 +1,95 @@
+"""A launch's running totals, and the spending and time that it may not pass."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+_ENOUGH_EPISODES = 20
+
+
+@dataclass
+class Progress:
+    """Counts of episodes and dollars are the run's; the others are this launch's."""
+
+    planned: int
+    scored: int = 0
+    passed: int = 0
+    spent: float = 0.0
+    unpriced: int = 0
+    unscored: int = 0
+    requests: int = 0
+    in_flight: int = 0
+    peak_in_flight: int = 0
+    finished: int = 0
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self.began
+
+    @property
+    def seconds_left(self) -> float | None:
+        left = self.planned - self.scored - self.unscored
+        return left * self.elapsed / self.finished if self.finished else None
+
+
+class Allowance:
+    """The budget and the deadline. Both prefer finishing conversations to starting them."""
+
+    def __init__(
+        self, progress: Progress, budget: float | None, deadline: float | None, guess: float
+    ) -> None:
+        """`guess` is the dollars that an episode may cost, until some have shown it."""
+        self.progress, self.budget, self.deadline, self._guess = progress, budget, deadline, guess
+        self._spent_before = progress.spent
+        self._settled = progress.spent
+        """What has been paid for episodes that are no longer in flight."""
+        self._costs = self._seconds = 0.0
+
+    def episode_began(self, already_paid: float) -> None:
+        self._settled -= already_paid
+
+    def episode_ended(self, cost: float, seconds: float | None) -> None:
+        """`seconds` is None for one that was not scored."""
+        self._settled += cost
+        if seconds is not None:
+            self._costs += cost
+            self._seconds += seconds
+
+    def forbids_start(self) -> str | None:
+        """The reason, if another episode could probably not be finished."""
+        progress = self.progress
+        if self.budget:
+            each = self._episode_cost()
+            committed = max(progress.spent, self._settled + progress.in_flight * each)
+            # With nothing else to finish, a fair chance of fitting is enough.
+            needed = each if progress.in_flight else each / 2 * bool(progress.finished)
+            if committed + needed >= self.budget:
+                return self.over_budget()
+        mean = self._seconds / progress.finished if progress.finished else 0.0
+        if self.deadline and progress.elapsed + mean >= self.deadline:
+            return self.past_deadline()
+        return None
+
+    def forbids_requests(self, on_their_way: int) -> str | None:
+        progress = self.progress
+        if self.budget:
+            each = (progress.spent - self._spent_before) / max(1, progress.requests)
+            if progress.spent + (on_their_way + 0.5) * each >= self.budget:
+                return self.over_budget()
+        return self.past_deadline() if progress.elapsed >= (self.deadline or math.inf) else None
+
+    def over_budget(self) -> str:
+        return f"The budget of ${self.budget:g} is used up: resume with a larger --budget."
+
+    def past_deadline(self) -> str:
+        return f"The deadline of {self.deadline:g} s has come."
+
+    def _episode_cost(self) -> float:
+        finished = self.progress.finished
+        if not finished:
+            return self._guess
+        mean = self._costs / finished
+        # The first episodes to end are the short ones, so lean on the guess until more have.
+        trust = min(1.0, finished / max(_ENOUGH_EPISODES, self.progress.peak_in_flight))
+        return 1.1 * max(mean, trust * mean + (1 - trust) * min(self._guess, 3 * mean))
