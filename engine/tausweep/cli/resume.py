@@ -23,10 +23,18 @@ def command(
     """Go on with a run from its last reply, or add trials, models or domains to it."""
     from tausweep.cli.launching import launch_and_report
     from tausweep.errors import UsageError
-    from tausweep.store.reader import load_run
+    from tausweep.store.reader import is_url, load_run
     from tausweep.sweep.sweep import Sweep
 
-    if options.pop("out"):
+    out = options.pop("out")
+    if is_url(run):
+        from tausweep.store.copies import restored
+
+        with restored(run, out) as folder:
+            options["mirror"] = options["mirror"] or run
+            sweep = Sweep.resumed(load_run(folder), sweep_file, options, drop=drop or ())
+    elif out:
         raise UsageError("A run goes on in its own folder: leave out --out.")
-    sweep = Sweep.resumed(load_run(run), sweep_file, options, drop=drop or ())
+    else:
+        sweep = Sweep.resumed(load_run(run), sweep_file, options, drop=drop or ())
     raise typer.Exit(launch_and_report(sweep))

@@ -1,4 +1,4 @@
-"""Opening a run folder, which may still be growing."""
+"""Opening a run, in its folder or its mirror, which may still be growing."""
 
 import json
 import os
@@ -23,15 +23,18 @@ _CALL_KEYS = ["episode_id", "setup", "domain", "task_id", "trial", "agent"]
 class Run:
     """A run as it stood when it was opened. `episodes` and `calls` are Arrow tables."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, url: str | None = None) -> None:
         self.path = path
+        """Its folder. For a mirror, that is a copy in the cache."""
+        self.location = url or str(path)
+        """The folder or URL by which the user knows it."""
         self.parts = sorted((path / "episodes").glob("*.parquet"))
         # Read second: a live run records a new setup before it stores any of its episodes.
-        self.record = _read_record(path)
+        self.record = self._read_record()
         self._suites: dict[str, Suite] = {}
 
     def __repr__(self) -> str:
-        return f"Run({str(self.path)!r})"
+        return f"Run({self.location!r})"
 
     @cached_property
     def episodes(self) -> pa.Table:
@@ -62,10 +65,10 @@ class Run:
         try:
             with pq.ParquetFile(part, page_checksum_verification=True) as file:
                 if missing := set(columns or EPISODES.names) - set(file.schema_arrow.names):
-                    raise _damaged(part, f"it has no column {min(missing)!r}")
+                    raise self._damaged(part, f"it has no column {min(missing)!r}")
                 return file.read(columns, use_threads=False)
         except (pa.ArrowException, OSError) as error:
-            raise _damaged(part, str(error).splitlines()[0]) from None
+            raise self._damaged(part, str(error).splitlines()[0]) from None
 
     def suite(self, setup: Setup) -> Suite:
         if setup.tasks_file not in self._suites:
@@ -88,48 +91,60 @@ class Run:
 
     def _stored(self, name: str, model: type[Model]) -> Model:
         file = self.path / "tasks" / Path(name).name
-        return _validate(file, model, _read_json(file))
+        return self._validate(file, model, self._read_json(file))
+
+    def _read_record(self) -> Record:
+        file = self.path / "run.json"
+        if not file.is_file():
+            cause = "has no run.json" if self.path.is_dir() else "is not a folder"
+            raise UsageError(
+                f"{self.location} {cause}, so it is not a run: give the folder that `run` wrote."
+            )
+        stored = self._read_json(file)
+        version = stored.get("format") if isinstance(stored, dict) else None
+        if not isinstance(version, int) or version < 1:
+            raise self._damaged(file, "it names no format")
+        if version > FORMAT:
+            raise UsageError(
+                f"{self.location} is in format {version}, newer than the format {FORMAT} that "
+                "this tausweep reads: upgrade tausweep."
+            )
+        return self._validate(file, Record, stored)
+
+    def _read_json(self, file: Path) -> object:
+        try:
+            return json.loads(file.read_bytes())
+        except (OSError, ValueError, RecursionError) as error:
+            raise self._damaged(file, getattr(error, "strerror", None) or str(error)) from None
+
+    def _validate(self, file: Path, model: type[Model], stored: object) -> Model:
+        try:
+            return model.model_validate(stored)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            raise self._damaged(file, f"{place}: {first['msg']}") from None
+
+    def _damaged(self, file: Path, cause: str) -> UsageError:
+        remedy = "restore it from a copy"
+        if file.suffix == ".parquet":
+            remedy += ", or remove it and let `tausweep resume` run its episodes again"
+        shown = str(file)
+        if is_url(self.location):
+            shown = f"{file.relative_to(self.path).as_posix()} in {self.location}"
+            file.unlink(missing_ok=True)  # so that a restored one is fetched
+        return UsageError(f"{shown} is damaged ({cause}): {remedy}.")
 
 
 def load_run(path: str | os.PathLike[str]) -> Run:
-    """Open a run folder."""
-    return Run(Path(path))
+    """Open a run's folder, or the URL of its mirror."""
+    if not is_url(os.fspath(path)):
+        return Run(Path(path))
+    from tausweep.store.copies import MirroredRun
+
+    mirrored = MirroredRun(os.fspath(path))
+    return Run(mirrored.cached(), mirrored.url)
 
 
-def _read_record(folder: Path) -> Record:
-    file = folder / "run.json"
-    if not file.is_file():
-        cause = "has no run.json" if folder.is_dir() else "is not a folder"
-        raise UsageError(f"{folder} {cause}, so it is not a run: give the folder that `run` wrote.")
-    stored = _read_json(file)
-    version = stored.get("format") if isinstance(stored, dict) else None
-    if not isinstance(version, int) or version < 1:
-        raise _damaged(file, "it names no format")
-    if version > FORMAT:
-        raise UsageError(
-            f"{folder} is in format {version}, newer than the format {FORMAT} that this tausweep "
-            "reads: upgrade tausweep."
-        )
-    return _validate(file, Record, stored)
-
-
-def _read_json(file: Path) -> object:
-    try:
-        return json.loads(file.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise _damaged(file, getattr(error, "strerror", None) or str(error)) from None
-
-
-def _validate(file: Path, model: type[Model], stored: object) -> Model:
-    try:
-        return model.model_validate(stored)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise _damaged(file, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-
-
-def _damaged(file: Path, cause: str) -> UsageError:
-    remedy = "restore it from a copy"
-    if file.suffix == ".parquet":
-        remedy += ", or remove it and let `tausweep resume` run its episodes again"
-    return UsageError(f"{file} is damaged ({cause}): {remedy}.")
+def is_url(location: str) -> bool:
+    return "://" in location
