@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tausweep.analysis.columns import codes, numbers
 from tausweep.analysis.estimates import Floats
-from tausweep.analysis.groups import Group
+from tausweep.analysis.groups import Group, each_part
 from tausweep.analysis.status import failed_attempts
 from tausweep.store.reader import Run
 from tausweep.store.record import Measured
@@ -38,20 +38,25 @@ class Calls:
 
 def load_calls(group: Group, fields: Sequence[str], only_with: str | None = None) -> Calls:
     """The calls of the group's whole run, or those whose field `only_with` is above zero."""
-    found: dict[str, list[Floats]] = {name: [np.zeros(0)] for name in ("row", "by", *fields)}
-    for part, start in zip(group.run.parts, group.rows.part_starts, strict=False):
-        lists = _read(group.run, part, ["by", *fields], only_with)
-        if lists is None:
-            continue
-        calls = pc.list_flatten(lists)
-        columns = {name: _numbers(pc.struct_field(calls, name)) for name in fields}
+
+    def of_part(at: int) -> dict[str, Floats]:
+        lists = _read(group.run, group.run.parts[at], ["by", *fields])
+        calls, rows = pc.list_flatten(lists), pc.list_parent_indices(lists)
+        if only_with:
+            kept = pc.cast(pc.struct_field(calls, only_with), pa.bool_())
+            calls, rows = calls.filter(kept), rows.filter(kept)
         by, names = codes(pc.struct_field(calls, "by"))
-        columns["by"] = np.array([PARTIES.index(n) if n in PARTIES else 0 for n in names])[by]
-        columns["row"] = numbers(pc.list_parent_indices(lists)) + start
-        kept = columns[only_with] > 0 if only_with else slice(None)
-        for name, values in columns.items():
-            found[name].append(values[kept])
-    joined = {name: np.concatenate(found.pop(name)) for name in list(found)}
+        return {
+            "row": numbers(rows) + group.rows.part_starts[at],
+            "by": np.array([PARTIES.index(name) if name in PARTIES else 0 for name in names])[by],
+            **{name: _numbers(pc.struct_field(calls, name)) for name in fields},
+        }
+
+    parts = each_part(group.run, of_part)
+    joined = {
+        name: np.concatenate([np.zeros(0), *(part.pop(name) for part in parts)])
+        for name in ("row", "by", *fields)
+    }
     return Calls(joined.pop("row").astype(np.int64), joined.pop("by").astype(np.int64), joined)
 
 
@@ -89,21 +94,11 @@ def _numbers(column: pa.ChunkedArray) -> Floats:
     return numbers(column)
 
 
-def _read(run: Run, part: Path, fields: list[str], only_with: str | None) -> pa.ChunkedArray | None:
-    """A part's `calls`, with those fields alone. None where its statistics rule `only_with` out."""
+def _read(run: Run, part: Path, fields: list[str]) -> pa.ChunkedArray:
+    """A part's `calls`, with those fields alone."""
+    leaves = [f"calls.list.element.{name}" for name in fields]
     try:
         with pq.ParquetFile(part, page_checksum_verification=True) as file:
-            paths = [column.path for column in file.schema]
-            wanted = {name: paths.index(f"calls.list.element.{name}") for name in fields}
-            if only_with and _all_zero(file.metadata, wanted[only_with]):
-                return None
-            return file.read([paths[at] for at in wanted.values()], use_threads=False)["calls"]
-    except (pa.ArrowException, OSError, ValueError):
+            return file.read(leaves, use_threads=False)["calls"]
+    except (pa.ArrowException, OSError, KeyError):
         return run.read_part(part, ["calls"])["calls"]  # which names the damage
-
-
-def _all_zero(metadata: pq.FileMetaData, column: int) -> bool:
-    found = (
-        metadata.row_group(at).column(column).statistics for at in range(metadata.num_row_groups)
-    )
-    return all(each is not None and each.has_min_max and each.max_raw == 0 for each in found)

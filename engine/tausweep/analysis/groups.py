@@ -1,10 +1,11 @@
 """A run's episodes as task × trial arrays, checked against its plan. Reads no conversation."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,8 @@ from tausweep.store.schema import EPISODES
 MAX_PLANNED = 20_000_000
 SUCCESS = 1 - 1e-6
 
+T = TypeVar("T")
+_READERS = 3
 _KEYS = ["setup", "task_id", "trial"]
 _NUMBERS = [
     "reward", "departure", "steps", "duration", "requests", "unpriced_requests", "cost",
@@ -105,10 +108,15 @@ def commonest(counts: dict[str, Any]) -> dict[str, int]:
     return {name: int(count) for name, count in ranked if count}
 
 
+def each_part(run: Run, read: Callable[[int], T]) -> list[T]:
+    with ThreadPoolExecutor(_READERS) as pool:
+        return list(pool.map(read, range(len(run.parts))))
+
+
 def load_groups(run: Run) -> list[Group]:
     setups = run.record.setups
     _check_plan(run)
-    parts = [_read(run, at) for at in range(len(run.parts))]
+    parts = each_part(run, lambda at: _read(run, at))
     table = pa.concat_tables(parts) if parts else _no_rows()
     rows = _rows(table, [part.num_rows for part in parts])
     cells = _place(run, table, rows)

@@ -34,6 +34,7 @@ def select(groups: Sequence[Group], name: str) -> list[Group]:
     ways: tuple[Callable[[Group], bool], ...] = (
         lambda group: _label(group) == name,
         lambda group: wanted in (_label(group).lower(), names[group].lower()),
+        lambda group: wanted == _label(group).lower().partition("/")[2],
         lambda group: wanted == (group.setup.measured.agent.model or "none").lower(),
         lambda group: len(wanted) >= 6 and group.setup.id.startswith(wanted),
     )

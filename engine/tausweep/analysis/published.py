@@ -20,6 +20,8 @@ class _Entry(BaseModel):
     policy: str = "published"
     user_model: str | None = None
     split: str | None = None
+    tasks: int | None = None
+    """How many the split holds."""
     pass_hat: dict[int, float]
 
 
@@ -62,7 +64,6 @@ def _entries(group: Group) -> list[_Entry]:
 def _caveats(group: Group, entry: _Entry) -> list[str]:
     measured = group.setup.measured
     customer = measured.user.model or measured.user.strategy
-    whole = len(group.run.suite(group.setup).tasks)
     found = []
     if _bare(entry.model) != _bare(measured.agent.model or ""):
         found.append(f"it names no snapshot of {entry.model}")
@@ -72,11 +73,19 @@ def _caveats(group: Group, entry: _Entry) -> list[str]:
         found.append(f"its customer is {entry.user_model}, and ours {customer}")
     if measured.user.strategy != "llm" or measured.persona:
         found.append("our customer has another strategy or a persona")
-    if len(group.tasks) < whole:
-        found.append(f"we ran only {len(group.tasks)} of the {whole} tasks")
+    if entry.tasks and len(group.tasks) < entry.tasks:
+        found.append(f"we ran only {len(group.tasks)} of the {entry.tasks} tasks")
+    elif not entry.tasks and _chose_tasks(group):
+        found.append(f"we ran only the tasks chosen by id ({len(group.tasks)})")
     if not group.complete:
         found.append("our run is incomplete")
     return found
+
+
+def _chose_tasks(group: Group) -> bool:
+    settings, domain = group.run.record.settings, group.setup.measured.domain
+    own = [each for each in settings.get("domains", ()) if each.get("name") == domain]
+    return any(each.get("task_ids") for each in (settings, *own))
 
 
 def _bare(model: str) -> str:

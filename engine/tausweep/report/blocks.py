@@ -41,7 +41,7 @@ def decimal(value: float | None) -> str:
 
 
 def signed(value: float) -> str:
-    return f"{round(value, 3) + 0.0:+.3f}"
+    return f"{value:+z.3f}"
 
 
 def span(interval: Sequence[float] | None) -> str:

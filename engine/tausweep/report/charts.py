@@ -4,7 +4,6 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import cycle
 from typing import Any
 from xml.etree import ElementTree
 
@@ -35,6 +34,7 @@ _STYLE: dict[Any, Any] = {
     "lines.markersize": 4,
 }  # fmt: skip
 _MARKED_POINTS = 16
+_WIDE, _SMALL = (5.6, 2.8), (3.8, 2.2)
 
 Series = tuple[str, int, Summary]
 """A name, its hue and its scores."""
@@ -103,10 +103,10 @@ class Charts:
     def time(self, profile: Profile) -> Chart:
         assert profile.time is not None
         shares = [profile.time.share(getattr(profile.time, field)) for field in TIME_NAMES]
-        with self._axes("", "") as axes:
+        with self._axes("", "", _SMALL) as axes:
             bars = axes.barh(list(TIME_NAMES.values()), shares, height=0.55, color=_SERIES[0])
             axes.bar_label(bars, [f"{share:.0%}" for share in shares], padding=4)
-            axes.set(xlim=(0, 1.15), xticks=[])
+            axes.set(xlim=(0, 1.25), xticks=[])
             axes.invert_yaxis()
             axes.grid(visible=False)
             axes.spines["bottom"].set_visible(False)
@@ -114,25 +114,26 @@ class Charts:
 
     def throughput(self, timeline: Timeline) -> Iterator[Chart]:
         rates = {"Requests": timeline.requests_per_second, "Tokens": timeline.tokens_per_second}
-        for (name, values), colour in zip(rates.items(), cycle(_SERIES)):
+        for name, values in rates.items():
             if not any(values):
                 continue
-            with self._axes("Seconds", "") as axes:
+            with self._axes("Seconds", "", _SMALL) as axes:
                 edges = np.arange(len(values) + 1) * timeline.step
-                axes.stairs(values, edges, fill=True, color=colour, alpha=0.16)
-                axes.stairs(values, edges, baseline=None, color=colour, linewidth=1.6)
+                axes.stairs(values, edges, fill=True, color=_SERIES[0], alpha=0.16)
+                axes.stairs(values, edges, baseline=None, color=_SERIES[0], linewidth=1.6)
                 axes.set(xlim=(0, edges[-1]), ylim=(0, None))
+                axes.locator_params(nbins=5)
                 if max(values) >= 1000:
                     axes.yaxis.set_major_formatter(EngFormatter(sep=""))
                 chart = self._chart(axes, f"{name} a second", "By when each reply arrived.")
             yield chart
 
     @contextmanager
-    def _axes(self, across: str, up: str) -> Iterator[Axes]:
+    def _axes(self, across: str, up: str, size: tuple[float, float] = _WIDE) -> Iterator[Axes]:
         self._drawn += 1
         # The same defaults whatever the user's matplotlibrc, and ids that no other chart has.
         with matplotlib.style.context(["default", _STYLE | {"svg.hashsalt": str(self._drawn)}]):
-            axes = Figure(figsize=(5, 2.9), layout="constrained").add_subplot()
+            axes = Figure(figsize=size, layout="constrained").add_subplot()
             axes.set(xlabel=across, ylabel=up)
             yield axes
 

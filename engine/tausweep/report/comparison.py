@@ -85,7 +85,7 @@ def _usage(pair: Compared) -> Table:
     rows = []
     for name, field, shown in _USAGE:
         before, after = getattr(pair.baseline, field), getattr(pair.candidate, field)
-        change = f"{after / before - 1:+.0%}" if before and after is not None else "–"
+        change = f"{after / before - 1:+z.0%}" if before and after is not None else "–"
         rows.append([name, shown(before), shown(after), change])
     return Table(["", "Baseline", "Candidate", "Change"], rows)
 
