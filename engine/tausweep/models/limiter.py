@@ -131,9 +131,14 @@ class Limiter:
             used = min(1.0, max(0.0, self._pace.accepted) / self.per_second)
             self._paused_until = max(self._paused_until, now + used)
 
-    def set_lease(self, share: float) -> None:
-        self.lease = share
-        self._apply()
+    def set_lease(self, place: int, holders: int) -> None:
+        """Hold an equal share, out of step with the others so that their bursts do not meet."""
+        if self.lease != 1 / holders:
+            self.lease = 1 / holders
+            self._apply()
+            if self.limited:
+                turn = time.monotonic() + place / holders / self.per_second
+                self._paused_until = max(self._paused_until, turn)
 
     def room(self) -> float:
         """How many more conversations the limits could keep moving, if they started now."""

@@ -62,6 +62,8 @@ class RunWriter:
         self.path, self.redact = path, redact
         self.on_written: Callable[[str], None] = lambda name: None
         """Told, on any thread, each file that has appeared, by its path in the folder."""
+        self.on_closed: Callable[[], None] = lambda: None
+        """Called when everything is written, and the lock is still held."""
         try:
             for name in ("episodes", "journal", "tasks"):
                 (path / name).mkdir(parents=True, exist_ok=True)
@@ -120,6 +122,10 @@ class RunWriter:
                 with appearing(self.path, name) as draft:
                     draft.write_text(f"{text}\n", encoding="utf-8")
                 self.on_written(name)
+
+    def update_record(self, record: Record) -> None:
+        """Rewrite `run.json` on the disk's thread. If that fails, the old one still serves."""
+        self._submit(self.write_record, record.model_copy(deep=True))
 
     def recall(self, episode_id: str) -> list[bytes]:
         """The journal's lines for an episode that is about to be played."""
@@ -187,6 +193,7 @@ class RunWriter:
         finally:
             self._disk.shutdown()
             self.journal.close()
+            self.on_closed()
             self._lock.release()
 
     def _write_part(self, name: str, table: pa.Table) -> None:

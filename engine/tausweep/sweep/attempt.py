@@ -33,6 +33,8 @@ from tausweep.sweep.rows import make_row, message_rows
 class Unscored(NamedTuple):
     entry: Json | None
     """For `errors.jsonl`. None where the run was merely stopping."""
+    lines: list[bytes]
+    """Its journal, so that another try in this launch pays for nothing twice."""
     may_pass: bool = False
     """Worth one more try at the end, if other episodes have been scored since."""
 
@@ -46,11 +48,8 @@ def open_calls(
 ) -> Calls:
     planned, task, trial = job
     measured = planned.setup.measured
-    models, seat = (
-        planned.models_for(trial),
-        Seat(replica, (measured.domain, measured.split, task.id, trial)),
-    )
-    return Calls(job_id(job), models, seat, on_reply, planned.answered)
+    seat = Seat(replica, (measured.domain, measured.split, task.id, trial))
+    return Calls(job_id(job), planned.models_for(trial), seat, on_reply, planned.answered)
 
 
 def new_episode(job: Job, calls: Calls) -> Episode:
@@ -88,7 +87,7 @@ async def attempt(job: Job, calls: Calls, recalled: Sequence[bytes]) -> Row | Un
             restarted=calls.generation > 0,
         )
     except Halted:
-        return Unscored(None)
+        return Unscored(None, calls.lines)
     except (Exception, SystemExit, BaseExceptionGroup) as error:
         return _unscored(job, calls, episode, error)
     except asyncio.CancelledError as error:
@@ -108,12 +107,11 @@ async def _play(episode: Episode, calls: Calls) -> Score:
 def _unscored(job: Job, calls: Calls, episode: Episode | None, raised: BaseException) -> Unscored:
     error = calls.failure or raised
     if isinstance(error, Halted):
-        return Unscored(None)
+        return Unscored(None, calls.lines)
     foreseen = isinstance(error, ProviderError | UnusableReply | UsageError)
     kind = "passing" if foreseen else "ours"
     if isinstance(error, EndpointError | ContextTooSmall | UsageError):
         kind = "endpoint"
-    costs = [call.cost for call in calls.made]
     rows = message_rows(episode.conversation.transcript) if episode else []
     entry = {
         "time": now(),
@@ -128,11 +126,11 @@ def _unscored(job: Job, calls: Calls, episode: Episode | None, raised: BaseExcep
         "type": type(error).__name__,
         "error": str(error) if foreseen else f"{type(error).__name__}: {error}",
         "traceback": None if foreseen else _traceback(error),
-        "requests": len(costs),
-        "cost": None if None in costs else sum(filter(None, costs)),
+        "requests": len(calls.made),
+        "cost": None if any(call.cost is None for call in calls.made) else calls.paid,
         "messages": [_message(row) for row in rows],
     }
-    return Unscored(entry, isinstance(error, TransientError | ContextTooSmall))
+    return Unscored(entry, calls.lines, isinstance(error, TransientError | ContextTooSmall))
 
 
 def _message(row: tuple[object, ...]) -> Json:

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from tausweep.messages import Json
 from tausweep.store.journal import cost_of
 from tausweep.store.parts import Row
 from tausweep.store.schema import CALL, EPISODES, MESSAGE
 from tausweep.store.writer import RunWriter
+from tausweep.sweep.attempt import Unscored, job_id
 from tausweep.sweep.plan import Job, Planned
-from tausweep.sweep.progress import Allowance, Progress
+from tausweep.sweep.progress import Allowance
+from tausweep.sweep.watch import Watch
 
-_FAILURES_ALIKE = 10
-_EPISODES_WITHOUT_CALLS = 5
+_MOST_MODEL_IDS = 20
 _REWARD, _COST, _DURATION, _MESSAGES, _CALLS = map(
     EPISODES.get_field_index, ("reward", "priced_cost", "duration", "messages", "calls")
 )
@@ -48,19 +48,17 @@ class Books:
         notify: Callable[[str], None],
     ) -> None:
         self.writer, self.allowance, self._notify = writer, allowance, notify
-        self.progress: Progress = allowance.progress
+        self.progress = allowance.progress
         self.stopped: list[str] = []
         """Why some or all of the plan was not played."""
         self.halted: str | None = None
         """Once set, no more requests may be sent."""
-        self.withheld: str | None = None
-        """Why the last episode that could have started did not."""
         self.on_halt: Callable[[str], None] = lambda reason: None
         self.on_their_way: Callable[[], int] = lambda: 0
-        self.learned_models = False
-        self._scored = Counter({planned: len(planned.stored) for planned in plan})
-        self._failures: dict[Planned, list[str]] = {}
-        self._silent: dict[Planned, int] = dict.fromkeys(plan, 0)
+        self.record_changed = False
+        self._watch = Watch(plan)
+        self._in_flight: Counter[Planned] = Counter()
+        self._given_up: set[Planned] = set()
         self._told: set[str] = set()
 
     def tell(self, message: str, about: str | None = None) -> None:
@@ -82,25 +80,34 @@ class Books:
 
     def check_limits(self) -> None:
         if failure := self.writer.failure:
-            self.halt(
-                f"{self.writer.path} cannot be written ({failure.strerror}): make room there."
-            )
+            self.halt(f"{self.writer.path} cannot be written ({failure.strerror}): make room.")
         elif reason := self.allowance.forbids_requests(self.on_their_way()):
             self.halt(reason)
 
-    def may_start(self) -> bool:
-        self.withheld = self.allowance.forbids_start()
-        return not (self.withheld or self.halted or self.writer.behind)
+    @property
+    def stranded(self) -> bool:
+        """Every episode in flight belongs to a setup that has been given up."""
+        return all(planned in self._given_up for planned in +self._in_flight)
 
-    def passed_over(self, job: Job, reason: str) -> None:
-        self.stop(reason)
+    def give_up(self, planned: Planned, reason: str) -> None:
+        if planned not in self._given_up:
+            self._given_up.add(planned)
+            self.stop(reason)
 
-    def began(self, episode_id: str) -> list[bytes]:
-        """An episode starts. Gives the journal's lines for it."""
-        progress, recalled = self.progress, self.writer.recall(episode_id)
-        progress.in_flight += 1
-        progress.peak_in_flight = max(progress.peak_in_flight, progress.in_flight)
-        if recalled:
+    def passes_over(self, job: Job) -> bool:
+        # An episode in flight may yet show that a doubted setup works.
+        if not self._in_flight[job.planned] and (doubt := self._watch.doubt(job.planned)):
+            self.give_up(job.planned, doubt)
+        return job.planned in self._given_up
+
+    def may_start(self, job: Job) -> bool:
+        held = self.halted or self.writer.behind or self.allowance.forbids_start()
+        return not (held or self._watch.doubt(job.planned))
+
+    def began(self, job: Job, episode_id: str) -> list[bytes]:
+        self.progress.in_flight += 1
+        self._in_flight[job.planned] += 1
+        if recalled := self.writer.recall(episode_id):
             self.allowance.episode_began(cost_of(recalled))
         return recalled
 
@@ -115,19 +122,9 @@ class Books:
         if journal.failure or self.allowance.budget:
             self.check_limits()
 
-    def _unpriced(self, model: str) -> None:
-        self.progress.unpriced += 1
-        unknown = f"The cost of {model} is unknown, as it has no price or reports no usage"
-        if self.allowance.budget:
-            self.halt(
-                f"{unknown}, so --budget cannot be kept: fix that, or resume with --budget none."
-            )
-        else:
-            self.tell(f"{unknown}. Prices can be given in a sweep file.")
-
-    def scored(self, planned: Planned, row: Row) -> None:
+    def scored(self, job: Job, row: Row) -> None:
         self.writer.store(row)
-        self.count(planned, summarise(row))
+        self.count(job.planned, summarise(row))
 
     def count(self, planned: Planned, summary: Summary) -> None:
         progress = self.progress
@@ -135,50 +132,36 @@ class Books:
         progress.scored += 1
         progress.finished += 1
         progress.passed += summary.passed
+        self._in_flight[planned] -= 1
         self.allowance.episode_ended(summary.cost, summary.seconds)
-        self._scored[planned] += 1
-        reported = planned.setup.reported_models
         for by, model in summary.models:
-            if model and model not in reported.setdefault(by, []) and len(reported[by]) < 20:
-                reported[by].append(model)
-                self.learned_models = True
-        if planned in self._silent:
-            self._watch_for_calls(planned, summary.called_tools)
+            reported = planned.setup.reported_models.setdefault(by, [])
+            if model and model not in reported and len(reported) < _MOST_MODEL_IDS:
+                reported.append(model)
+                self.record_changed = True
+        if warning := self._watch.scored(planned, summary.called_tools):
+            self.tell(warning)
 
-    def unscored(self, job: Job, entry: Json | None, paid: float) -> None:
+    def unscored(self, job: Job, outcome: Unscored) -> None:
         self.progress.in_flight -= 1
-        self.allowance.episode_ended(paid, None)
-        if entry is None:
+        self._in_flight[job.planned] -= 1
+        self.allowance.episode_ended(cost_of(outcome.lines), None)
+        if outcome.may_pass:
+            self.writer.journal.recalled[job_id(job)] = outcome.lines
+        if (entry := outcome.entry) is None:
             return
         self.progress.unscored += 1
         self.writer.record_error(entry)
-        if entry["type"] in ("EndpointError", "ModelError"):
-            return  # said once, when the endpoint stops
-        if not self._scored[job.planned]:
-            self._failures.setdefault(job.planned, []).append(entry["error"])
-        if entry["type"] not in self._told:
+        if job.planned not in self._given_up:
+            self._watch.failed(job.planned, entry["error"])
             where = f"{entry['domain']} task {entry['task_id']}, trial {entry['trial']}"
-            cause = (
-                f"\n{entry['traceback'].rstrip()}" if entry["traceback"] else f" {entry['error']}"
-            )
-            self.tell(f"Not scored ({where}; all are in errors.jsonl):{cause}", entry["type"])
+            cause = f"\n{entry['traceback']}" if entry["traceback"] else f" {entry['error']}"
+            self.tell(f"Not scored ({where}; see errors.jsonl):{cause.rstrip()}", entry["type"])
 
-    def doomed(self, planned: Planned) -> str | None:
-        """The reason to give up on a setup whose episodes all fail, if they do."""
-        failures = self._failures.get(planned, ())
-        if self._scored[planned] or len(failures) < _FAILURES_ALIKE:
-            return None
-        measured = planned.setup.measured
-        commonest = Counter(failures).most_common(1)[0][0]
-        return f"No episode of {measured.label} on {measured.domain} could be scored: {commonest}"
-
-    def _watch_for_calls(self, planned: Planned, called_tools: bool) -> None:
-        self._silent[planned] += 1
-        if called_tools or "agent" not in planned.models:
-            del self._silent[planned]
-        elif self._silent[planned] == _EPISODES_WITHOUT_CALLS:
-            self.tell(
-                f"Warning: {planned.setup.measured.label} made no tool call in its first "
-                f"{_EPISODES_WITHOUT_CALLS} episodes. Its server may lack a tool parser: check "
-                "with `tausweep run --probe`."
-            )
+    def _unpriced(self, model: str) -> None:
+        self.progress.unpriced += 1
+        unknown = f"The cost of {model} is unknown, as it has no price or reports no usage"
+        if self.allowance.budget:
+            self.halt(f"{unknown}, so --budget cannot be kept: resume with --budget none.")
+        else:
+            self.tell(f"{unknown}. Prices can be given in a sweep file.")

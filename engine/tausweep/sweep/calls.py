@@ -1,7 +1,7 @@
 """One episode's model calls: replayed from the journal, or else sent and journalled."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -49,12 +49,18 @@ class Calls:
         self.on_reply, self.answered = on_reply, answered
         self.made: list[Call] = []
         """Every reply that this episode has paid for, in any launch."""
+        self.lines: list[bytes] = []
+        """The journal's line for each."""
         self.generation = 0
         self.failure: BaseException | None = None
         """What leaves the episode unscored. It stands even if a user's agent catches it."""
         self.asking: Asker = "user"
         self._known: dict[Key, Call] = {}
         self._asked: dict[str, int] = {}
+
+    @property
+    def paid(self) -> float:
+        return sum(call.cost or 0.0 for call in self.made)
 
     def askers(self) -> dict[Asker, Ask]:
         return {by: partial(self.ask, by) for by in _ASKERS}
@@ -63,8 +69,9 @@ class Calls:
         """For a copy of the episode, which has paid for nothing yet."""
         return Calls(self.episode_id, self.models, self.seat, self.on_reply, self.answered)
 
-    def recall(self, lines: Iterable[bytes]) -> None:
+    def recall(self, lines: Sequence[bytes]) -> None:
         """Take up what earlier launches paid for. A reply counts as spent until it is replayed."""
+        self.lines += lines
         for entry, body in map(read_line, lines):
             call = Call(entry.by, _NO_REPLY, *entry[5:13], spent=True)
             self.made.append(call)
@@ -139,7 +146,8 @@ class Calls:
                 *(call.latency, call.attempts, call.rate_limited, call.timeouts, call.cost),
                 call.spent,
             )
-            self.on_reply(self.episode_id, model, call, journal_line(entry, raw))
+            self.lines.append(journal_line(entry, raw))
+            self.on_reply(self.episode_id, model, call, self.lines[-1])
             if fault is None:
                 return call
         raise UnusableReply(f"{model.name} gave no usable reply in {DRAWS} tries: {fault}")

@@ -1,5 +1,6 @@
 """Lanes: the jobs that share the same quotas, so that a slow endpoint holds up only its own."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -14,27 +15,48 @@ _MOST_UNLIMITED, _MOST_LIMITED = 256, 4096
 class Lane:
     limiters: tuple[Limiter, ...]
     jobs: Iterator[Job]
+    defers: bool = True
+    """Whether a job that failed in a way that may pass is tried once more, at the end."""
     in_flight: int = 0
     started: int = 0
-    scored: int = 0
-    deferred: list[tuple[Job, int]] = field(default_factory=list)
-    """Jobs to try once more at the end, each with the number scored when it failed."""
-    _next: Job | None = None
+    _scored: int = 0
+    _ahead: deque[Job] = field(default_factory=deque)
+    _deferred: list[tuple[Job, int]] = field(default_factory=list)
 
-    def peek(self) -> Job | None:
-        self._next = self._next or next(self.jobs, None)
-        return self._next
+    def peek(self, given_up: Callable[[Job], bool]) -> Job | None:
+        """The next job to play, passing over those that are given up."""
+        while job := self._ahead.popleft() if self._ahead else next(self.jobs, None):
+            if not given_up(job):
+                self._ahead.appendleft(job)
+                return job
+        if not self._deferred or self.in_flight:
+            return None
+        # Only those after whose failure the endpoints have shown that they work.
+        self.jobs = iter([job for job, scored in self._deferred if self._scored > scored])
+        self._deferred, self.defers = [], False
+        return self.peek(given_up)
 
-    def take(self) -> None:
-        self._next = None
+    def take(self) -> Job:
+        """Start the job that `peek` gave."""
+        self.in_flight += 1
+        self.started += 1
+        return self._ahead.popleft()
 
-    def retry_deferred(self) -> bool:
-        """Queue again those after whose failure the endpoints have shown that they work."""
-        again = [job for job, scored in self.deferred if self.scored > scored]
-        self.deferred.clear()
-        if again:
-            self.jobs = iter(again)
-        return bool(again)
+    def hand_back(self, job: Job) -> None:
+        """A job that was taken is to be played again, before any new one."""
+        self.in_flight -= 1
+        self._ahead.append(job)
+
+    def ended(self, job: Job, *, scored: bool, may_pass: bool = False) -> None:
+        self.in_flight -= 1
+        self._scored += scored
+        if may_pass and self.defers:
+            self._deferred.append((job, self._scored))
+
+    @property
+    def waiting(self) -> bool:
+        """A job is ready, and only lacks room."""
+        return bool(self._ahead)
 
     @property
     def down(self) -> bool:
@@ -49,10 +71,9 @@ class Lane:
     def _ramp(self) -> float:
         if not self.limiters:
             return _MOST_UNLIMITED
-        most = _MOST_LIMITED if any(each.limited for each in self.limiters) else _MOST_UNLIMITED
-        most = min(each.endpoint.concurrency or most for each in self.limiters)
-        replies = max(each.replies for each in self.limiters)
-        return min(most, _FIRST_CONVERSATIONS + replies)
+        usual = _MOST_LIMITED if any(each.limited for each in self.limiters) else _MOST_UNLIMITED
+        most = min((each.endpoint.concurrency or usual) * each.lease for each in self.limiters)
+        return min(most, _FIRST_CONVERSATIONS + max(each.replies for each in self.limiters))
 
 
 def make_lanes(

@@ -2,15 +2,14 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Protocol
+from contextlib import ExitStack
 
-from tausweep.messages import Json
 from tausweep.store import record
 from tausweep.store.writer import RunWriter, check_is_free, now
 from tausweep.sweep.books import Books
 from tausweep.sweep.estimate import guess
-from tausweep.sweep.local import LocalPlayers
+from tausweep.sweep.local import local_players
+from tausweep.sweep.players import Players
 from tausweep.sweep.progress import Allowance, Progress
 from tausweep.sweep.resuming import take_stock
 from tausweep.sweep.sweep import Sweep
@@ -18,35 +17,7 @@ from tausweep.version import __version__
 
 INTERRUPTED = "It was interrupted."
 _TICK_SECONDS = 0.02
-_GRACE, _GRACE_PAST_DEADLINE = 20.0, 5.0
-
-
-class Players(Protocol):
-    """Whatever plays the episodes: this process, or Ray's workers."""
-
-    workers: int
-
-    @property
-    def requests_on_their_way(self) -> int: ...
-
-    @property
-    def exhausted(self) -> bool:
-        """Nothing more can be scored."""
-
-    def grace(self, least: float) -> float:
-        """How long to wait, after a halt, for the replies on their way."""
-
-    async def advance(self, seconds: float) -> None:
-        """Start what can be started, and let about this long pass."""
-
-    def halt(self, reason: str) -> None: ...
-
-    async def close(self) -> None:
-        """Abandon what is still in flight."""
-
-    def endpoints(self) -> dict[str, Json]: ...
-
-    def simulated(self) -> set[str]: ...
+_LEAST_GRACE, _LEAST_GRACE_PAST_DEADLINE, _MOST_GRACE = 20.0, 5.0, 180.0
 
 
 class Launch:
@@ -60,7 +31,10 @@ class Launch:
         self.progress = Progress(sweep.episodes)
         self.interruptions = 0
         self._books: Books | None = None
-        self._cpu_before = 0.0
+        self._entry = record.Launch(
+            version=__version__, started=now(), concurrency=sweep.settings.concurrency
+        )
+        self._cpu_before = time.process_time()
 
     @property
     def complete(self) -> bool:
@@ -71,26 +45,41 @@ class Launch:
         self.interruptions += 1
         if self._books:
             self._books.halt(INTERRUPTED)
-            if self.interruptions == 1 and self.progress.in_flight:
-                self.notify(
-                    "Stopping once the replies on their way are in. Ctrl-C again stops now."
-                )
+        if self.interruptions == 1 and self.progress.in_flight:
+            self.notify("Stopping once the replies on their way are in. Ctrl-C again stops now.")
 
     async def play(self) -> None:
         sweep = self.sweep
-        players_for = _players_for(sweep)
-        writer = RunWriter(sweep.path, sweep.providers.client.redact)
-        try:
+        with ExitStack() as stack:
+            # First whatever may refuse the sweep, so that a refusal leaves no folder.
+            players_for = self._prepare_players(stack)
+            mirror = None
+            if sweep.settings.mirror:
+                from tausweep.store.mirror import Mirror
+
+                mirror = Mirror(sweep.settings.mirror, sweep.path, self.notify)
+            writer = RunWriter(sweep.path, sweep.providers.client.redact)
+            if mirror:
+                writer.on_written, writer.on_closed = mirror.upload, mirror.close
+            stack.callback(writer.close)
             books = self._open_books(writer)
-            players = players_for(sweep, books)
-            entry = self._begin(books, players)
+            players = players_for(books)
+            if mirror:
+                mirror.catch_up()
+            self._begin(books, players)
             try:
                 await self._supervise(books, players)
             finally:
                 await players.close()
-                self._end(books, players, entry)
-        finally:
-            writer.close()
+                self._end(books, players)
+
+    def _prepare_players(self, stack: ExitStack) -> Callable[[Books], Players]:
+        settings = self.sweep.settings
+        if settings.ray or (settings.workers or 1) > 1:
+            from tausweep.sweep.cluster.connection import ray_players
+
+            return stack.enter_context(ray_players(self.sweep))
+        return local_players(self.sweep)
 
     def _open_books(self, writer: RunWriter) -> Books:
         sweep, settings = self.sweep, self.sweep.settings
@@ -103,18 +92,13 @@ class Launch:
         self._books = Books(writer, sweep.plan, allowance, self.notify)
         return self._books
 
-    def _begin(self, books: Books, players: Players) -> record.Launch:
+    def _begin(self, books: Books, players: Players) -> None:
         sweep, writer = self.sweep, books.writer
-        books.on_halt = players.halt
-        books.on_their_way = lambda: players.requests_on_their_way
-        entry = record.Launch(
-            version=__version__,
-            started=now(),
-            concurrency=sweep.settings.concurrency,
-            workers=players.workers,
-        )
-        sweep.record.launches.append(entry)
-        self._bring_up_to_date(entry, players)
+        books.on_halt, books.on_their_way = players.halt, players.requests_on_their_way
+        if self.interruptions:
+            books.halt(INTERRUPTED)
+        sweep.record.launches.append(self._entry)
+        self._update_record(players)
         try:
             files = {name: file for planned in sweep.plan for name, file in planned.files.items()}
             writer.write_record(sweep.record, files)
@@ -122,64 +106,58 @@ class Launch:
             raise writer.unwritable(error) from None
         writer.journal.reserve_space()
         writer.log.info("launched", planned=self.progress.planned, scored=self.progress.scored)
-        self._cpu_before = time.process_time()
-        return entry
 
     async def _supervise(self, books: Books, players: Players) -> None:
-        halted_at = None
-        while not players.exhausted and self.interruptions < 2:
-            if self.interruptions:
-                books.halt(INTERRUPTED)
+        progress, give_up_at = self.progress, None
+        while self.interruptions < 2:
             books.check_limits()
+            if not progress.in_flight and not self._may_go_on(books, players):
+                return
+            if books.halted or (books.stranded and not players.has_jobs()):
+                give_up_at = give_up_at or time.monotonic() + self._grace(players)
+                if time.monotonic() > give_up_at:
+                    return
             await players.advance(_TICK_SECONDS)
             books.writer.tick()
-            self.on_progress(self.progress)
-            if books.withheld and not self.progress.in_flight:
-                books.halt(books.withheld)
-            if books.learned_models:
-                books.learned_models = False
-                self._save(books, players, self.sweep.record.launches[-1])
-            if books.halted:
-                halted_at = halted_at or time.monotonic()
-                if time.monotonic() - halted_at > self._grace(players):
-                    return
+            self.on_progress(progress)
+            if books.record_changed:
+                books.record_changed = False
+                self._update_record(players)
+                books.writer.update_record(self.sweep.record)
+
+    def _may_go_on(self, books: Books, players: Players) -> bool:
+        """With nothing in flight, whether the budget and deadline allow one more episode."""
+        if books.halted or not players.has_jobs():
+            return False
+        if reason := books.allowance.forbids_start():
+            books.halt(reason)
+        return not reason
 
     def _grace(self, players: Players) -> float:
+        """How long to wait for the replies on their way, so that no straggler holds up the end."""
         past_deadline = self.progress.elapsed >= (self.sweep.settings.deadline or float("inf"))
-        return players.grace(_GRACE_PAST_DEADLINE if past_deadline else _GRACE)
+        least = _LEAST_GRACE_PAST_DEADLINE if past_deadline else _LEAST_GRACE
+        return min(_MOST_GRACE, max(least, 3 * players.status().slowest_reply))
 
-    def _end(self, books: Books, players: Players, entry: record.Launch) -> None:
+    def _end(self, books: Books, players: Players) -> None:
         writer, progress = books.writer, self.progress
         writer.drain()
         progress.scored -= writer.unstored
-        books.check_limits()
+        if writer.failure:
+            books.check_limits()
         if books.halted and not self.complete:
             books.stop(books.halted)
-        entry.ended, entry.stopped = now(), books.stopped
-        entry.cpu_seconds += time.process_time() - self._cpu_before
-        writer.log.info(
-            "ended", scored=progress.scored, requests=progress.requests, spent=progress.spent
-        )
-        self._save(books, players, entry)
+        self._entry.ended, self._entry.stopped = now(), books.stopped
+        writer.log.info("ended", scored=progress.scored, spent=progress.spent)
+        self._update_record(players)
+        writer.update_record(self.sweep.record)
         self.on_progress(progress)
 
-    def _save(self, books: Books, players: Players, entry: record.Launch) -> None:
-        self._bring_up_to_date(entry, players)
-        # On a full disk, the record that is there already is enough to resume from.
-        with suppress(OSError):
-            books.writer.write_record(self.sweep.record)
-
-    def _bring_up_to_date(self, entry: record.Launch, players: Players) -> None:
-        entry.peak_in_flight, entry.endpoints = self.progress.peak_in_flight, players.endpoints()
-        simulated = players.simulated()
+    def _update_record(self, players: Players) -> None:
+        entry, status = self._entry, players.status()
+        entry.peak_in_flight, entry.endpoints = status.peak_in_flight, status.endpoints
+        entry.workers = status.workers
+        entry.cpu_seconds = time.process_time() - self._cpu_before + status.workers_cpu_seconds
         for planned in self.sweep.plan:
-            if any(model.endpoint.name in simulated for model in planned.models.values()):
+            if any(model.endpoint.name in status.simulated for model in planned.models.values()):
                 planned.setup.simulated = True
-
-
-def _players_for(sweep: Sweep) -> Callable[[Sweep, Books], Players]:
-    if sweep.settings.ray or (sweep.settings.workers or 1) > 1:
-        from tausweep.sweep.cluster import players_for
-
-        return players_for(sweep)
-    return LocalPlayers

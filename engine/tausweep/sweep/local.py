@@ -3,17 +3,18 @@
 import asyncio
 import math
 import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from tausweep.errors import UsageError
-from tausweep.messages import Json
 from tausweep.sweep.books import Books
 from tausweep.sweep.lanes import make_lanes
-from tausweep.sweep.plan import jobs
+from tausweep.sweep.plan import Planned, jobs
+from tausweep.sweep.players import Players, Status
 from tausweep.sweep.scheduler import Scheduler
 from tausweep.sweep.sweep import Sweep
 
-_OTHER_FILES = 128
+_OTHER_FILES, _MOST_UNASKED = 128, 32_768
 
 
 def room_for_connections(wanted: int | None, hosts: int) -> float:
@@ -24,7 +25,7 @@ def room_for_connections(wanted: int | None, hosts: int) -> float:
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     # An episode may leave an idle connection to each host that it has used.
-    needed = (wanted or 8192) * max(1, hosts) + _OTHER_FILES
+    needed = (wanted or _MOST_UNASKED) * max(1, hosts) + _OTHER_FILES
     if 0 <= soft < needed:
         with suppress(ValueError, OSError):
             raised = needed if hard == resource.RLIM_INFINITY else min(hard, needed)
@@ -39,45 +40,44 @@ def room_for_connections(wanted: int | None, hosts: int) -> float:
     return room
 
 
-def connections_for(sweep: Sweep, concurrency: int | None) -> float:
-    models = [model for planned in sweep.plan for model in planned.models.values()]
-    hosts = len({model.endpoint.urls for model in models})
-    return room_for_connections(concurrency and min(concurrency, sweep.episodes), hosts)
+def hosts_of(plan: Sequence[Planned]) -> int:
+    return len({model.endpoint.urls for planned in plan for model in planned.models.values()})
 
 
-class LocalPlayers:
-    workers = 1
+def local_players(sweep: Sweep) -> Callable[[Books], Players]:
+    concurrency = 1 if sweep.attended else sweep.settings.concurrency
+    wanted = concurrency and min(concurrency, sweep.episodes)
+    room = room_for_connections(wanted, hosts_of(sweep.plan))
 
-    def __init__(self, sweep: Sweep, books: Books) -> None:
-        self._client = sweep.providers.client
-        concurrency = 1 if sweep.attended else sweep.settings.concurrency
-        self._scheduler = Scheduler(make_lanes(sweep.plan, jobs), self._client, books, concurrency)
-        self._scheduler.most_in_flight = connections_for(sweep, concurrency)
+    def players(books: Books) -> Players:
+        lanes = make_lanes(sweep.plan, jobs)
+        scheduler = Scheduler(lanes, sweep.providers.client, books, concurrency)
+        scheduler.most_in_flight = room
+        return _LocalPlayers(scheduler)
 
-    @property
-    def requests_on_their_way(self) -> int:
-        return self._client.in_flight
+    return players
 
-    def grace(self, least: float) -> float:
-        return self._scheduler.grace(least)
 
-    @property
-    def exhausted(self) -> bool:
-        return self._scheduler.exhausted
+class _LocalPlayers:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
 
     async def advance(self, seconds: float) -> None:
         self._scheduler.fill()
         await asyncio.sleep(seconds)
+
+    def has_jobs(self) -> bool:
+        return any(map(self._scheduler.next_job, self._scheduler.lanes))
+
+    def requests_on_their_way(self) -> int:
+        return self._scheduler.client.in_flight
 
     def halt(self, reason: str) -> None:
         self._scheduler.halt(reason)
 
     async def close(self) -> None:
         await self._scheduler.abandon()
-        await self._client.close()
+        await self._scheduler.client.close()
 
-    def endpoints(self) -> dict[str, Json]:
-        return self._client.describe()
-
-    def simulated(self) -> set[str]:
-        return self._client.simulated
+    def status(self) -> Status:
+        return Status.of(self._scheduler)

@@ -19,7 +19,6 @@ class Progress:
     unscored: int = 0
     requests: int = 0
     in_flight: int = 0
-    peak_in_flight: int = 0
     finished: int = 0
     began: float = field(default_factory=time.monotonic)
 
@@ -91,5 +90,5 @@ class Allowance:
             return self._guess
         mean = self._costs / finished
         # The first episodes to end are the short ones, so lean on the guess until more have.
-        trust = min(1.0, finished / max(_ENOUGH_EPISODES, self.progress.peak_in_flight))
+        trust = min(1.0, finished / max(_ENOUGH_EPISODES, self.progress.in_flight))
         return 1.1 * max(mean, trust * mean + (1 - trust) * min(self._guess, 3 * mean))

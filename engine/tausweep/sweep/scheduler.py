@@ -1,12 +1,11 @@
 """Keeps as many episodes going as the endpoints can serve, and no more."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from typing import Protocol
 
 from tausweep.errors import EndpointError
-from tausweep.messages import Call, Json
+from tausweep.messages import Call
 from tausweep.models.client import Client
 from tausweep.models.model import Model
 from tausweep.store.parts import Row
@@ -15,7 +14,6 @@ from tausweep.sweep.calls import Calls
 from tausweep.sweep.lanes import Lane
 from tausweep.sweep.plan import Job, Planned
 
-_STRANDED, _MOST_GRACE = 20.0, 180.0
 _MOST_STARTS_AT_ONCE = 500
 """Then the loop gets a turn, so that replies and signals are not kept waiting."""
 
@@ -23,25 +21,22 @@ _MOST_STARTS_AT_ONCE = 500
 class Ledger(Protocol):
     """Where a scheduler's results go, and what decides whether it may go on."""
 
-    def began(self, episode_id: str) -> list[bytes]:
+    def may_start(self, job: Job) -> bool: ...
+
+    def began(self, job: Job, episode_id: str) -> list[bytes]:
         """An episode starts. Gives the journal's lines for it."""
 
     def replied(self, episode_id: str, line: bytes, model: str, cost: float | None) -> None: ...
 
-    def scored(self, planned: Planned, row: Row) -> None: ...
+    def scored(self, job: Job, row: Row) -> None: ...
 
-    def unscored(self, job: Job, entry: Json | None, paid: float) -> None: ...
+    def unscored(self, job: Job, outcome: Unscored) -> None: ...
 
-    def passed_over(self, job: Job, reason: str) -> None:
-        """The job will not be played, as its setup has been given up."""
+    def give_up(self, planned: Planned, reason: str) -> None:
+        """No more of this setup can be played."""
 
-    def may_start(self) -> bool: ...
-
-    def doomed(self, planned: Planned) -> str | None:
-        """The reason to give up on a setup, if there is one."""
-
-    def stop(self, reason: str) -> None:
-        """Part of the plan will not be played."""
+    def passes_over(self, job: Job) -> bool:
+        """Whether the job's setup has been given up, so that it is dropped."""
 
 
 class Scheduler:
@@ -55,33 +50,20 @@ class Scheduler:
         self.most_in_flight = float("inf")
         """A bound on the ramp, such as the limit on open files."""
         self.running: dict[asyncio.Task[None], Planned] = {}
+        self.peak_in_flight = 0
         self.halted = False
         self.slowest_reply = 0.0
-        self._stranded_since: float | None = None
-        self._retried: set[Lane] = set()
 
     def fill(self) -> None:
         for _ in range(_MOST_STARTS_AT_ONCE):
-            # The lane with the fewest in flight goes first, so a slow one cannot hog the slots.
             ready = [lane for lane in self.lanes if self._ready(lane)] if self._has_slot() else ()
-            if not ready or not self.ledger.may_start():
+            if not ready:
                 break
+            # The lane with the fewest in flight goes first, so a slow one cannot hog the slots.
             self._start(min(ready, key=lambda lane: lane.in_flight))
 
-    @property
-    def exhausted(self) -> bool:
-        """Nothing more can be scored."""
-        if not self.halted and any(map(self._next_job, self.lanes)):
-            return False
-        if not all(_stopped(planned) for planned in self.running.values()):
-            return False
-        # What still runs has lost an endpoint. Its replies are worth keeping, but not at any wait.
-        self._stranded_since = self._stranded_since or time.monotonic()
-        return not self.running or time.monotonic() - self._stranded_since > self.grace(_STRANDED)
-
-    def grace(self, least: float) -> float:
-        """How long to wait for the replies on their way, so that no straggler holds up the end."""
-        return min(_MOST_GRACE, max(least, 3 * self.slowest_reply))
+    def next_job(self, lane: Lane) -> Job | None:
+        return lane.peek(self._given_up)
 
     def halt(self, reason: str) -> None:
         """Start nothing and send nothing more. Replies on their way are still taken."""
@@ -90,7 +72,7 @@ class Scheduler:
 
     async def abandon(self) -> None:
         """Stop waiting for the replies on their way."""
-        self.halted = True
+        self.halt("the run is over")
         await asyncio.sleep(0)  # a task that is cancelled before it starts never settles its books
         for task in self.running:
             task.cancel()
@@ -99,81 +81,55 @@ class Scheduler:
     def _has_slot(self) -> bool:
         if self.halted or len(self.running) >= self.most_in_flight:
             return False
-        if self.concurrency is None:
+        if self.concurrency is None or len(self.running) < self.concurrency:
             return True
         # Episodes that sit out an outage send nothing, so their slots go to the other lanes.
-        down = [lane.in_flight for lane in self.lanes if lane.down]
-        return len(self.running) - sum(down) * (len(down) < len(self.lanes)) < self.concurrency
+        return sum(lane.in_flight for lane in self.lanes if not lane.down) < self.concurrency
 
     def _ready(self, lane: Lane) -> bool:
-        job = self._next_job(lane)
-        if job is None or self.ledger.doomed(job.planned):
+        job = self.next_job(lane)
+        if job is None or (self.concurrency and lane.in_flight >= self.concurrency):
             return False
-        if self.concurrency and lane.in_flight >= self.concurrency:
-            return False
-        return lane.has_room(ramping=self.concurrency is None)
+        return lane.has_room(ramping=self.concurrency is None) and self.ledger.may_start(job)
 
-    def _next_job(self, lane: Lane) -> Job | None:
-        """Passes over the jobs of setups that have been given up."""
-        while job := lane.peek():
-            reason = _stopped(job.planned)
-            # One of its episodes in flight may yet show that the setup works.
-            if not reason and (doom := self.ledger.doomed(job.planned)):
-                reason = None if job.planned in self.running.values() else doom
-            if not reason:
-                return job
-            self.ledger.passed_over(job, reason)
-            lane.take()
-        if lane.deferred and not lane.in_flight and lane not in self._retried:
-            self._retried.add(lane)
-            return self._next_job(lane) if lane.retry_deferred() else None
-        return None
+    def _given_up(self, job: Job) -> bool:
+        self._check_models(job.planned)
+        return self.ledger.passes_over(job)
+
+    def _check_models(self, planned: Planned) -> None:
+        for model in planned.models.values():
+            if isinstance(stopped := model.stopped, EndpointError):
+                self.ledger.give_up(planned, str(stopped))
 
     def _start(self, lane: Lane) -> None:
-        job = lane.peek()
-        assert job is not None
-        lane.take()
-        lane.in_flight += 1
+        job = lane.take()
         for limiter in lane.limiters:
             limiter.conversation_started()
-        lane.started += 1
         calls = open_calls(job, lane.started, self._replied)
-        recalled = self.ledger.began(calls.episode_id)
-        task = asyncio.create_task(self._play(lane, job, calls, recalled))
-        self.running[task] = job.planned
+        recalled = self.ledger.began(job, calls.episode_id)
+        self.running[asyncio.create_task(self._play(lane, job, calls, recalled))] = job.planned
+        self.peak_in_flight = max(self.peak_in_flight, len(self.running))
 
     async def _play(self, lane: Lane, job: Job, calls: Calls, recalled: list[bytes]) -> None:
-        outcome: Row | Unscored = Unscored(None)
+        task, outcome = asyncio.current_task(), None
+        assert task is not None
         try:
             outcome = await attempt(job, calls, recalled)
         finally:
-            task = asyncio.current_task()
-            assert task is not None
             del self.running[task]
-            lane.in_flight -= 1
-            self._settle(lane, job, calls, outcome)
+            self._settle(lane, job, outcome or Unscored(None, calls.lines))
         self.fill()
 
-    def _settle(self, lane: Lane, job: Job, calls: Calls, outcome: Row | Unscored) -> None:
-        if not isinstance(outcome, Unscored):
-            lane.scored += 1
-            self.ledger.scored(job.planned, outcome)
-            return
-        if reason := _stopped(job.planned):
-            self.ledger.stop(reason)
-        elif outcome.may_pass:
-            lane.deferred.append((job, lane.scored))
-        self.ledger.unscored(job, outcome.entry, sum(call.cost or 0.0 for call in calls.made))
+    def _settle(self, lane: Lane, job: Job, outcome: Row | Unscored) -> None:
+        if isinstance(outcome, Unscored):
+            self._check_models(job.planned)
+            lane.ended(job, scored=False, may_pass=outcome.may_pass)
+            self.ledger.unscored(job, outcome)
+        else:
+            lane.ended(job, scored=True)
+            self.ledger.scored(job, outcome)
 
     def _replied(self, episode_id: str, model: Model, call: Call, line: bytes) -> None:
         if call.latency > self.slowest_reply:
             self.slowest_reply = call.latency
         self.ledger.replied(episode_id, line, model.name, call.cost)
-
-
-def _stopped(planned: Planned) -> str | None:
-    """The message of an endpoint or model that this setup needs and has lost."""
-    for model in planned.models.values():
-        if isinstance(stopped := model.stopped, EndpointError):
-            return str(stopped)
-    return None

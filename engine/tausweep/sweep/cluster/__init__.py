@@ -1,0 +1,1 @@
+"""Ray: the driver keeps the books and the run folder, and workers play the episodes."""
