@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tausweep.catalog.check_findings import Checked, Finding, Kind
 from tausweep.catalog.check_probes import probes
+from tausweep.catalog.check_run import agreed_failures
 from tausweep.catalog.check_tasks import duplicates, task_findings
 from tausweep.catalog.check_tools import Play, Watch, second_process, unrepeatable
 from tausweep.store.reader import Run
@@ -17,8 +18,6 @@ def check(
     """`source` is the domain's name or path, by which a second process loads it to compare."""
     findings: list[Finding] = []
     if run is not None:
-        from tausweep.catalog.check_run import agreed_failures
-
         findings += agreed_failures(run, domain, tasks)
     watch = Watch(domain)
     references = [Play(task.setup, task.actions) for task in tasks]

@@ -10,6 +10,8 @@ from tausweep.episode.outcomes import FINISHED
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.store.reader import Run
+from tausweep.store.record import StoredTask
+from tausweep.world.database import canonical_json
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
 
@@ -41,14 +43,14 @@ def agreed_failures(run: Run, domain: Domain, tasks: Sequence[Task]) -> Iterator
 
 def _shared_tasks(run: Run, domain: Domain, tasks: Sequence[Task]) -> set[tuple[str, str]]:
     """The setups and task ids at which the run asked a model what these tasks ask."""
-    ours = {(task.id, task.instruction) for task in tasks}
+    ours = set(map(_identity, tasks))
     setups = [s for s in run.record.setups if s.measured.agent.strategy not in BASELINES]
     shared = {
         (setup.id, task.id)
         for setup in setups
         if setup.measured.domain == domain.name
         for task in run.suite(setup).tasks
-        if (task.id, task.instruction) in ours
+        if _identity(task) in ours
     }
     if not shared:
         held = dict.fromkeys(f"{s.measured.domain} ({s.measured.split})" for s in setups)
@@ -58,6 +60,12 @@ def _shared_tasks(run: Run, domain: Domain, tasks: Sequence[Task]) -> set[tuple[
             "--tasks that it ran, or another run."
         )
     return shared
+
+
+def _identity(task: Task | StoredTask) -> bytes:
+    """A task that was corrected after the run is no longer the one that failed."""
+    actions = [(action.name, dict(action.arguments)) for action in task.actions]
+    return canonical_json([task.id, task.instruction, actions, task.outputs])
 
 
 def _ending(row: Json) -> _Ending | None:

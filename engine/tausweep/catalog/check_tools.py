@@ -1,6 +1,5 @@
 """Whether tools leave the base alone, and give the same result every time."""
 
-import json
 import os
 import pickle
 import subprocess
@@ -18,7 +17,7 @@ from tausweep.catalog.check_findings import Finding, Kind
 from tausweep.catalog.domains import load_domain
 from tausweep.catalog.user_code import own_frames
 from tausweep.errors import UsageError
-from tausweep.world.database import canonical_json, clone, overlay_hash, to_json
+from tausweep.world.database import canonical_json, clone, overlay_hash
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action
 from tausweep.world.world import World
@@ -173,8 +172,8 @@ def second_process(
 
 
 def _plain(actions: Sequence[Action]) -> list[Action]:
-    """With JSON's types alone, since another process may not know a domain's classes."""
-    return [replace(a, arguments=json.loads(to_json(dict(a.arguments)))) for a in actions]
+    """Not every mapping can be pickled."""
+    return [replace(action, arguments=dict(action.arguments)) for action in actions]
 
 
 def _compare(

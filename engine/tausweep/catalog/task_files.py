@@ -55,6 +55,8 @@ def read_tasks(path: Path, domain: Domain) -> Sequence[Task]:
     is_yaml = syntax_of(path) == "yaml"
     try:
         text = _read_text(path)
+        if text.lstrip().startswith("```"):
+            raise Fault("", "it is inside a Markdown code block: remove the lines of ```")
         entries = _entries(yaml_documents(text) if is_yaml else json_documents(text))
         if not entries:
             raise Fault("", "it holds no tasks: add one, with an id and an instruction")
@@ -92,7 +94,8 @@ def _read_text(path: Path) -> str:
             raw = file.read(limit + 1)
         if len(raw) > limit:
             raise Fault("", f"it is larger than {MAX_MEGABYTES} MB: split it")
-        return raw.decode(json.detect_encoding(raw))
+        # Text pasted from a web page brings no-break spaces.
+        return raw.decode(json.detect_encoding(raw)).replace("\xa0", " ")
     except OSError as error:
         raise Fault("", f"it cannot be read ({error.strerror}): check the path") from None
     except UnicodeDecodeError:

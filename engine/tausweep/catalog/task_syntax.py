@@ -91,6 +91,8 @@ def yaml_documents(text: str) -> list[Any]:
     try:
         return list(_Yaml(text).documents())
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):
+            raise Fault("", _TOO_DEEP) from None  # libyaml looks ahead, and may get there first
         mark = error.problem_mark
         tabbed = mark and "\t" in "".join(text.splitlines()[mark.line : mark.line + 1])
         remedy = "check the indentation, and put quotes round text that holds ': '"
