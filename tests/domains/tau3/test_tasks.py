@@ -99,6 +99,10 @@ def test_other_formats_are_left_to_other_readers(telecom, parsed):
             ", evaluation_criteria.env_assertions.0: 'assert_can_send_mms' cannot run",
         ),
         (
+            criteria(env_assertions=call("assert_service_status", expected_status="up")),
+            ", evaluation_criteria.env_assertions.0: 'assert_service_status' cannot run (expected_",
+        ),
+        (
             {"initial_state": {"initialization_actions": call("drop_phone")}},
             ", initial_state.initialization_actions.0: 'drop_phone' cannot run",
         ),

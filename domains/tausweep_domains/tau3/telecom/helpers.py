@@ -1,5 +1,6 @@
 """What tasks use to break a phone or an account, and to test it afterwards."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -26,8 +27,13 @@ def _switch(toggle: Helper, setting: str, state: bool) -> Helper:
     return turn
 
 
-def _compare(read: Callable[[Database], Any]) -> Helper:
-    return lambda db, expected_status: read(db) == expected_status
+def _compare(read: Callable[[Database], Any], possible: tuple[Any, ...] = (True, False)) -> Helper:
+    def holds(db: Database, expected_status: Any) -> bool:
+        if expected_status not in possible:
+            raise ToolError(f"expected_status must be one of {json.dumps(possible)}")
+        return bool(read(db) == expected_status)
+
+    return holds
 
 
 def _can_send_mms(db: Database) -> bool:
@@ -45,7 +51,10 @@ HELPERS |= {
     "turn_data_saver_mode_on": lambda db: phone.put(db.device, data_saver_mode=True),
     "turn_data_saver_mode_off": lambda db: phone.put(db.device, data_saver_mode=False),
     "assert_airplane_mode_status": _compare(lambda db: db.device["airplane_mode"]),
-    "assert_service_status": _compare(lambda db: db.device["network_connection_status"]),
+    "assert_service_status": _compare(
+        lambda db: db.device["network_connection_status"],
+        ("connected", "searching", "no_service", "emergency_only"),
+    ),
     "assert_mobile_data_status": _compare(phone.data_works),
     "assert_mobile_roaming_status": _compare(lambda db: db.device["roaming_enabled"]),
     "assert_mobile_data_saver_mode_status": _compare(lambda db: db.device["data_saver_mode"]),
