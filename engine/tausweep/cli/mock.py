@@ -32,6 +32,9 @@ def command(
     split: Annotated[str | None, Option(help="Play this split only.")] = None,
     tasks: Annotated[Path | None, Option(help="Play the tasks in this file.")] = None,
     replay: Annotated[bool, Option("--replay", help="Play back recorded conversations.")] = False,
+    any_task: Annotated[
+        bool, Option("--any-task", help="With --replay: ignore the task, for timing only.")
+    ] = False,
     slip: Annotated[float, _number("Slip rate of models whose name gives none.", 1)] = 0.0,
     seed: Annotated[int, Option(help="Decides slips, faults and latencies.")] = 0,
     latency: Annotated[float, _number("Mean seconds per reply, ±50%.")] = 0.0,
@@ -64,6 +67,8 @@ def command(
 
     if file and not replay:
         raise UsageError(f"Add --replay to play back {file}, or give tasks with --tasks.")
+    if any_task and not replay:
+        raise UsageError("--any-task only serves recordings: add --replay.")
     if replay and slip:
         raise UsageError("Recorded conversations cannot slip: leave out --slip or --replay.")
     if replay and len(domain or ()) > 1:
@@ -74,7 +79,9 @@ def command(
     names = domain or ([RECORDED_DOMAIN] if replay else [])
     library = Library([load_domain(name) for name in names], split, tasks)
     players = (
-        Replay(recordings, library) if recordings else Simulation(library, seed=seed, slip=slip)
+        Replay(recordings, library, any_task=any_task)
+        if recordings
+        else Simulation(library, seed=seed, slip=slip)
     )
     conditions = Conditions(
         latency=latency,

@@ -51,8 +51,9 @@ class Simulation:
             return self._customer(chat, first, found)
         if chat.has_tools or "Action:" in first:
             raise needs_label("The mock's customer did not open this conversation.")
-        # τ-bench's simulator makes such a request whenever it is built, before it has a task.
-        return say("Hello.", "unknown")
+        # τ-bench's simulator speaks, and is verified, when it is built and has no task yet.
+        verifying = chat.roles == ["user"] and "true or false" in first
+        return say("true" if verifying else _as_asked(first, "Hello."), "unknown")
 
     def _find_episode(self, text: str) -> tuple[Case, int]:
         label = Label.parse(text)

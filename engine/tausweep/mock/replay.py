@@ -5,7 +5,7 @@ import json
 import re
 import zlib
 from collections import Counter
-from functools import lru_cache
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.mock.library import Case, Library, not_known
 from tausweep.mock.players import say
-from tausweep.mock.request import Answer, Chat, Label
+from tausweep.mock.request import Answer, Chat, Label, Refusal
 from tausweep.text import json_bytes
 
 MAX_FILE_BYTES = 256 << 20
@@ -72,45 +72,52 @@ class Replay:
     """Trial n of a task gets its recording n, modulo their number.
 
     The customer's first line ends in "(ref RECORDING.TRIAL)", by which later requests are known.
-    Without a label, a task's trials are handed out in turn.
+    Without a label, a task's trials are handed out in turn. With `any_task`, all the recordings
+    are, whatever the task, which is good for timing a harness but not for scoring it.
     """
 
-    def __init__(self, recordings: list[Recording], library: Library) -> None:
-        self.recordings, self.library = recordings, library
+    def __init__(
+        self, recordings: list[Recording], library: Library, *, any_task: bool = False
+    ) -> None:
+        self.recordings, self.library, self.any_task = recordings, library, any_task
         self._of_task: dict[str, list[int]] = {}
         for index, recording in enumerate(recordings):
             self._of_task.setdefault(recording.task_id, []).append(index)
-        self._opened: Counter[Case] = Counter()
-        self._index = lru_cache(1 << 16)(self._find_index)
+        self._opened: Counter[Case | None] = Counter()
 
     def answer(self, chat: Chat) -> Answer:
         # The opening is the agent's first message heard, and the customer's first one spoken.
         position = chat.opening + (not chat.has_tools)
-        index = self._index(chat.text(position)[-30:]) if position < len(chat.roles) else None
-        if index is None:
+        ticket = position < len(chat.roles) and _TICKET.search(chat.text(position)[-40:])
+        if not ticket or int(ticket[1]) >= len(self.recordings):
             return self._open(chat)
-        recording, turn = self.recordings[index], chat.turn
+        recording, turn = self.recordings[int(ticket[1])], chat.turn
         lines = recording.agent if chat.has_tools else recording.customer
         if turn < len(lines):
             return lines[turn]
         return say("Goodbye." if chat.has_tools else "###STOP###", "off_script")
 
-    def _find_index(self, ending: str) -> int | None:
-        ticket = _TICKET.search(ending)
-        return int(ticket[1]) if ticket and int(ticket[1]) < len(self.recordings) else None
-
     def _open(self, chat: Chat) -> Answer:
-        if chat.has_tools:
-            raise not_known("this conversation, as its own customer did not open it")
+        if chat.has_tools or len(chat.roles) > 2:
+            cause = "A replay must play both the tool-calling agent and the llm customer."
+            raise Refusal(404, "not_recorded", cause)
+        if self.any_task:
+            return self._opening(range(len(self.recordings)), self._next_trial(None))
         if chat.label:
             label = Label.parse(chat.label)
             case, trial = self.library.labelled(*label[:3]), label.trial
         elif found := self.library.prompted(chat.text(0)[: 1 << 16]):
-            case, trial = found, self._opened[found]
-            self._opened[found] += 1
+            case, trial = found, self._next_trial(found)
         else:
             return say("Hello.", "unknown")
-        if not (indexes := self._of_task.get(case.task.id)):
+        if case.task.id not in self._of_task:
             raise not_known("a recording of this task")
+        return self._opening(self._of_task[case.task.id], trial)
+
+    def _next_trial(self, case: Case | None) -> int:
+        self._opened[case] += 1
+        return self._opened[case] - 1
+
+    def _opening(self, indexes: Sequence[int], trial: int) -> Answer:
         index = indexes[trial % len(indexes)]
         return say(f"{self.recordings[index].opening} (ref {index}.{trial})", "conversations")

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from tausweep.errors import UsageError
 from tausweep.mock.connection import Connection
 from tausweep.mock.provider import Provider
+from tausweep.sweep.local import room_for_connections
 
 _BACKLOG = 16_384
-_OPEN_FILES = (1 << 20, 1 << 16, 10_240)
 
 
 class Server:
@@ -20,7 +20,8 @@ class Server:
 
     def __init__(self, provider: Provider, port: int = 0) -> None:
         self.provider = provider
-        _raise_open_file_limit()
+        # Twice the room that a sweep takes by default, which is over 16,000 connections.
+        room_for_connections(None, hosts=2)
         try:
             self._socket = socket.create_server(("127.0.0.1", port), backlog=_BACKLOG)
         except OSError as error:
@@ -69,17 +70,3 @@ def _new_loop() -> asyncio.AbstractEventLoop:
     import uvloop
 
     return uvloop.new_event_loop()
-
-
-def _raise_open_file_limit() -> None:
-    if sys.platform == "win32":
-        return
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    # macOS reports no hard limit, yet refuses a large soft one.
-    for wanted in (hard, *_OPEN_FILES):
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-            if wanted != resource.RLIM_INFINITY:
-                return

@@ -24,8 +24,9 @@ _PLEASE = ("please go ahead", "go ahead", "please do", "do that", "let's do it")
 _SHOWS = ("it says", "it shows", "I see", "I get", "the screen says")
 
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n")
+_BULLET = re.compile(r"\n\s*- ")
 _IDENTITY = re.compile(r"You are (?:[A-Z]|\w+_\w+)|Your (?:name|user|email)")
-_WISH = re.compile(r"\b(?:want|would like|'d like|need|wish|wonder|received|have a new)", re.I)
+_WISH = re.compile(r"\b(?:want|would like|need|wish|wonder|received|a new|not working|unable)")
 _STAGE_DIRECTION = re.compile(
     r"^If\b|\b(?:agent|nothing else|instructions?|reveal|say)\b|#{3}", re.I
 )
@@ -37,7 +38,7 @@ _FIRST_PERSON = {
     r"\byourself\b": "myself",
     r"\byours\b": "mine",
     r"\byour\b": "my",
-    r"\b(to|for|with|from|at|on|give|tell|send|help|charge|cost) you\b": r"\1 me",
+    r"\b(to|for|with|from|at|on|give|tell|send|help|charges?|costs?|allows?) you\b": r"\1 me",
     r"\byou\b": "I",
 }
 
@@ -82,7 +83,9 @@ def call(action: Action) -> Message:
 
 def opening(task: Task) -> str:
     """The instruction's first wishes, turned from "you" to "I"."""
-    sentences = [sentence.strip() for sentence in _SENTENCE_END.split(task.instruction)]
+    # A persona may come first, under a heading of its own.
+    brief = _BULLET.sub(" ", task.instruction.rpartition("Instructions:\n")[2])
+    sentences = [sentence.strip().rstrip(":") for sentence in _SENTENCE_END.split(brief)]
     own = [s for s in sentences if re.search(r"\byour?\b", s, re.I)]
     own = [s for s in own if not _STAGE_DIRECTION.search(s)]
     identity = [s for s in own if _IDENTITY.match(s)][:1]

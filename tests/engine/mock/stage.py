@@ -1,0 +1,84 @@
+"""A small domain, and the real episode loop playing against the mock with no socket between."""
+
+import json
+
+from tausweep import Action, Domain, Task, ToolError, tool
+from tausweep.episode.cast import Cast
+from tausweep.episode.loop import Episode
+from tausweep.messages import Message, ToolCall
+from tausweep.mock.request import Chat, Label
+
+
+@tool
+def get_loan(db, loan_id: str):
+    """Look up a loan."""
+    return db.loans[loan_id]
+
+
+@tool
+def renew(db, loan_id: str, weeks: int):
+    """Extend a loan."""
+    if loan_id not in db.loans:
+        raise ToolError("no such loan")
+    db.loans.edit(loan_id)["weeks"] += weeks
+    return db.loans[loan_id]
+
+
+@tool
+def close(db, loan_id: str):
+    """End a loan."""
+    db.loans.edit(loan_id)["open"] = False
+    return db.loans[loan_id]
+
+
+@tool(ends=True)
+def hand_over(db, summary: str):
+    """Fetch a librarian."""
+    return "On the way."
+
+
+def renewal(loan_id, weeks):
+    return Action("renew", {"loan_id": loan_id, "weeks": weeks})
+
+
+TASKS = [
+    Task("short", "You want to renew L1.", [renewal("L1", 1)]),
+    Task("long", "You want to renew L1. Then L2.", [renewal("L1", 1), renewal("L2", 2)], ["77"]),
+    Task("twin/a (1)", "You want the usual.", [renewal("L2", 1)]),
+    Task("twin b", "You want the usual.", [Action("close", {"loan_id": "L2"})]),
+    Task("copy 1", "You need a person.", [Action("hand_over", {"summary": "asked"})], ["desk 4"]),
+    Task("copy 2", "You need a person.", [Action("hand_over", {"summary": "asked"})], ["desk 4"]),
+]
+
+
+def domain():
+    loans = {key: {"loan_id": key, "weeks": 3, "open": True} for key in ("L1", "L2")}
+    tools = [get_loan, renew, close, hand_over]
+    return Domain(name="desk", policy="Help.", tools=tools, data={"loans": loans}, tasks=TASKS)
+
+
+def spelled(message):
+    calls = [
+        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+        for c in message.tool_calls
+    ]
+    return {"role": message.role, "content": message.content, "tool_calls": calls or None}
+
+
+def asker(players, model, label):
+    async def ask(messages, tools=(), *, check=None):
+        body = {"model": model, "messages": [*map(spelled, messages)], "tools": list(tools[:1])}
+        said = json.loads(players.answer(Chat(json.dumps(body).encode(), label)).message)
+        calls = [ToolCall(id=c["id"], **c["function"]) for c in said.get("tool_calls", ())]
+        return Message.assistant(said["content"], *calls)
+
+    return ask
+
+
+async def play(players, domain, task, model="reference", trial=0, labelled=True, **cast):
+    """The finished conversation and its score. The customer is never told the agent's model."""
+    label = str(Label(domain.name, domain.splits[0], task.id, trial)) if labelled else None
+    other = asker(players, "other", label)
+    models = {"agent": asker(players, model, label), "user": other, "judge": other}
+    episode = Episode(Cast(domain=domain, policy=domain.policy, **cast), task, models, "seed")
+    return episode.conversation, await episode.play()
