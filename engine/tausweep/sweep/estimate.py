@@ -3,12 +3,11 @@
 import time
 from typing import NamedTuple
 
+from tausweep.episode.agents import FEW_SHOTS
 from tausweep.messages import Asker, Usage
+from tausweep.models.prices import Price
 from tausweep.sweep.plan import Planned
 from tausweep.world.database import to_json
-
-_BYTES_PER_TOKEN = 4
-_SECONDS_PER_REQUEST = 2.0
 
 
 class Use(NamedTuple):
@@ -18,39 +17,100 @@ class Use(NamedTuple):
     input: float
     output: float
     seconds: float
-    cost: float | None
+    cached: float
+    cache_written: float
+    price: Price | None
+
+    @property
+    def cost(self) -> float | None:
+        """With no help from a prompt cache."""
+        return self._priced(0, 0)
+
+    @property
+    def cached_cost(self) -> float | None:
+        return self._priced(self.cached, self.cache_written)
+
+    def _priced(self, cached: float, written: float) -> float | None:
+        if self.price is None:
+            return None
+        if not self.requests:
+            return 0.0
+        # The average request is priced, since rates may depend on a request's size.
+        tokens = (round(n / self.requests) for n in (self.input, self.output, cached, written))
+        return self.requests * self.price.cost(Usage(*tokens), time.time())
 
 
-class _Shape(NamedTuple):
+class Shape(NamedTuple):
     requests: float
-    history: float
+    history: int
     """Tokens of conversation in an average request, after the system prompt and tools."""
-    output: float
+    output: int
+    longest: int
+    """Tokens of the longest conversation, as this party saw it."""
 
 
-# Means over τ-bench's 200 published GPT-4o airline conversations, at four bytes a token.
-_SHAPES: dict[Asker, _Shape] = {
-    "agent": _Shape(12.3, 1400, 90),
-    "user": _Shape(7.5, 500, 30),
-    "judge": _Shape(1, 2400, 150),
+# Measured on τ-bench's 200 published GPT-4o airline conversations. They hold no token counts, so
+# the bytes per token and the seconds are from τ³-bench's 100 published GPT-4.1 conversations: 5
+# bytes of prompts and schemas, 3 of the agent's history, 4 of the customer's and 3.7 of a reply.
+_SHAPES: dict[Asker, Shape] = {
+    "agent": Shape(12.3, 1520, 62, 8200),
+    "user": Shape(7.5, 400, 27, 2900),
+    "judge": Shape(1, 2200, 150, 8200),  # its output is assumed
 }
+# Where the customer has tools: τ³-bench's 40 GPT-4.1 telecom conversations.
+_SHAPES_WITH_USER_TOOLS: dict[Asker, Shape] = _SHAPES | {
+    "agent": Shape(15.5, 1250, 73, 8200),
+    "user": Shape(22.2, 1210, 28, 3900),
+}
+_PROMPT_BYTES_PER_TOKEN, _EXAMPLE_BYTES_PER_TOKEN = 5, 3
+_SECONDS_PER_REQUEST = 1.3
+# Assumed: a thought as long as the reply, and one check of each reply.
+_THINKING, _CHECKING = ("react",), ("verify", "reflection")
+
+
+def shape_of(planned: Planned, by: Asker) -> Shape:
+    return (_SHAPES_WITH_USER_TOOLS if planned.cast.domain.schemas["user"] else _SHAPES)[by]
+
+
+def prompt_tokens(planned: Planned, by: Asker) -> float:
+    """What every request of a party begins with: its system prompt and tools."""
+    cast = planned.cast
+    if by == "judge":
+        return len(cast.domain.prompt("judge.system")) / _PROMPT_BYTES_PER_TOKEN
+    system = cast.agent_system if by == "agent" else cast.customer_system(planned.tasks[0])
+    in_system = by == "agent" and cast.agent in ("act", "react")
+    tools = "" if in_system else to_json(cast.domain.schemas[by])
+    tokens = (len(system.text) + len(tools)) / _PROMPT_BYTES_PER_TOKEN
+    if by == "agent" and cast.examples:
+        mean = sum(map(len, cast.examples)) / len(cast.examples)
+        tokens += FEW_SHOTS * mean / _EXAMPLE_BYTES_PER_TOKEN
+    return tokens
 
 
 def guess(planned: Planned) -> dict[Asker, Use]:
     """From the size of this setup's prompts and the shape of a typical conversation."""
-    cast, tools = planned.cast, planned.cast.domain.schemas
-    prefixes = {
-        "agent": len(cast.agent_system.text) + len(to_json(tools["agent"])),
-        "user": len(cast.customer_system(planned.tasks[0]).text) + len(to_json(tools["user"])),
-        "judge": 0,
-    }
-    judged = sum(bool(task.judged) for task in planned.tasks) / len(planned.tasks)
-    uses = {}
-    for by, model in planned.models.items():
-        shape = _SHAPES[by]
-        requests = shape.requests * (judged if by == "judge" else 1)
-        usage = Usage(int(prefixes[by] / _BYTES_PER_TOKEN + shape.history), int(shape.output))
-        cost = model.price.cost(usage, time.time()) * requests if model.price else None
-        seconds = requests * _SECONDS_PER_REQUEST
-        uses[by] = Use(requests, requests * usage.input, requests * usage.output, seconds, cost)
-    return uses
+    return {by: _guess(planned, by) for by in planned.models}
+
+
+def _guess(planned: Planned, by: Asker) -> Use:
+    requests, history, output, _ = shape_of(planned, by)
+    if by == "judge":
+        judged = sum(bool(task.judged) and "judge" in task.basis for task in planned.tasks)
+        requests *= judged / len(planned.tasks)
+    else:
+        strategy = planned.cast.agent if by == "agent" else planned.cast.customer
+        output *= 2 if strategy in _THINKING else 1
+        requests *= 2 if strategy in _CHECKING else 1
+    prompt = prompt_tokens(planned, by)
+    tokens = requests * (prompt + history)
+    # A cache that always hits misses each token once; a history ends at twice its average.
+    missed = min(tokens, prompt + 2 * history)
+    return Use(
+        requests=requests,
+        input=tokens,
+        output=requests * output,
+        seconds=requests * _SECONDS_PER_REQUEST,
+        cached=tokens - missed,
+        cache_written=0 if by == "judge" else missed,
+        price=planned.models[by].price,
+    )

@@ -1,0 +1,110 @@
+"""What a whole sweep is likely to take, and which limit sets its time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tausweep.messages import Asker
+from tausweep.models.limiter import Limiter
+from tausweep.models.model import Model
+from tausweep.store.record import Setup
+from tausweep.sweep.estimate import Use, guess
+from tausweep.sweep.plan import Planned
+from tausweep.sweep.precedent import Precedent
+from tausweep.sweep.sweep import Sweep
+
+
+class Share(NamedTuple):
+    """One party of one setup."""
+
+    planned: Planned
+    by: Asker
+    use: Use
+    basis: Setup | None
+    """The earlier setup that `use` was measured on. None where it is a guess."""
+
+    @property
+    def model(self) -> Model:
+        return self.planned.models[self.by]
+
+    @property
+    def episodes(self) -> int:
+        return len(self.planned.tasks) * self.planned.setup.trials
+
+
+class Bound(NamedTuple):
+    seconds: float
+    cause: str
+
+
+@dataclass(frozen=True)
+class Forecast:
+    shares: list[Share]
+    bound: Bound | None
+    """The limit that binds. None where no model is called."""
+    unlimited: list[str]
+    """The endpoints whose limits are not known, and which may make it take longer."""
+
+
+def forecast(sweep: Sweep, precedent: Precedent | None = None) -> Forecast:
+    shares = [share for planned in sweep.plan for share in _shares(planned, precedent)]
+    by_quota: dict[Limiter, list[Share]] = defaultdict(list)
+    for share in shares:
+        by_quota[share.model.limiter].append(share)
+    bounds, unlimited = list(_concurrency_bounds(shares, sweep.settings.concurrency)), set()
+    for limiter, drawing in by_quota.items():
+        stated = precedent.limits(drawing[0].model) if precedent else {}
+        found = list(_rate_bounds(limiter, stated, drawing))
+        bounds += found
+        if not found:
+            unlimited.add(limiter.endpoint.name)
+    return Forecast(shares, max(bounds, default=None), sorted(unlimited))
+
+
+def total(shares: Iterable[Share], field: str) -> float:
+    """A field of `Use` over all the shares' episodes, leaving out the unknown."""
+    return float(sum(share.episodes * (getattr(share.use, field) or 0) for share in shares))
+
+
+def _shares(planned: Planned, precedent: Precedent | None) -> Iterator[Share]:
+    for by, use in guess(planned).items():
+        if precedent and (basis := precedent.nearest(planned, by)):
+            yield Share(planned, by, precedent.use(basis, by, planned.models[by]), basis)
+        else:
+            yield Share(planned, by, use, None)
+
+
+def _rate_bounds(
+    limiter: Limiter, stated: dict[str, float], shares: Sequence[Share]
+) -> Iterator[Bound]:
+    needed = {
+        "requests": total(shares, "requests"),
+        "tokens": total(shares, "input") + total(shares, "output"),
+    }
+    endpoint = limiter.endpoint.name
+    for kind, amount in needed.items():
+        for limits, source in ((limiter.given, ""), (stated, ", as stated in the earlier run")):
+            if limit := limits.get(kind):
+                cause = f"the limit of {limit:,.0f} {kind} a minute on {endpoint}{source}"
+                yield Bound(60 * amount / limit, cause)
+
+
+def _concurrency_bounds(shares: Sequence[Share], given: int | None) -> Iterator[Bound]:
+    """A conversation holds its place for the replies of all its parties."""
+    setups: dict[Planned, list[Share]] = defaultdict(list)
+    for share in shares:
+        setups[share.planned].append(share)
+    for parties in setups.values():
+        yield Bound(sum(share.use.seconds for share in parties), "the length of one conversation")
+    if given and shares:
+        yield Bound(total(shares, "seconds") / given, f"the concurrency of {given:,}")
+        return
+    for name, most in {s.model.endpoint.name: s.model.endpoint.concurrency for s in shares}.items():
+        served = [
+            share
+            for share in shares
+            if any(model.endpoint.name == name for model in share.planned.models.values())
+        ]
+        if most:
+            yield Bound(total(served, "seconds") / most, f"the concurrency of {most:,} on {name}")
