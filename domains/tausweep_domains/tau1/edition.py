@@ -9,6 +9,7 @@ import orjson
 
 from tausweep import Domain, Rules, Task, Tool
 from tausweep_domains.tau1.canonical import canonical
+from tausweep_domains.tau1.published_scores import published_scores
 from tausweep_domains.tau1.source import SOURCE, SPLITS
 from tausweep_domains.tau1.tasks import read_task, read_tasks
 from tausweep_domains.tau1.toolbox import as_published
@@ -27,7 +28,7 @@ def published_domain(name: str, tools: Sequence[Tool]) -> Domain:
         prompts=prompts,
         examples=cache(partial(_examples, name)),
         read_tasks=read_tasks,
-        provenance=SOURCE.provenance,
+        provenance=SOURCE.provenance | {"published": published_scores(name)},
     )
 
 

@@ -1,0 +1,64 @@
+"""What the engine and an edition's results format hand each other."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from typing import Any
+
+from tausweep.messages import Json
+from tausweep.world.domain import Domain
+from tausweep.world.task import Task
+
+GROUP = "tausweep.results"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Results:
+    """One agent's episodes on one domain. What a file does not say is None, or left out."""
+
+    domain: Domain
+    episodes: Iterable[Json]
+    """Rows as in `episodes/*.parquet`: `task_id`, `trial`, `reward`, `messages`, and any of
+    `stop`, `checks`, `calls`, `cost`, `started` and `duration`. There are three more keys:
+
+    - `error`: the exception that ended it. With no `stop`, the episode is not scored.
+    - `system`: the agent's system prompt.
+    - `history`: when writing, the agent's own history in Chat Completions form.
+    """
+    tasks: Sequence[Task] = ()
+    """The tasks as they stood when the episodes were played."""
+    split: str | None = None
+    trials: int | None = None
+    policy: str | None = None
+    """Its text."""
+    agent: Json = field(default_factory=dict)
+    """`strategy`, `model` and `sent`, as in `run.json`."""
+    user: Json = field(default_factory=dict)
+    rules: Json = field(default_factory=dict)
+    """`max_steps`, `max_errors` and `seed`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResultsFormat:
+    """An edition's results file. Register it in `tausweep.results`, under the edition's name."""
+
+    name: str
+    read: Callable[[Any, str, Domain | None], Results | None]
+    """From the parsed JSON, the file's name and the domain, if the user named one of this edition.
+
+    Gives None for another format, and the domain that the file is really of. A fault is a
+    `UsageError` whose message is a clause, to follow the file's name.
+    """
+    write: Callable[[Results], Iterator[str]]
+    """The file's text, piece by piece. The episodes come trial by trial, and only once."""
+    drops_errors: bool = False
+    """The edition's pass^k leaves out an episode with no reward. If not, that one fails."""
+
+
+def format_of(edition: str) -> ResultsFormat | None:
+    found = entry_points(group=GROUP, name=edition)
+    return found[edition].load() if found else None
+
+
+def editions() -> list[str]:
+    return sorted(entry_points(group=GROUP).names)
