@@ -140,7 +140,8 @@ def _refused(time: Time, load: Load) -> Bottleneck:
 
 def _waiting_for_replies(time: Time, load: Load, launch: Launch | None) -> Bottleneck:
     waited = f"Episodes spent {time.share(time.provider):.0%} of their time waiting for replies"
-    if launch and 0 < (slots := launch.concurrency or launch.peak_in_flight) < load.episodes:
+    slots = (launch.concurrency or launch.peak_in_flight) if launch else 0
+    if 0 < slots < load.episodes * _BUSY:
         return Bottleneck(
             "concurrency",
             f"{waited}, at most {slots:,} at once, and no limit was reached.",
@@ -149,6 +150,6 @@ def _waiting_for_replies(time: Time, load: Load, launch: Launch | None) -> Bottl
     return Bottleneck(
         "provider",
         f"{waited}, and no limit was reached.",
-        "With every episode in flight, only faster replies help: prompt caching, or a faster "
+        "With most episodes in flight, only faster replies help: prompt caching, or a faster "
         "customer with --user-model.",
     )

@@ -155,7 +155,7 @@ def _side(
     latencies = np.concatenate([_agent_latency(calls[group.run], group) for group in groups])
     cost, last = total_cost(groups), groups[-1]
     return Side(
-        runs=[str(group.run.path) for group in groups],
+        runs=[group.run.location for group in groups],
         agent=names[last.run, last.setup.id],
         model=last.setup.measured.agent.model,
         episodes=len(durations),

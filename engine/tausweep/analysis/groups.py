@@ -141,14 +141,16 @@ def load_all(runs: Sequence[Run]) -> list[Group]:
 def _check_plan(run: Run) -> None:
     setups = run.record.setups
     if not setups:
-        raise UsageError(f"{run.path} is empty: its run.json plans no episode.")
+        raise UsageError(f"{run.location} is empty: its run.json plans no episode.")
     if len({setup.id for setup in setups}) < len(setups):
         raise _damaged(run, "run.json lists a setup twice")
     for setup in setups:
         if setup.trials < 1 or not 0 < len(setup.task_ids) == len(set(setup.task_ids)):
             raise _damaged(run, f"setup {setup.id} has no trials, no tasks or a task twice")
     if sum(len(setup.task_ids) * setup.trials for setup in setups) > MAX_PLANNED:
-        raise UsageError(f"{run.path} plans more than the {MAX_PLANNED:,} episodes a report takes.")
+        raise UsageError(
+            f"{run.location} plans more than the {MAX_PLANNED:,} episodes a report takes."
+        )
 
 
 def _read(run: Run, at: int) -> pa.Table:
@@ -219,6 +221,6 @@ def _tasks(run: Run, setup: Setup) -> list[StoredTask]:
 
 def _damaged(run: Run, cause: str) -> UsageError:
     return UsageError(
-        f"{run.path} is damaged ({cause}): restore it from a copy, or remove any file that "
+        f"{run.location} is damaged ({cause}): restore it from a copy, or remove any file that "
         "came from elsewhere."
     )

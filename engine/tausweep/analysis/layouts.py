@@ -76,6 +76,6 @@ def _traits(summary: Summary) -> dict[str, str]:
         **conditions(measured),
         "simulated": "yes" if setup.simulated else "no",
         "settings": json.dumps(measured.agent.sent, sort_keys=True),
-        "run": str(summary.group.run.path),
+        "run": summary.group.run.location,
         "setup": setup.id,
     }

@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from tausweep.analysis.groups import Group
+from tausweep.store.reader import Run
 from tausweep.store.record import Measured, Party
 
 
@@ -50,9 +52,14 @@ def titles(groups: Sequence[Group]) -> dict[Group, str]:
     several = len({group.run for group in groups}) > 1
     return {
         group: f"{group.setup.measured.domain} · {names[group]}"
-        + (f" · {group.run.path}" if several else "")
+        + (f" · {group.run.location}" if several else "")
         for group in groups
     }
+
+
+def run_name(run: Run) -> str:
+    """The last part of its folder or URL."""
+    return Path(run.location).resolve().name
 
 
 def _traits(measured: Measured) -> dict[str, str]:

@@ -42,7 +42,7 @@ def select(groups: Sequence[Group], name: str) -> list[Group]:
         if found := [group for group in groups if matches(group)]:
             return found
     choices = suggest(name, dict.fromkeys(names.values()))
-    raise UsageError(f"{groups[0].run.path} has no agent {name!r}: {choices}.")
+    raise UsageError(f"{groups[0].run.location} has no agent {name!r}: {choices}.")
 
 
 def pair_up(
@@ -58,7 +58,7 @@ def pair_up(
     pairs = [_pair(found, group, shared) for group, found in partners.items() if found]
     used = {group for ours, found in partners.items() if found for group in (ours, *found)}
     return pairs, [
-        f"Not compared: {_label(group)} on {group.setup.measured.domain} in {group.run.path}."
+        f"Not compared: {_label(group)} on {group.setup.measured.domain} in {group.run.location}."
         for side in (*baselines, candidate)
         for group in side
         if group not in used
@@ -70,8 +70,8 @@ def _check_domains(night: Sequence[Group], candidate: Sequence[Group], shared: b
     if before != after and not (shared and before & after):
         remedy = _SHARED if before & after else "they share no task, and cannot be compared"
         raise UsageError(
-            f"The runs' domains differ ({night[0].run.path} has {', '.join(sorted(before))}; "
-            f"{candidate[0].run.path} has {', '.join(sorted(after))}): {remedy}."
+            f"The runs' domains differ ({night[0].run.location} has {', '.join(sorted(before))}; "
+            f"{candidate[0].run.location} has {', '.join(sorted(after))}): {remedy}."
         )
 
 
@@ -137,7 +137,7 @@ def _check_pool(baselines: list[Group], candidate: Group) -> None:
     for group in rest:
         if fields := [k for k, value in _identity(group).items() if _identity(first)[k] != value]:
             raise UsageError(
-                f"The baseline runs {first.run.path} and {group.run.path} differ in "
+                f"The baseline runs {first.run.location} and {group.run.location} differ in "
                 f"{', '.join(fields)}, so they cannot be pooled: leave one of them out."
             )
 

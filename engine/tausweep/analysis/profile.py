@@ -114,7 +114,7 @@ def profile(groups: Sequence[Group]) -> Profile:
         )
         found = bottleneck(time, load, launches[-1] if launches else None)
     return Profile(
-        run=str(run.path),
+        run=run.location,
         complete=all(group.complete for group in groups),
         simulated=any(group.setup.simulated for group in groups),
         episodes=episodes,

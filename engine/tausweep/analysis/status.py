@@ -35,7 +35,7 @@ def failed_attempts(run: Run) -> list[Json]:
 def _status(run: Run, groups: list[Group]) -> Status:
     complete = all(group.complete for group in groups)
     return Status(
-        path=str(run.path),
+        path=run.location,
         created=run.record.created,
         complete=complete,
         planned=sum(group.grid.size for group in groups),
@@ -50,7 +50,8 @@ def _causes(run: Run, groups: list[Group]) -> list[str]:
     causes = list(last.stopped) if last else []
     if last and last.ended is None:
         causes.append("It is still running, or was killed.")
-    errors = Counter(_latest_errors(run, groups)).most_common()
+    said = " ".join(causes)
+    errors = Counter(e for e in _latest_errors(run, groups) if e not in said).most_common()
     causes += [f"{count} not scored: {error}" for error, count in errors[:_CAUSES_SHOWN]]
     if others := sum(count for _, count in errors[_CAUSES_SHOWN:]):
         causes.append(f"{others} more not scored: see errors.jsonl.")

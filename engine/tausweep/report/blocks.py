@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 UNKNOWN = "?"
 
@@ -70,9 +71,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def some(items: Sequence[str], most: int = 20) -> str:
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
+def some(items: Sequence[str], room: int) -> str:
+    """As many as fit in about `room` characters, and always the first."""
+    fit = max(1, sum(end <= room for end in accumulate(len(item) + 2 for item in items)))
+    rest = f" and {len(items) - fit:,} more" if len(items) > fit else ""
+    return ", ".join(items[:fit]) + rest
 
 
 def ks_shown(trials: int) -> list[int]:

@@ -78,7 +78,7 @@ def _moved(name: str, tasks: Sequence[TaskChange]) -> Note:
     listed = [
         "{} ({}/{}→{}/{})".format(task.task_id, *task.baseline, *task.candidate) for task in tasks
     ]
-    return Note(f"{name}: {some(listed) or 'none'}")
+    return Note(f"{name}: {some(listed, room=800) or 'none'}")
 
 
 def _usage(pair: Compared) -> Table:

@@ -29,7 +29,7 @@ def find_episode(groups: list[Group], task_id: str, trial: int) -> Cell:
     if not group.scored[task, trial]:
         raise UsageError(
             f"Trial {trial} of task {task_id} is not scored yet: `tausweep resume "
-            f"{group.run.path}` runs it."
+            f"{group.run.location}` runs it."
         )
     return Cell(group, task, trial)
 
@@ -85,7 +85,8 @@ def _grading(episode: Json, triage: Json) -> Iterator[Block]:
     for check in episode["checks"]:
         counts = "" if check["counts"] else " (does not count)"
         detail = f": {check['detail']}" if check["detail"] else ""
-        yield Quote(f"{'pass' if check['passed'] else 'FAIL'} {check['name']}{counts}{detail}")
+        result = "pass" if check["passed"] else "FAIL"
+        yield Quote(f"{result} {check['kind']}: {check['name']}{counts}{detail}")
     if diff := episode["diff"]:
         yield Heading("Difference from the goal")
         rows = [

@@ -93,7 +93,9 @@ def _tasks(summary: Summary) -> Iterator[Block]:
     found = summary.details
     kinds = {"Always pass": found.always_pass, "Flaky": found.flaky}
     for name, ids in (kinds | {"Always fail": found.always_fail}).items():
-        yield Note(f"{name}: {count(len(ids), 'task')}" + (f" ({some(ids, 12)})" if ids else ""))
+        yield Note(
+            f"{name}: {count(len(ids), 'task')}" + (f" ({some(ids, room=120)})" if ids else "")
+        )
     yield Table(
         ["Writes needed", "Tasks", "pass^1"],
         [[str(each.writes), f"{each.tasks:,}", decimal(each.pass_1)] for each in found.by_writes],

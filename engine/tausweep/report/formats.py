@@ -81,7 +81,7 @@ def as_markdown(blocks: Iterable[Block]) -> str:
 def _identity(summary: Summary) -> Json:
     setup, measured = summary.group.setup, summary.group.setup.measured
     return {
-        "run": str(summary.group.run.path),
+        "run": summary.group.run.location,
         "setup": setup.id,
         "domain": measured.domain,
         "edition": measured.edition,

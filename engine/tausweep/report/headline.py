@@ -30,7 +30,7 @@ def warnings(groups: Sequence[Group]) -> Iterator[Block]:
             warning=True,
         )
         for group in groups:
-            if str(group.run.path) == status.path and not group.complete:
+            if group.run.location == status.path and not group.complete:
                 yield Note(f"{names[group]}: {_bounds(score(group))}")
         yield from (Note(f"Why: {cause}") for cause in status.causes)
         yield Note(f"To finish it: tausweep resume {shlex.quote(status.path)}")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from tausweep.analysis.layouts import Line, latest, lines, series
-from tausweep.analysis.names import agent_names, titles
+from tausweep.analysis.names import agent_names, run_name, titles
 from tausweep.analysis.summary import Summary
 from tausweep.report.blocks import Block, Heading, Note, Table, decimal, dollars, signed, span
 from tausweep.report.details import details
@@ -27,7 +27,7 @@ def full_report(summaries: Sequence[Summary]) -> Iterator[Block]:
 
 def run_notes(summaries: Sequence[Summary]) -> Iterator[Block]:
     for run in dict.fromkeys(summary.group.run for summary in summaries):
-        yield from (Note(f"Note on {run.path}: {note}") for note in run.record.notes)
+        yield from (Note(f"Note on {run.location}: {note}") for note in run.record.notes)
 
 
 def layouts(summaries: Sequence[Summary]) -> Iterator[Block]:
@@ -73,7 +73,7 @@ def _night(before: Summary | None, night: Summary) -> list[str]:
     run, scores = night.group.run, night.scores
     was, now = before.scores.pass_hat.get(1) if before else None, scores.pass_hat.get(1)
     return [
-        run.path.resolve().name + (" †" if _altered(before, night) else ""),
+        run_name(run) + (" †" if _altered(before, night) else ""),
         run.record.created[:10],
         _cell(night),
         span(scores.pass_hat_interval.get(1)),

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from tausweep.analysis import evidence
 from tausweep.analysis.groups import load_all
 from tausweep.analysis.layouts import latest, series
-from tausweep.analysis.names import agent_names, titles
+from tausweep.analysis.names import agent_names, run_name, titles
 from tausweep.analysis.profile import profile
 from tausweep.analysis.summary import Summary, summarise
 from tausweep.errors import UsageError
@@ -54,7 +54,7 @@ def render(summaries: Sequence[Summary], explorer: Explorer, served: bool = Fals
     runs = list(dict.fromkeys(group.run for group in groups))
     shown_runs = dict.fromkeys(summary.group.run for summary in current)
     content = {
-        "title": runs[-1].path.resolve().name,
+        "title": run_name(runs[-1]),
         "runs": runs,
         "episodes": sum(summary.scores.episodes for summary in current),
         "warnings": list(warnings(groups)),

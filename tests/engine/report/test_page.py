@@ -131,6 +131,10 @@ def test_charts_follow_the_colour_scheme_and_a_phone_does_not_scroll_sideways(pa
     assert len(fills) == 2
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.locator("html").evaluate("root => root.scrollWidth") <= 360
+    page.set_viewport_size({"width": 360, "height": 400})
+    page.get_by_label("Task 1, trial 1").click()
+    task, trial = (page.locator(name).bounding_box() for name in ("aside", "article"))
+    assert task["y"] + task["height"] <= trial["y"]
 
 
 def test_a_large_run_holds_a_stated_sample_and_nights_a_trend(visit, tmp_path, monkeypatch):

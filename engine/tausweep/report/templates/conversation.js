@@ -76,10 +76,11 @@ function grading(episode) {
   ];
 }
 
-function check({ name, passed, counts, detail }) {
+function check({ kind, name, passed, counts, detail }) {
   return make(
     "li",
     passed ? make("b.pass", "✓ ") : make("b.fail", "✗ "),
+    make("span.muted", `${kind}: `),
     name,
     detail && make("span.muted", ` ${detail}`),
     !counts && make("span.tag", "does not count"),

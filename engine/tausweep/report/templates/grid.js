@@ -64,7 +64,7 @@ function draw() {
   const drawn = kept.slice(0, Math.ceil(state.room / trials));
   const longest = Math.max(...drawn.map(([task]) => data.tasks[group.tasks[task]].id.length), 2);
   const grid = byId("grid");
-  grid.style.setProperty("--name", `${Math.min(longest, 30)}ch`);
+  grid.style.setProperty("--name", `${Math.min(longest, 56)}ch`);
   grid.style.setProperty("--trials", trials);
   grid.replaceChildren(...drawn.map(([task, matches]) => taskRow(group, task, matches)));
   grid.querySelector("button")?.setAttribute("tabindex", 0);
