@@ -24,6 +24,11 @@ class Step:
     write: bool
     error: bool
 
+    @property
+    def record(self) -> str | None:
+        """The key of the record that it returned, which is the only sign of a new one's."""
+        return next(leaves(_object(self.result)), None)
+
 
 class Mismatch(NamedTuple):
     path: str
@@ -49,12 +54,12 @@ def steps_of(messages: Sequence[Json]) -> list[Step]:
             asked, waiting = at, iter(message["tool_calls"] or ())
         elif call := next(waiting, None):
             outcome = message["content"] or "", bool(message["write"]), bool(message["error"])
-            arguments = _arguments(call["arguments"] or "")
+            arguments = _object(call["arguments"] or "")
             steps.append(Step(asked, message["by"], call["name"], arguments, *outcome))
     return steps
 
 
-def _arguments(text: str) -> Json:
+def _object(text: str) -> Json:
     try:
         parsed = json.loads(text)
     except (ValueError, RecursionError):

@@ -60,8 +60,9 @@ def _wrong_writes(case: Case, *, harmful: bool) -> Iterator[Fault]:
 
 def _did_harm(case: Case, step: Step, action: StoredAction | None = None) -> bool:
     if case.failed("db"):
-        touched = any(f'"{each["key"]}"' in step.result for each in _made_up(case))
-        return touched or any(_in_diff(case, call) for call in (step, action) if call)
+        if any(each["key"] == step.record for each in case.diff) or _in_diff(case, step):
+            return True
+        return action is not None and _in_diff(case, action)
     # With no goal state to match, a customer may try things on their device at no cost.
     return step.by == "agent" or action is not None
 
@@ -72,18 +73,10 @@ def _in_diff(case: Case, call: Step | StoredAction) -> bool:
     given = set(leaves(call.arguments))
     if given & differing:
         return True
-    everything = [*case.task.actions, *(step for step in case.steps if step.write)]
-    nameable = {leaf for each in everything for leaf in leaves(each.arguments)}
-    return bool(differing - nameable) and not given & _matching_records(case, differing)
-
-
-def _matching_records(case: Case, differing: set[str]) -> set[str]:
-    return {key for table in case.task.goal.values() for key in table} - differing
-
-
-def _made_up(case: Case) -> list[dict[str, str]]:
-    """The differences in records that the goal does not have."""
-    return [each for each in case.diff if each["kind"] == "extra" and not each["path"]]
+    calls: list[Step | StoredAction] = [*case.task.actions, *(s for s in case.steps if s.write)]
+    nameable = {leaf for each in calls for leaf in leaves(each.arguments)}
+    in_goal = {key for table in case.task.goal.values() for key in table}
+    return bool(differing - nameable) and not given & in_goal
 
 
 def _unwanted(case: Case, step: Step) -> Fault:
@@ -91,10 +84,8 @@ def _unwanted(case: Case, step: Step) -> Fault:
         redone = later.at > step.at and same_tool(action, step) and same_subject(action, step)
         if redone and mismatches(action, step):
             return _wrong_argument(action, step, " It was called again, too late.")
-    if undone := _undone(case):
-        detail = f"Called {named(step)}, where the task calls for {named(undone[0])}."
-    else:
-        detail = f"Called {named(step)}, which the task does not call for."
+    left_out = "".join(f", and left out {named(action)}" for action in _undone(case)[:1])
+    detail = f"Called {named(step)}, which the task does not call for{left_out}."
     return Fault(Class.WRONG_DECISION, step.at, detail)
 
 
