@@ -1,35 +1,89 @@
 """The `tausweep` command."""
 
-import importlib
-import pkgutil
+import os
 import sys
+from importlib import import_module
+from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
+from typing import Annotated
 
 import typer
 
-from tausweep import cli
 from tausweep.errors import UsageError
 from tausweep.text import printable
+from tausweep.version import __version__
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+_PANELS = {
+    "Run": ("demo", "run", "resume", "mock"),
+    "Read": ("report", "compare", "profile", "view", "triage", "rescore"),
+    "Domains and data": ("data", "new", "check", "tasks"),
+    "Switch": ("import_", "export"),
+}
 
 
-@app.callback()
-def root() -> None:
-    """Run τ-bench sweeps."""
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"tausweep {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    """Run τ-bench and its successors: exact, durable and fast. Start with `tausweep demo`."""
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        # A traceback's local variables could show a key.
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_root)
+    for panel, names in _PANELS.items():
+        for name in names:
+            if find_spec(f"tausweep.cli.{name}") is None:
+                continue
+            module = import_module(f"tausweep.cli.{name}")
+            if hasattr(module, "commands"):
+                app.add_typer(module.commands, name=name, rich_help_panel=panel)
+            else:
+                app.command(name.rstrip("_"), rich_help_panel=panel)(module.command)
+    for entry in entry_points(group="tausweep.commands"):
+        try:
+            _add_plug_in(app, entry)
+        except ImportError:
+            pass
+    return app
+
+
+def _add_plug_in(app: typer.Typer, entry: EntryPoint) -> None:
+    """A function from the remaining arguments, which it parses itself, to an exit status."""
+    function = entry.load()
+
+    @app.command(
+        entry.name,
+        help=(function.__doc__ or "").strip().partition("\n")[0],
+        rich_help_panel="Switch",
+        add_help_option=False,
+        context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
+    )
+    def command(context: typer.Context) -> None:
+        raise typer.Exit(function(context.args))
 
 
 def main() -> None:
-    for found in pkgutil.iter_modules(cli.__path__):
-        if found.name in ("launching", "progress", "preflight", "app"):
-            continue
-        module = importlib.import_module(f"tausweep.cli.{found.name}")
-        name = found.name.strip("_").replace("_", "-")
-        if hasattr(module, "command"):
-            app.command(name)(module.command)
-        elif hasattr(module, "commands"):
-            app.add_typer(module.commands, name=name)
+    # Nothing here multiplies large matrices, and idle BLAS threads spin while they wait.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        app()
+        build()(prog_name="tausweep")
     except UsageError as error:
         print(printable(str(error)), file=sys.stderr)
         sys.exit(2)

@@ -58,11 +58,17 @@ def episode_of(line: bytes) -> str:
 
 
 def whole_lines(file: Path) -> Iterator[bytes]:
-    """A crash may have cut the last line short, and a power cut may have left zeros."""
+    """A crash may have cut the last line short."""
     with file.open("rb") as lines:
-        for line in lines:
-            if line.endswith(b"\n") and line.startswith(b'["') and b"\0" not in line:
-                yield line
+        yield from (line for line in lines if line.endswith(b"\n"))
+
+
+def _is_sound(line: bytes) -> bool:
+    """A power cut may have left zeros, or parts of two lines run together."""
+    try:
+        return read_line(line)[0].episode_id == episode_of(line) and b"\0" not in line
+    except (ValueError, TypeError, KeyError):
+        return False
 
 
 @dataclass(eq=False)
@@ -96,7 +102,7 @@ class Journal:
 
     def _read_sealed(self) -> Iterator[bytes]:
         for segment in self._sealed:
-            for line in whole_lines(segment.path):
+            for line in filter(_is_sound, whole_lines(segment.path)):
                 segment.episodes.add(episode_of(line))
                 yield line
             segment.most = len(segment.episodes)

@@ -10,6 +10,7 @@ from tausweep.models.limiter import Limiter
 from tausweep.models.model import Model
 from tausweep.store.record import Setup
 from tausweep.sweep.estimate import Use, guess
+from tausweep.sweep.lanes import _MOST_LIMITED, _MOST_UNLIMITED
 from tausweep.sweep.plan import Planned
 from tausweep.sweep.precedent import Precedent
 from tausweep.sweep.sweep import Sweep
@@ -52,13 +53,15 @@ def forecast(sweep: Sweep, precedent: Precedent | None = None) -> Forecast:
     by_quota: dict[Limiter, list[Share]] = defaultdict(list)
     for share in shares:
         by_quota[share.model.limiter].append(share)
-    bounds, unlimited = list(_concurrency_bounds(shares, sweep.settings.concurrency)), set()
+    bounds: list[Bound] = []
+    limited = set()
     for limiter, drawing in by_quota.items():
         stated = precedent.limits(drawing[0].model) if precedent else {}
-        found = list(_rate_bounds(limiter, stated, drawing))
-        bounds += found
-        if not found:
-            unlimited.add(limiter.endpoint.name)
+        for bound in _rate_bounds(limiter, stated, drawing):
+            bounds.append(bound)
+            limited.add(limiter)
+    bounds += _concurrency_bounds(shares, sweep.settings.concurrency, limited)
+    unlimited = {limiter.endpoint.name for limiter in by_quota.keys() - limited}
     return Forecast(shares, max(bounds, default=None), sorted(unlimited))
 
 
@@ -90,21 +93,21 @@ def _rate_bounds(
                 yield Bound(60 * amount / limit, cause)
 
 
-def _concurrency_bounds(shares: Sequence[Share], given: int | None) -> Iterator[Bound]:
+def _concurrency_bounds(
+    shares: Sequence[Share], given: int | None, limited: set[Limiter]
+) -> Iterator[Bound]:
     """A conversation holds its place for the replies of all its parties."""
     setups: dict[Planned, list[Share]] = defaultdict(list)
+    lanes: dict[frozenset[Limiter], list[Share]] = defaultdict(list)
     for share in shares:
         setups[share.planned].append(share)
+        lanes[frozenset(model.limiter for model in share.planned.models.values())].append(share)
     for parties in setups.values():
         yield Bound(sum(share.use.seconds for share in parties), "the length of one conversation")
     if given and shares:
         yield Bound(total(shares, "seconds") / given, f"the concurrency of {given:,}")
         return
-    for name, most in {s.model.endpoint.name: s.model.endpoint.concurrency for s in shares}.items():
-        served = [
-            share
-            for share in shares
-            if any(model.endpoint.name == name for model in share.planned.models.values())
-        ]
-        if most:
-            yield Bound(total(served, "seconds") / most, f"the concurrency of {most:,} on {name}")
+    for limiters, members in lanes.items():
+        usual = _MOST_LIMITED if limiters & limited else _MOST_UNLIMITED
+        most, name = min((e.endpoint.concurrency or usual, e.endpoint.name) for e in limiters)
+        yield Bound(total(members, "seconds") / most, f"the concurrency of {most:,} on {name}")

@@ -13,6 +13,7 @@ from tausweep.sweep.players import Players
 from tausweep.sweep.progress import Allowance, Progress
 from tausweep.sweep.resuming import take_stock
 from tausweep.sweep.sweep import Sweep
+from tausweep.sweep.watch import failing_references
 from tausweep.version import __version__
 
 INTERRUPTED = "It was interrupted."
@@ -104,6 +105,8 @@ class Launch:
             writer.write_record(sweep.record, files)
         except OSError as error:
             raise writer.unwritable(error) from None
+        for warning in failing_references(sweep):
+            books.tell(warning)
         writer.journal.reserve_space()
         writer.log.info("launched", planned=self.progress.planned, scored=self.progress.scored)
 

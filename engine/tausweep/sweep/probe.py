@@ -12,7 +12,7 @@ from tausweep.sweep.plan import Planned
 from tausweep.sweep.probed import Failed, Probe, alone
 from tausweep.sweep.sweep import Sweep
 
-_SECONDS_PER_REQUEST = 120.0
+_FIRST_REPLY_SECONDS = 120.0
 """Unless the sweep gives a timeout."""
 _ROLES = {"agent": "Agent", "user": "Customer", "judge": "Judge"}
 
@@ -37,12 +37,12 @@ def _probes(sweep: Sweep) -> Iterator[tuple[Probe, list[Planned]]]:
         first = next(iter(cases.values()))
         model = first.models_for(0)[by]
         table = sweep.settings.endpoints.get(model.endpoint.name)
-        timeout = (table and table.timeout) or sweep.settings.timeout or _SECONDS_PER_REQUEST
+        timeout = (table and table.timeout) or sweep.settings.timeout or _FIRST_REPLY_SECONDS
         label = f" ({first.agent.label})" if by == "agent" and first.agent.label else ""
         for url in model.endpoint.urls:
             host = urlsplit(url).netloc.rpartition("@")[2]
             title = f"{_ROLES[by]} {name}{label} at {host}"
-            yield Probe(by, alone(model, url, timeout), title), list(cases.values())
+            yield Probe(by, alone(model, url), title, timeout), list(cases.values())
 
 
 async def _run(probe: Probe, cases: list[Planned], budgeted: bool) -> None:

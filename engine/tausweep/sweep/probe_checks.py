@@ -66,6 +66,8 @@ class _Exchange:
             if (said := await self._turn(insistence + request)).tool_calls:
                 break
         else:
+            if self.probe.model.client.simulated:
+                return "warning", "It made no call, as `tausweep mock` keeps to the task's script."
             raise Failed(f"Asked twice for a call, it made none. {self._diagnosis()}")
         name = said.tool_calls[0].name
         if name not in self.conversation.domain.toolboxes[self.side]:

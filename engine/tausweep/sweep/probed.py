@@ -35,6 +35,8 @@ class Probe:
     by: Asker
     model: Model
     title: str
+    first_timeout: float
+    """For the first reply, so that a server that is stuck is soon given up."""
     episode: tuple[object, ...] = ()
     """What `tausweep mock` is told that it is playing."""
     findings: list[Finding] = field(default_factory=list)
@@ -63,16 +65,17 @@ class Probe:
     ) -> Message:
         self.request = tuple(messages), tools
         call = Call(self.by, Reply(Message("assistant")), time.time())
-        body, limit = self.model.wire.encode(messages, tools, "probe"), self.model.endpoint.timeout
+        body = self.model.wire.encode(messages, tools, "probe")
+        limit = self.model.endpoint.timeout if self.calls else self.first_timeout
         try:
             # Retries and the waits after a 429 count against the one time limit.
             async with asyncio.timeout(limit):
                 await self.model.send(body, call, Seat(0, self.episode))
         except TimeoutError:
-            cause = "the provider kept limiting the rate" if call.rate_limited else "it is stuck"
-            raise Failed(
-                f"No reply came within {limit:g} s. Either {cause}, or it needs a longer --timeout."
-            ) from None
+            cause = "the server is stuck, or needs a longer --timeout"
+            if call.rate_limited:
+                cause = "the provider kept limiting the rate, so check the account's limits"
+            raise Failed(f"No reply came within {limit:g} s: {cause}.") from None
         except ProviderError as error:
             raise Failed(_explained(error, self.model.endpoint)) from None
         self.calls.append(call)
@@ -95,9 +98,9 @@ class Probe:
         return f"{said} A filter stopped it." if "filtered" in reply.flags else said
 
 
-def alone(model: Model, url: str, timeout: float) -> Model:
+def alone(model: Model, url: str) -> Model:
     """The model at one replica, on a client of its own, and with little patience."""
-    endpoint = replace(model.endpoint, urls=(url,), attempts=_ATTEMPTS, timeout=timeout)
+    endpoint = replace(model.endpoint, urls=(url,), attempts=_ATTEMPTS)
     return Model(Client(), endpoint, model.request)
 
 
@@ -106,7 +109,9 @@ def tool_remedy(endpoint: Endpoint) -> str:
         return f"Start the server with {flags}, set for this model's format of tool calls."
     if endpoint.hosted or endpoint.preset == "ollama":
         return "Choose a model that this provider serves with tools, or use --agent react."
-    each = [f"{name} {preset.tool_flags}" for name, preset in PRESETS.items() if preset.tool_flags]
+    each = [
+        f"for {name}, {preset.tool_flags}" for name, preset in PRESETS.items() if preset.tool_flags
+    ]
     return f"Start the server with its tool parser: {'; '.join(each)}."
 
 
@@ -119,7 +124,7 @@ def context_remedy(endpoint: Endpoint) -> str:
     }
     if endpoint.hosted:
         return "Choose a model with a larger context."
-    each = "; ".join(f"{name} {flag}" for name, flag in flags.items())
+    each = "; ".join(f"for {name}, {flag}" for name, flag in flags.items())
     return f"Serve it with a larger context ({flags.get(endpoint.preset, each)})."
 
 

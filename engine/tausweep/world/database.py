@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable, Hashable, Iterator, Mapping, MutableMapping
 from functools import cached_property
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from pydantic_core import to_jsonable_python
 from xxhash import xxh3_128_intdigest
@@ -15,6 +14,7 @@ Canonical = Callable[[Any], bytes]
 KeyOf = Callable[[Any], Hashable]
 
 _MODULUS = 1 << 128
+_MOST_INDEXES = 32
 _DELETED: Any = object()
 _ATOMS = frozenset({str, int, float, bool, type(None)})
 
@@ -45,7 +45,7 @@ class BaseTable:
     def __init__(self, name: str, records: Mapping[str, Any], canonical: Canonical) -> None:
         self.name, self.records, self.canonical = name, records, canonical
         self._hashes: dict[str, int] = {}
-        self._indexes: WeakKeyDictionary[KeyOf, dict[Hashable, list[str]]] = WeakKeyDictionary()
+        self._indexes: dict[KeyOf, dict[Hashable, list[str]]] = {}
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -57,6 +57,9 @@ class BaseTable:
             index = {}
             for key, record in self.records.items():
                 index.setdefault(key_of(record), []).append(key)
+            if len(self._indexes) >= _MOST_INDEXES:
+                # A lambda written inside a tool is a new function at every call.
+                self._indexes.popitem()
             self._indexes[key_of] = index
         return index
 

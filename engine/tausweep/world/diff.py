@@ -25,10 +25,15 @@ def differences(goal: Database, actual: Database, canonical: Canonical) -> list[
     found = []
     for table, key in dict.fromkeys(touched(goal) + touched(actual)):
         wanted, got = goal[table].get(key, _ABSENT), actual[table].get(key, _ABSENT)
-        if wanted is not got:
+        if wanted is got:
+            continue
+        try:
             for path, kind, *pair in _compare(_plain(wanted), _plain(got), "", canonical):
                 texts = (None if value is _ABSENT else to_json(value) for value in pair)
                 found.append(Difference(table, str(key), path.lstrip("."), kind, *texts))
+        except ValueError:
+            # A model's arithmetic can store a number too long for Python to print.
+            found.append(Difference(table, str(key), "", "value", None, None))
     return found
 
 

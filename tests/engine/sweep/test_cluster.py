@@ -1,0 +1,139 @@
+"""Ray: two real nodes on loopback, and workers on this machine."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tausweep
+from tausweep.sweep.cluster.connection import PRIVATE_RAY
+from tests.recorded import (
+    AIRLINE,
+    REQUESTS,
+    assert_each_once_with_its_recordings_reward,
+    figures,
+    started,
+    wait_until_served,
+)
+from tests.support import PUBLISHED, cli, mock_provider, recorded_provider
+
+pytestmark = pytest.mark.xdist_group("ray")
+
+TWO_NODES = """
+import os, sys
+from ray.cluster_utils import Cluster
+
+os.chdir(sys.argv[1])
+del os.environ["TAUSWEEP_DATA"]
+node = {"num_cpus": 1, "object_store_memory": 100 << 20}
+cluster = Cluster(True, head_node_args={"include_dashboard": False, **node})
+cluster.add_node(**node)
+print(cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+
+AGENT = """
+import os
+from pathlib import Path
+from wording import NOTE
+
+async def noting(view):
+    import ray
+    node = ray.get_runtime_context().get_node_id()
+    Path("PIDS", f"{node}.{os.getpid()}.{NOTE}").touch()
+    return await view.model(view.messages, tools=view.tools)
+"""
+
+
+@pytest.fixture(scope="module")
+def env():
+    return PRIVATE_RAY | {"RAY_AUTH_MODE": "disabled"}
+
+
+@pytest.fixture(scope="module")
+def address(env, tmp_path_factory):
+    command = [sys.executable, "-c", TWO_NODES, tmp_path_factory.mktemp("nodes")]
+    with subprocess.Popen(command, env=os.environ | env, stdin=-1, stdout=-1, text=True) as nodes:
+        yield nodes.stdout.readline().strip()
+
+
+def own_agent(folder):
+    """An agent that notes where it runs."""
+    (folder / "pids").mkdir()
+    (folder / "wording.py").write_text("NOTE = 'noted'")
+    (folder / "agent.py").write_text(AGENT.replace("PIDS", str(folder / "pids")))
+    return f"{folder / 'agent.py'}:noting"
+
+
+def workers(folder):
+    return [Path(file).name.split(".")[:2] for file in (folder / "pids").iterdir()]
+
+
+def test_two_nodes_give_the_published_row_within_the_limit(address, env, tmp_path):
+    flags = ["--ray", address, "--rpm", 18000, "--agent", own_agent(tmp_path)]
+    with recorded_provider("--strict", "--rpm", 18000) as provider:
+        result = cli(*AIRLINE, *flags, "--out", tmp_path / "run", env=env | provider.env)
+        stats = provider.stats()
+    assert result.returncode == 0, result.stderr
+    assert figures(tmp_path / "run") == PUBLISHED
+    assert_each_once_with_its_recordings_reward(tmp_path / "run")
+    assert (stats["served"], stats["mismatches"]) == (REQUESTS, 0)
+    assert stats.get("limited", 0) < 0.005 * REQUESTS
+    assert len({node for node, _ in workers(tmp_path)}) == 2
+
+
+def test_a_killed_workers_episodes_go_to_the_other(address, env, tmp_path):
+    flags = ["--ray", address, "--concurrency", 20, "--agent", own_agent(tmp_path)]
+    with (
+        recorded_provider("--strict", "--latency", 0.02) as provider,
+        started(provider, *AIRLINE, *flags, "--out", tmp_path / "run", env=env) as process,
+    ):
+        wait_until_served(provider, 1000, process)
+        os.kill(int(workers(tmp_path)[0][1]), signal.SIGKILL)
+        _, errors = process.communicate(timeout=150)
+        stats = provider.stats()
+    assert (process.returncode, "A worker died" in errors) == (0, True)
+    rows = assert_each_once_with_its_recordings_reward(tmp_path / "run")
+    assert stats["peak_in_flight"] <= 30
+    assert stats["served"] - sum(row["requests"] for row in rows) < 100
+
+
+def test_a_killed_driver_is_resumed(address, env, tmp_path):
+    with recorded_provider("--strict", "--latency", 0.02) as provider:
+        flags = ["--ray", address, "--concurrency", 20, "--out", tmp_path]
+        with started(provider, *AIRLINE, *flags, env=env) as process:
+            wait_until_served(provider, 1500, process)
+        assert cli("resume", tmp_path, env=env | provider.env).returncode == 0
+        assert provider.stats()["mismatches"] == 0
+    assert_each_once_with_its_recordings_reward(tmp_path)
+
+
+def test_local_workers_play_a_users_domain_within_the_budget(env, tmp_path):
+    assert cli("new", "shop", cwd=tmp_path).returncode == 0
+    (tmp_path / "sweep.toml").write_text(
+        'domains = ["./shop", "tau3-telecom"]\nagents = ["mock/reference"]\n'
+        'customers = ["mock/reference"]\ntrials = 50\n'
+        '[endpoints.mock.prices."*"]\ninput = 1\noutput = 1\n'
+    )
+    with mock_provider("--domain", tmp_path / "shop", "--domain", "tau3-telecom") as provider:
+        flags = ["--workers", 2, "--budget", 5, "--out", tmp_path / "run"]
+        environ = {"MOCK_BASE_URL": provider.url, "RAY_AUTH_MODE": "disabled"}
+        result = cli("run", tmp_path / "sweep.toml", *flags, env=environ)
+        stats = provider.stats()
+    assert (result.returncode, "budget of $5" in result.stderr) == (3, True), result.stderr
+    assert 4 < (stats["prompt_tokens"] + stats["completion_tokens"]) / 1e6 < 5.25
+    run = tausweep.load_run(tmp_path / "run")
+    assert set(run.episodes["reward"].to_pylist()) == {1}
+    assert (len(run.episodes["domain"].unique()), run.record.launches[0].workers) == (2, 2)
+
+
+def test_a_cluster_that_is_not_there_is_said_at_once(tmp_path):
+    result = cli(
+        "run", "--domain", "hotel", "--agent", "noop", "--ray", "127.0.0.1:9", cwd=tmp_path
+    )
+    assert (result.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert "No Ray cluster answers" in result.stderr
