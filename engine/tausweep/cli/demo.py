@@ -2,6 +2,8 @@
 
 import os
 import shlex
+import subprocess
+import sys
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +17,9 @@ PRICES = {
     AGENTS[0]: {"input": 2.5, "cached": 1.25, "output": 10.0},
     "*": {"input": 0.4, "cached": 0.1, "output": 1.6},
 }
-_LATENCY, _CONCURRENCY = 0.04, 200
+_CONCURRENCY = 200
+# The lifetime ends the mock even if the demo is killed.
+_MOCK = ("mock", "--domain", DOMAIN, "--port", "0", "--latency", "0.04", "--lifetime", "600")
 
 _NEXT = """
 The models and their prices are simulated: these figures say nothing about any real model.
@@ -32,18 +36,37 @@ def command(
     ] = None,
 ) -> None:
     """Sweep two simulated models, with no key and no network."""
-    from tausweep.catalog.domains import load_domain
-    from tausweep.cli.launching import launch_and_report
-    from tausweep.mock.library import Library
-    from tausweep.mock.players import Simulation
-    from tausweep.mock.provider import Conditions, Provider
-    from tausweep.mock.server import Server
+    # In a session of its own, so that on Ctrl-C it still answers the requests in flight.
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "tausweep", *_MOCK],
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as mock:
+        try:
+            run = _sweep(mock, out)
+        finally:
+            mock.kill()
+
     from tausweep.report.page import write_page
     from tausweep.store.reader import load_run
+
+    page = run / "report.html"
+    write_page([load_run(run)], page)
+    print(_NEXT.format(page=page, run=shlex.quote(str(run)), domain=DOMAIN))
+
+
+def _sweep(mock: subprocess.Popen[str], out: Path | None) -> Path:
+    from tausweep.cli.launching import launch_and_report
+    from tausweep.errors import UsageError
     from tausweep.store.writer import free_path
     from tausweep.sweep.api import tell
     from tausweep.sweep.sweep import Sweep
 
+    if not (url := mock.stdout and mock.stdout.readline().strip()):
+        raise UsageError("The mock did not start: mend the cause above, and try again.")
+    # Not among the settings, so that the run can be resumed against any `tausweep mock`.
+    os.environ.update(MOCK_BASE_URL=url, MOCK_API_KEY="")
     options = {
         "domain": DOMAIN,
         "model": [f"mock/{name}" for name in AGENTS],
@@ -53,15 +76,9 @@ def command(
         "endpoints": {"mock": {"prices": PRICES}},
         "out": str(out or free_path(Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-demo"))),
     }
-    players = Simulation(Library([load_domain(DOMAIN)]))
-    with Server(Provider(players, Conditions(latency=_LATENCY))).in_background() as url:
-        # Not among the settings, so that the run can be resumed against any `tausweep mock`.
-        os.environ.update(MOCK_BASE_URL=url, MOCK_API_KEY="")
-        sweep = Sweep.new(None, options)
-        tell(f"Sweeping {DOMAIN} with two simulated models. Nothing leaves this machine.")
-        if status := launch_and_report(sweep):
-            tell("The demo's models have stopped with it: start `tausweep mock` before you resume.")
-            raise typer.Exit(status)
-    page = sweep.path / "report.html"
-    write_page([load_run(sweep.path)], page)
-    print(_NEXT.format(page=page, run=shlex.quote(str(sweep.path)), domain=DOMAIN))
+    sweep = Sweep.new(None, options)
+    tell(f"Sweeping {DOMAIN} with two simulated models. Nothing leaves this machine.")
+    if status := launch_and_report(sweep):
+        tell("The demo's models stop with it: start `tausweep mock` before you resume.")
+        raise typer.Exit(status)
+    return sweep.path

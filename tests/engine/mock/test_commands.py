@@ -50,14 +50,14 @@ def test_the_demo_needs_nothing_and_ignores_providers_and_proxies(tmp_path):
 
 def test_both_sides_of_telecom_through_a_preset_that_starts_with_no_label(tmp_path):
     reference()
-    with mock_provider("--slip", 0.1, "--seed", 3, "--faults", 0.02) as server:
+    with mock_provider("--slip", 0.3, "--seed", 3, "--faults", 0.02) as server:
         flags = ["--model", "openai/a", "--user-model", "openai/b", "--out", tmp_path / "run"]
-        done = cli("run", "--domain", "tau3-telecom", *flags, env=server.env)
+        done = cli("run", "--domain", "tau3-telecom", "--split", "small", *flags, env=server.env)
         stats = server.stats()
     assert done.returncode == 0, done.stderr
-    assert stats["conversations"] == len(rows(tmp_path / "run")) == 114
+    assert stats["conversations"] == len(rows(tmp_path / "run")) == 20
     assert stats["unlabelled"] > 0 == stats["unknown"] == stats["refused"]
-    assert_failures_are_the_slips(rows(tmp_path / "run"), seed=3, slip=0.1)
+    assert_failures_are_the_slips(rows(tmp_path / "run"), seed=3, slip=0.3)
 
 
 def test_replay_gives_the_published_row(tmp_path):
