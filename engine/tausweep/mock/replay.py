@@ -57,8 +57,8 @@ def read_recordings(name: str) -> list[Recording]:
 
 def _recording(entry: Json) -> Recording:
     agent, customer = ([m for m in entry["traj"] if m["role"] == r] for r in ("assistant", "user"))
-    opening = str(customer[0]["content"])
-    return Recording(str(entry["task_id"]), opening, [*map(_line, agent)], [*map(_line, customer)])
+    task_id, opening = str(entry["task_id"]).removesuffix(".0"), customer[0]["content"] or ""
+    return Recording(task_id, opening, [*map(_line, agent)], [*map(_line, customer)])
 
 
 def _line(message: Json) -> Answer:

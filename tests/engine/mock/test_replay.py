@@ -12,7 +12,7 @@ from tausweep.mock.request import Chat
 from tests.engine.mock.stage import play
 from tests.support import reference, reference_json
 
-ENTRY = {"task_id": 3, "traj": [{"role": "user", "content": "Grüß dich"}]}
+ENTRY = {"task_id": 3.0, "traj": [{"role": "user", "content": "Grüß dich"}]}
 
 
 @pytest.mark.parametrize("labelled", [True, False])
