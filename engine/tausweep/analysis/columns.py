@@ -1,13 +1,48 @@
-"""Arrow columns as NumPy arrays.
+"""Columns of Parquet parts, as NumPy arrays.
 
 Arrow's own `to_numpy`, like any Python value handed to it, imports pandas where that is
 installed, which takes longer than a whole report.
 """
 
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
+
+from tausweep.store.reader import Run
+
+PARTIES = ("agent", "user", "judge")
+_READERS = 2
+
+T = TypeVar("T")
+
+
+def each_part(run: Run, read: Callable[[Path], T]) -> list[T]:
+    with ThreadPoolExecutor(_READERS) as pool:
+        return list(pool.map(read, run.parts))
+
+
+def read_numbers(run: Run, part: Path, columns: Sequence[str], of_calls: Sequence[str]) -> pa.Table:
+    """These columns, and `calls` with those fields alone, which spares reading its text."""
+    wanted = [*columns, "calls"]
+    leaves = [f"calls.list.element.{name}" for name in of_calls]
+    try:
+        with pq.ParquetFile(part, page_checksum_verification=True) as file:
+            return file.read([*columns, *leaves], use_threads=False).select(wanted)
+    except (pa.ArrowException, OSError, KeyError):
+        return run.read_part(part, wanted)  # which names the damage
+
+
+def askers(calls: pa.ChunkedArray) -> NDArray[np.int64]:
+    """Who made each call, as an index into `PARTIES`."""
+    by, names = codes(pc.struct_field(calls, "by"))
+    return np.array([PARTIES.index(name) if name in PARTIES else 0 for name in names], np.int64)[by]
 
 
 def numbers(column: pa.Array | pa.ChunkedArray) -> NDArray[np.float64]:

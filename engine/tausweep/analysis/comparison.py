@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tausweep.analysis import evidence
-from tausweep.analysis.calls import PARTIES, Calls, load_calls
+from tausweep.analysis.calls import Calls, load_calls
+from tausweep.analysis.columns import PARTIES
 from tausweep.analysis.difference import Difference, Outcome, Tally, Verdict, differences, verdicts
 from tausweep.analysis.estimates import Floats, percentile
 from tausweep.analysis.groups import Group

@@ -1,18 +1,18 @@
 """A run's episodes as task × trial arrays, checked against its plan. Reads no conversation."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tausweep.analysis.columns import codes, numbers
+from tausweep.analysis.columns import PARTIES, askers, codes, each_part, numbers, read_numbers
 from tausweep.errors import UsageError
 from tausweep.store.reader import Run
 from tausweep.store.record import Setup, StoredTask
@@ -21,14 +21,13 @@ from tausweep.store.schema import EPISODES
 MAX_PLANNED = 20_000_000
 SUCCESS = 1 - 1e-6
 
-T = TypeVar("T")
-_READERS = 3
 _KEYS = ["setup", "task_id", "trial"]
 _NUMBERS = [
-    "reward", "departure", "steps", "duration", "requests", "unpriced_requests", "cost",
+    "reward", "departure", "duration", "requests", "unpriced_requests", "cost",
     "priced_cost",
 ]  # fmt: skip
 _COLUMNS = [*_KEYS, *_NUMBERS, "stop", "flags"]
+_FLAT = pa.schema([EPISODES.field(name) for name in _COLUMNS])
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,8 @@ class Rows:
     stops: NDArray[np.int64]
     stop_names: list[str]
     flags: dict[str, NDArray[np.bool_]]
+    timeouts: NDArray[np.float64]
+    """A column for each of `PARTIES`."""
     part_starts: NDArray[np.int64]
 
     def locate(self, row: int) -> tuple[int, int]:
@@ -108,17 +109,12 @@ def commonest(counts: dict[str, Any]) -> dict[str, int]:
     return {name: int(count) for name, count in ranked if count}
 
 
-def each_part(run: Run, read: Callable[[int], T]) -> list[T]:
-    with ThreadPoolExecutor(_READERS) as pool:
-        return list(pool.map(read, range(len(run.parts))))
-
-
 def load_groups(run: Run) -> list[Group]:
     setups = run.record.setups
     _check_plan(run)
-    parts = each_part(run, lambda at: _read(run, at))
-    table = pa.concat_tables(parts) if parts else _no_rows()
-    rows = _rows(table, [part.num_rows for part in parts])
+    parts = each_part(run, lambda part: _read(run, part)) or [_no_rows()]
+    table = pa.concat_tables(flat for flat, _ in parts)
+    rows = _rows(table, [timeouts for _, timeouts in parts])
     cells = _place(run, table, rows)
     groups, start = [], 0
     for setup in setups:
@@ -153,26 +149,35 @@ def _check_plan(run: Run) -> None:
         )
 
 
-def _read(run: Run, at: int) -> pa.Table:
-    table = run.read_part(run.parts[at], _COLUMNS)
-    for field in table.schema:
-        if field.type != EPISODES.field(field.name).type:
-            raise _damaged(run, f"{run.parts[at].name} holds {field.name} as {field.type}")
-    return table
+def _read(run: Run, part: Path) -> tuple[pa.Table, NDArray[np.float64]]:
+    """Its flat columns and its time-outs at once: opening a part costs more than reading them."""
+    table = read_numbers(run, part, _COLUMNS, ["by", "timeouts"])
+    flat = table.select(_COLUMNS)
+    for field, expected in zip(flat.schema, _FLAT, strict=True):
+        if field.type != expected.type:
+            raise _damaged(run, f"{part.name} holds {field.name} as {field.type}")
+    calls = pc.list_flatten(table["calls"])
+    late = pc.cast(pc.struct_field(calls, "timeouts"), pa.bool_())
+    rows = numbers(pc.list_parent_indices(table["calls"]).filter(late)).astype(np.int64)
+    calls = calls.filter(late)
+    timeouts = np.zeros((table.num_rows, len(PARTIES)))
+    np.add.at(timeouts, (rows, askers(calls)), numbers(pc.struct_field(calls, "timeouts")))
+    return flat, timeouts
 
 
-def _no_rows() -> pa.Table:
-    return pa.Table.from_batches([], pa.schema([EPISODES.field(name) for name in _COLUMNS]))
+def _no_rows() -> tuple[pa.Table, NDArray[np.float64]]:
+    return pa.Table.from_batches([], _FLAT), np.zeros((0, len(PARTIES)))
 
 
-def _rows(table: pa.Table, sizes: list[int]) -> Rows:
+def _rows(table: pa.Table, timeouts: list[NDArray[np.float64]]) -> Rows:
     flag_codes, flag_names = codes(pc.list_flatten(table["flags"]))
     owners = numbers(pc.list_parent_indices(table["flags"])).astype(np.int64)
     flags = {name: np.zeros(table.num_rows, np.bool_) for name in flag_names}
     for at, name in enumerate(flag_names):
         flags[name][owners[flag_codes == at]] = True
     values = {name: numbers(table[name]) for name in _NUMBERS}
-    return Rows(values, *codes(table["stop"]), flags, np.cumsum([0, *sizes]))
+    starts = np.cumsum([0, *map(len, timeouts)])
+    return Rows(values, *codes(table["stop"]), flags, np.concatenate(timeouts), starts)
 
 
 def _place(run: Run, table: pa.Table, rows: Rows) -> NDArray[np.int64]:

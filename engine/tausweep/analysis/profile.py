@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tausweep.analysis.bottleneck import Bottleneck, Load, Time, Traffic, bottleneck
-from tausweep.analysis.calls import PARTIES, Calls, load_calls, model_of, owners, timeouts
+from tausweep.analysis.calls import Calls, load_calls, model_of, owners, timeouts
+from tausweep.analysis.columns import PARTIES
 from tausweep.analysis.estimates import Floats, percentile
 from tausweep.analysis.groups import Group
 from tausweep.analysis.scores import total_cost
