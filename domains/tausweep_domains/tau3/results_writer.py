@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
 from uuid import NAMESPACE_OID, uuid5
@@ -36,7 +35,7 @@ def write(results: Results) -> Iterator[str]:
     domain = results.domain
     published = {task.id: _published(task) for task in results.tasks}
     tasks = {task.id: task for task in results.tasks}
-    seed_of = cache(replace(domain.rules, seed=results.rules["seed"]).trial_seed)
+    seed_of = cache(domain.rules.trial_seed)
     head = {"timestamp": _local(None), "info": _info(results), "tasks": list(published.values())}
     yield json.dumps(head, indent=2).removesuffix("\n}") + ',\n  "simulations": '
     simulations = (

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from random import Random
 from string import Template
@@ -9,10 +10,10 @@ from string import Template
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tausweep.catalog.domains import load_domain
 from tausweep.episode.agents import FEW_SHOTS
 from tausweep.episode.arguments import parse_arguments
 from tausweep.errors import UsageError
+from tausweep.exchange.stored import domain_of
 from tausweep.messages import Json
 from tausweep.store.reader import Run
 from tausweep.store.record import Setup
@@ -29,7 +30,8 @@ class Histories:
     """For the episodes of one setup."""
 
     def __init__(self, run: Run, setup: Setup) -> None:
-        self._run, self._measured, self._prompts = run, setup.measured, run.prompts(setup)
+        self._run, self._setup = run, setup
+        self._measured, self._prompts = setup.measured, run.prompts(setup)
         self._as_text = setup.measured.agent.strategy in TEXT_STRATEGIES
         self.tools = [] if self._as_text else run.suite(setup).tools
 
@@ -97,16 +99,12 @@ class Histories:
     @cached_property
     def _examples(self) -> Sequence[str]:
         """The run records only their hash, which tells us when we have found them."""
-        settings, prompts = self._run.record.settings, self._prompts
-        names = [each["name"] for each in settings.get("domains", ())]
-        domains = [self._measured.domain] if self._measured.domain in names else names
-        files = {agent.get("examples") for agent in settings.get("agents", ())} or {None}
-        for name in domains or [self._measured.domain]:
-            for file in files:
-                try:
-                    found = list(choices.examples(file, load_domain(name)))
-                except UsageError:
-                    continue
+        domain, prompts = domain_of(self._run, self._setup), self._prompts
+        agents = self._run.record.settings.get("agents", ())
+        files = {agent.get("examples") for agent in agents} | {None}
+        for file in files:
+            with suppress(UsageError):
+                found = list(choices.examples(file, domain))
                 signed = digest([prompts.templates, prompts.persona, found])
                 if signed == self._measured.hashes["prompts"]:
                     return found

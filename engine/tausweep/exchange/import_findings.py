@@ -78,7 +78,7 @@ class Findings:
                 "went on."
             )
         if self.differing:
-            tools = some([f"{name} {times:,}" for name, times in self.differing.most_common()], 5)
+            tools = some([f"{name} {times:,}" for name, times in self.differing.most_common()], 120)
             yield (
                 f"{self.differing.total():,} of {count(self.observations, 'observation')} differ "
                 f"from what today's tools and data give ({tools})."
@@ -105,7 +105,8 @@ class Findings:
             for each in self.disagreements
         ]
         if differing:
-            yield f"Rescoring disagrees on {count(len(differing), 'reward')}: {some(differing)}."
+            listed = some(differing, 400)
+            yield f"Rescoring disagrees on {count(len(differing), 'reward')}: {listed}."
         else:
             yield "Rescoring from the actions agrees with every reward."
 
@@ -130,4 +131,4 @@ def _criteria(task: Task) -> list[Sequence[object]]:
 
 
 def _tasks(ids: Sequence[str]) -> str:
-    return f"{count(len(ids), 'task')} ({some(ids, 8)})"
+    return f"{count(len(ids), 'task')} ({some(ids, 60)})"

@@ -109,7 +109,7 @@ def _select(
     everything = domain.split(split)
     if strangers := sorted(ids - {task.id for task in everything}):
         raise UsageError(
-            f"it has tasks that the split {split} of {domain.name} lacks ({some(strangers, 5)}). "
+            f"it has tasks that the split {split} of {domain.name} lacks ({some(strangers, 60)}). "
             "Check --domain and --split."
         )
     if len(ids) < len(everything):

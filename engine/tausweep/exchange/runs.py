@@ -15,15 +15,13 @@ import pyarrow as pa
 from tausweep.analysis.groups import Group, load_groups
 from tausweep.analysis.names import titles
 from tausweep.analysis.pairing import select
-from tausweep.catalog.domains import load_domain
 from tausweep.errors import UsageError
 from tausweep.exchange.formats import Results, format_of
 from tausweep.exchange.histories import Histories, as_recorded
+from tausweep.exchange.stored import domain_of, task_from
 from tausweep.messages import Json
 from tausweep.store.reader import Run, load_run
-from tausweep.store.record import StoredAction, StoredTask
 from tausweep.text import choose
-from tausweep.world.task import Action, Assertion, Task
 
 FORMATS = ("upstream", "chat")
 _EPISODES_HELD = 500
@@ -89,9 +87,11 @@ def _check_complete(groups: Sequence[Group], allowed: bool) -> None:
     missing = sum(group.grid.size - group.indices.size for group in groups)
     if missing and not allowed:
         run = groups[0].run
-        resume = f"finish it with `tausweep resume {run.path}`, or " * (run.record.origin == "run")
+        resume = f"finish it with `tausweep resume {run.location}`, or " * (
+            run.record.origin == "run"
+        )
         raise IncompleteRun(
-            f"{run.path} is incomplete ({missing:,} not scored), and upstream's tools would take "
+            f"{run.location} is incomplete ({missing:,} not scored), and upstream's tools would take "
             f"its pass^k for final: {resume}pass --incomplete to write those as upstream's errors."
         )
 
@@ -157,9 +157,9 @@ def _upstream_text(group: Group) -> Iterator[str]:
         )
     return form.write(
         Results(
-            domain=load_domain(measured.domain),
+            domain=domain_of(group.run, group.setup),
             episodes=_whole_episodes(group),
-            tasks=[_task(stored) for stored in group.tasks],
+            tasks=[task_from(stored) for stored in group.tasks],
             split=measured.split,
             trials=group.setup.trials,
             policy=group.run.prompts(group.setup).policy,
@@ -203,20 +203,3 @@ def _episodes(group: Group, cells: Sequence[Sequence[int]]) -> Iterator[Json]:
             else:
                 unscored: Json = {"reward": None, "messages": [], "error": _NOT_SCORED}
                 yield {"task_id": group.tasks[at].id, "trial": trial, **unscored}
-
-
-def _task(stored: StoredTask) -> Task:
-    def actions(listed: Sequence[StoredAction]) -> list[Action]:
-        return [Action(a.name, a.arguments, by=a.by, compare=a.compare) for a in listed]
-
-    return Task(
-        stored.id,
-        stored.instruction,
-        actions(stored.actions),
-        stored.outputs,
-        setup=actions(stored.setup),
-        assertions=[Assertion(**each) for each in stored.assertions],
-        judged=stored.judged,
-        basis=stored.basis,  # type: ignore[arg-type]
-        source=stored.source,
-    )
