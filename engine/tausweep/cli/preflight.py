@@ -2,9 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from tausweep.report.blocks import Block, Heading, Note, Table, count, dollars, some
+from tausweep.report.blocks import Block, Heading, Note, Table, count, dollars
 from tausweep.report.terminal import show
 from tausweep.store.reader import load_run
 from tausweep.store.record import Measured, Party
@@ -80,7 +80,7 @@ def _cost(sweep: Sweep, shares: Sequence[Share]) -> Iterator[Note]:
     if unpriced := [share.model for share in shares if share.use.price is None]:
         known = f" The others come to {dollars(uncached)} uncached." if uncached else ""
         yield Note(
-            f"Cost: unknown, as there is no price for {some(sorted({m.name for m in unpriced}))}: "
+            f"Cost: unknown, as there is no price for {_listed(m.name for m in unpriced)}: "
             f"give it under [endpoints.{unpriced[0].endpoint.name}.prices].{known}"
         )
     else:
@@ -97,13 +97,12 @@ def _time(sweep: Sweep, expected: Forecast) -> Iterator[Note]:
         yield Note("Time: unknown, as a person plays the customer.")
         return
     seconds, cause = expected.bound
+    yield Note(f"Time: about {_duration(seconds)}, set by {cause}.")
     if expected.unlimited:
         yield Note(
-            f"Time: at least {_duration(seconds)}, set by {cause}. No rate limit is known for "
-            f"{some(expected.unlimited)}: if there is one, give --rpm and --tpm."
+            f"No rate limit is known for {_listed(expected.unlimited)}, and one may make it take "
+            "far longer: give --rpm and --tpm to see."
         )
-    else:
-        yield Note(f"Time: about {_duration(seconds)}, set by {cause}.")
     if (deadline := sweep.settings.deadline) and seconds > deadline:
         late = f"The deadline of {_duration(deadline)} will probably stop it early."
         yield Note(late, warning=True)
@@ -124,16 +123,16 @@ def _basis(shares: Sequence[Share], precedent: Precedent | None) -> Iterator[Not
             f"This is from {count(episodes, 'episode')} of {where}: its tokens, cache hits and "
             "reply times, at the planned models' prices. Other tasks take more or less."
         )
-    if unlike := sorted({_role(s) for s, basis in based if not _alike(s, basis.measured)}):
+    if unlike := [_role(s) for s, basis in based if not _alike(s, basis.measured)]:
         yield Note(
-            f"That run had another model, strategy or policy for {some(unlike)}, so their figures "
-            "can be off by a factor of two or more."
+            f"That run had another model, strategy or policy for {_listed(unlike)}, so their "
+            "figures can be off by a factor of two or more."
         )
     if any(basis.simulated for _, basis in based):
         yield Note("That run's models were simulated, and real ones take far more.", warning=True)
-    if guessed := sorted({_role(share) for share in shares if not share.basis}):
+    if guessed := [_role(share) for share in shares if not share.basis]:
         yield Note(
-            f"{where} counts no tokens for {some(guessed)}, so that is a guess from {_GUESSED}.",
+            f"{where} counts no tokens for {_listed(guessed)}, so that is a guess from {_GUESSED}.",
             warning=True,
         )
 
@@ -153,8 +152,8 @@ def _findings(probes: Sequence[Probe]) -> Iterator[Block]:
     for probe in probes:
         yield Heading(probe.title)
         for check, verdict, detail in probe.findings:
-            repeated = verdict == "FAILED" and detail in told
-            told.add(detail)
+            repeated = verdict == "FAILED" and (check, detail) in told
+            told.add((check, detail))
             text = f"{verdict}: {check}. {'As above.' if repeated else detail}"
             yield Note(text, warning=verdict != "ok")
     failed = sum(probe.failed for probe in probes)
@@ -182,6 +181,10 @@ def _spent(probes: Sequence[Probe]) -> str:
 def _dollars(shares: Sequence[Share], field: str) -> str:
     known = all(share.use.price for share in shares)
     return dollars(total(shares, field) if known else None)
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(set(names)))
 
 
 def _amount(number: float) -> str:
