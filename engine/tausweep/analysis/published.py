@@ -23,6 +23,7 @@ class _Entry(BaseModel):
     tasks: int | None = None
     """How many the split holds."""
     pass_hat: dict[int, float]
+    with_policy: dict[int, float] = {}
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Published:
     model: str
     user_model: str | None
     pass_hat: dict[int, float]
+    with_policy: dict[int, float]
+    """For an ablation, the score that its own run had with the policy."""
     caveats: list[str]
     """How our run differs from theirs."""
 
@@ -42,7 +45,12 @@ def published(group: Group) -> list[Published]:
     model = _bare(measured.agent.model)
     return [
         Published(
-            entry.source, entry.model, entry.user_model, entry.pass_hat, _caveats(group, entry)
+            entry.source,
+            entry.model,
+            entry.user_model,
+            entry.pass_hat,
+            entry.with_policy,
+            _caveats(group, entry),
         )
         for entry in _entries(group)
         if _bare(entry.model) in (model, _SNAPSHOT.sub("", model))

@@ -141,6 +141,8 @@ def _published(line: Line, columns: list[str], averaged: bool) -> Iterator[list[
         for figure in summary.details.published:
             if 1 in figure.pass_hat:
                 sources[figure.source].setdefault(column, figure.pass_hat[1])
+                if 1 in figure.with_policy and "policy" not in line.traits:
+                    sources[figure.source]["published"] = figure.with_policy[1]
                 unlike |= {figure.source} if figure.caveats else set()
     for source, values in sources.items():
         row = [f"↳ {source}{' †' if source in unlike else ''}"]

@@ -165,18 +165,19 @@ def test_published_figures_stand_only_beside_their_like(report, ours, caveats):
 
 def test_the_papers_three_tables(report):
     shop = figures({"pass_hat": {"1": 0.6}}, {"source": "leaderboard", "pass_hat": {"1": 0.9}})
+    ablation = figures({"policy": "none", "pass_hat": {"1": 0.1}, "with_policy": {"1": 0.55}})
     common = {"model": "openai/gpt-4o"}
     react = {"strategy": "react", "model": "openai/gpt-4o"}
     found = report(
         group("1 1", setup=shop, **common),
         group("1 0", domain="bank", setup=figures({"pass_hat": {"1": 0.3}}), **common),
         group("0 0", agent=react, label="react", **common),
-        group("1 0", policy="none", label="bare", **common),
+        group("1 0", policy="none", label="bare", setup=ablation, **common),
     ).text
     assert "Agent shop bank Average 95% interval gpt-4o 1.000 0.500 0.750" in found
     assert "↳ paper † 0.600 0.300 0.450 ↳ leaderboard † 0.900 – –" in found
     assert "by method Model tool-calling react openai/gpt-4o 1.000 0.000" in found
-    assert "by policy Model published none openai/gpt-4o 1.000 0.500" in found
+    assert "by policy Model published none openai/gpt-4o 1.000 0.500 ↳ paper † 0.550 0.100" in found
 
 
 def test_several_nights_give_a_trend_in_date_order(tmp_path, capsys):
