@@ -76,7 +76,7 @@ def test_the_page_lists_every_key_and_no_other(heading, tables):
 
 def test_the_page_names_every_flag():
     flags = set(re.findall(r"`--([\w-]+)", PAGE.read_text(encoding="utf-8")))
-    assert {option.replace("_", "-") for option in OPTIONS} <= flags
+    assert {option.replace("_", "-") for option in OPTIONS} - flags == {"endpoints"}  # no flag
 
 
 def test_the_pages_examples_are_valid():
