@@ -89,6 +89,7 @@ class RunWriter:
         self._rows: list[Row] = []
         self._batches: list[pa.RecordBatch] = []
         self._buffered = self._given = self._written = 0
+        self._warm = False
         self._pending: list[Future[None]] = []
         self._opened = self._flushed = self._synced = time.monotonic()
         self._stamp, self._parts = f"{time.time_ns() // 1_000_000:x}", 0
@@ -156,6 +157,10 @@ class RunWriter:
     def tick(self) -> None:
         """Call often. Early parts come quickly; later ones are larger, so that they stay few."""
         clock = time.monotonic()
+        if not self._warm:
+            # Arrow's first conversion imports pandas, if it is there, which would stall the loop.
+            self._warm = True
+            self._submit(to_batch, [])
         for done in [future for future in self._pending if future.done()]:
             self._pending.remove(done)
             done.result()

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from tausweep.store.journal import cost_of
 from tausweep.store.parts import Row
 from tausweep.store.schema import CALL, EPISODES, MESSAGE
 from tausweep.store.writer import RunWriter
@@ -107,9 +106,7 @@ class Books:
     def began(self, job: Job, episode_id: str) -> list[bytes]:
         self.progress.in_flight += 1
         self._in_flight[job.planned] += 1
-        if recalled := self.writer.recall(episode_id):
-            self.allowance.episode_began(cost_of(recalled))
-        return recalled
+        return self.writer.recall(episode_id)
 
     def replied(self, episode_id: str, line: bytes, model: str, cost: float | None) -> None:
         journal = self.writer.journal
@@ -133,7 +130,7 @@ class Books:
         progress.finished += 1
         progress.passed += summary.passed
         self._in_flight[planned] -= 1
-        self.allowance.episode_ended(summary.cost, summary.seconds)
+        self.allowance.episode_scored(summary.cost, summary.seconds)
         for by, model in summary.models:
             reported = planned.setup.reported_models.setdefault(by, [])
             if model and model not in reported and len(reported) < _MOST_MODEL_IDS:
@@ -145,7 +142,6 @@ class Books:
     def unscored(self, job: Job, outcome: Unscored) -> None:
         self.progress.in_flight -= 1
         self._in_flight[job.planned] -= 1
-        self.allowance.episode_ended(cost_of(outcome.lines), None)
         if outcome.may_pass:
             self.writer.journal.recalled[job_id(job)] = outcome.lines
         if (entry := outcome.entry) is None:

@@ -64,6 +64,7 @@ _SHAPES_WITH_USER_TOOLS: dict[Asker, Shape] = _SHAPES | {
 }
 _PROMPT_BYTES_PER_TOKEN, _EXAMPLE_BYTES_PER_TOKEN = 5, 3
 _SECONDS_PER_REQUEST = 1.3
+_SHORTEST_CACHED = 1024
 # Assumed: a thought as long as the reply, and one check of each reply.
 _THINKING, _CHECKING = ("react",), ("verify", "reflection")
 
@@ -104,13 +105,14 @@ def _guess(planned: Planned, by: Asker) -> Use:
     prompt = prompt_tokens(planned, by)
     tokens = requests * (prompt + history)
     # A cache that always hits misses each token once; a history ends at twice its average.
-    missed = min(tokens, prompt + 2 * history)
+    cacheable = by != "judge" and prompt + history >= _SHORTEST_CACHED
+    missed = prompt + 2 * history
     return Use(
         requests=requests,
         input=tokens,
         output=requests * output,
         seconds=requests * _SECONDS_PER_REQUEST,
-        cached=tokens - missed,
-        cache_written=0 if by == "judge" else missed,
+        cached=tokens - missed if cacheable else 0,
+        cache_written=missed if cacheable else 0,
         price=planned.models[by].price,
     )

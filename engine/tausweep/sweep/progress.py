@@ -5,6 +5,8 @@ import time
 from dataclasses import dataclass, field
 
 _ENOUGH_EPISODES = 20
+_DOUBT = 1.5
+"""Starting too few costs a little time; starting too many leaves paid conversations unfinished."""
 
 
 @dataclass
@@ -32,6 +34,11 @@ class Progress:
         return left * self.elapsed / self.finished if self.finished else None
 
 
+def overdrawn(left: float, on_their_way: int, request_cost: float) -> bool:
+    """Whether the requests on their way, and one more, would probably cost more than is left."""
+    return (on_their_way + 0.5) * request_cost >= left
+
+
 class Allowance:
     """The budget and the deadline. Both prefer finishing conversations to starting them."""
 
@@ -41,29 +48,31 @@ class Allowance:
         """`guess` is the dollars that an episode may cost, until some have shown it."""
         self.progress, self.budget, self.deadline, self._guess = progress, budget, deadline, guess
         self._spent_before = progress.spent
-        self._settled = progress.spent
-        """What has been paid for episodes that are no longer in flight."""
         self._costs = self._seconds = 0.0
 
-    def episode_began(self, already_paid: float) -> None:
-        self._settled -= already_paid
+    def episode_scored(self, cost: float, seconds: float) -> None:
+        self._costs += cost
+        self._seconds += seconds
 
-    def episode_ended(self, cost: float, seconds: float | None) -> None:
-        """`seconds` is None for one that was not scored."""
-        self._settled += cost
-        if seconds is not None:
-            self._costs += cost
-            self._seconds += seconds
+    @property
+    def left(self) -> float:
+        return (self.budget or math.inf) - self.progress.spent
+
+    @property
+    def request_cost(self) -> float:
+        return (self.progress.spent - self._spent_before) / max(1, self.progress.requests)
 
     def forbids_start(self) -> str | None:
         """The reason, if another episode could probably not be finished."""
         progress = self.progress
         if self.budget:
             each = self._episode_cost()
-            committed = max(progress.spent, self._settled + progress.in_flight * each)
-            # With nothing else to finish, a fair chance of fitting is enough.
-            needed = each if progress.in_flight else each / 2 * bool(progress.finished)
-            if committed + needed >= self.budget:
+            # One that has gone on long is no nearer its end, so each counts as a whole one.
+            needed = (progress.in_flight + 1) * each
+            if not progress.in_flight:
+                # With nothing else to finish, a fair chance of fitting is enough.
+                needed = each / 2 if progress.finished else 0.0
+            if needed >= self.left:
                 return self.over_budget()
         mean = self._seconds / progress.finished if progress.finished else 0.0
         if self.deadline and progress.elapsed + mean >= self.deadline:
@@ -71,12 +80,10 @@ class Allowance:
         return None
 
     def forbids_requests(self, on_their_way: int) -> str | None:
-        progress = self.progress
-        if self.budget:
-            each = (progress.spent - self._spent_before) / max(1, progress.requests)
-            if progress.spent + (on_their_way + 0.5) * each >= self.budget:
-                return self.over_budget()
-        return self.past_deadline() if progress.elapsed >= (self.deadline or math.inf) else None
+        if self.budget and overdrawn(self.left, on_their_way, self.request_cost):
+            return self.over_budget()
+        late = self.deadline and self.progress.elapsed >= self.deadline
+        return self.past_deadline() if late else None
 
     def over_budget(self) -> str:
         return f"The budget of ${self.budget:g} is used up: resume with a larger --budget."
@@ -87,8 +94,8 @@ class Allowance:
     def _episode_cost(self) -> float:
         finished = self.progress.finished
         if not finished:
-            return self._guess
+            return _DOUBT * self._guess
         mean = self._costs / finished
         # The first episodes to end are the short ones, so lean on the guess until more have.
         trust = min(1.0, finished / max(_ENOUGH_EPISODES, self.progress.in_flight))
-        return 1.1 * max(mean, trust * mean + (1 - trust) * min(self._guess, 3 * mean))
+        return max(mean, trust * mean + (1 - trust) * min(_DOUBT * self._guess, 4 * mean))

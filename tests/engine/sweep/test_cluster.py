@@ -1,6 +1,7 @@
 """Ray: two real nodes on loopback, and workers on this machine."""
 
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -21,6 +22,9 @@ from tests.recorded import (
 from tests.support import PUBLISHED, cli, mock_provider, recorded_provider
 
 pytestmark = pytest.mark.xdist_group("ray")
+
+# Given here, so that Ray writes none into the developer's home folder.
+TOKEN = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 TWO_NODES = """
 import os, sys
@@ -51,7 +55,7 @@ async def noting(view):
 
 @pytest.fixture(scope="module")
 def env():
-    return PRIVATE_RAY | {"RAY_AUTH_MODE": "disabled"}
+    return PRIVATE_RAY | TOKEN
 
 
 @pytest.fixture(scope="module")
@@ -121,7 +125,7 @@ def test_local_workers_play_a_users_domain_within_the_budget(env, tmp_path):
     )
     with mock_provider("--domain", tmp_path / "shop", "--domain", "tau3-telecom") as provider:
         flags = ["--workers", 2, "--budget", 5, "--out", tmp_path / "run"]
-        environ = {"MOCK_BASE_URL": provider.url, "RAY_AUTH_MODE": "disabled"}
+        environ = {"MOCK_BASE_URL": provider.url, **TOKEN}
         result = cli("run", tmp_path / "sweep.toml", *flags, env=environ)
         stats = provider.stats()
     assert (result.returncode, "budget of $5" in result.stderr) == (3, True), result.stderr

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
+from itertools import cycle, islice
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -47,8 +48,10 @@ def ray_players(sweep: Sweep) -> Iterator[Callable[[Books], Players]]:
                 stack.callback(ray.shutdown)
         from tausweep.sweep.cluster.driver import Driver
 
-        count = settings.workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
-        actors = _start_workers(min(count, settings.concurrency or count), packed, restored, stack)
+        cores = _cores()
+        count = settings.workers or len(cores)
+        nodes = list(islice(cycle(cores), min(count, settings.concurrency or count)))
+        actors = _start_workers(nodes, packed, restored, stack)
         yield lambda books: Driver(sweep, books, actors)
 
 
@@ -66,7 +69,7 @@ def _connect(address: str | None, workers: int | None) -> None:
         ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
     except (OSError, RuntimeError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
-        raise UsageError(f"Ray could not be started or joined ({cause}): check --ray.") from None
+        raise UsageError(f"Ray could not be started or joined ({cause.rstrip('.')}).") from None
     finally:
         if on_main:
             signal.signal(signal.SIGTERM, handler)  # Ray puts in one that exits at once
@@ -85,16 +88,30 @@ def _check_reachable(address: str) -> None:
         ) from None
 
 
+def _cores() -> list[str]:
+    """A node's id for each of the cluster's CPUs, taking the nodes in turn."""
+    import ray
+
+    cpus = {n["NodeID"]: int(n["Resources"].get("CPU", 0)) for n in ray.nodes() if n["Alive"]}
+    turns = range(max(cpus.values()))
+    return [node for turn in turns for node, count in cpus.items() if turn < count] or list(cpus)
+
+
 def _start_workers(
-    count: int, packed: tuple[bytes, bytes], environ: Mapping[str, str | None], stack: ExitStack
+    nodes: list[str],
+    packed: tuple[bytes, bytes],
+    environ: Mapping[str, str | None],
+    stack: ExitStack,
 ) -> list[Any]:
     import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     from tausweep.sweep.cluster.worker import Worker
 
     # No CPU is claimed: a worker that waited for one would hold up the whole run.
-    remote: Any = ray.remote(num_cpus=0, scheduling_strategy="SPREAD")(Worker)
-    actors = [remote.remote() for _ in range(count)]
+    remote: Any = ray.remote(num_cpus=0)(Worker)
+    places = [NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes]
+    actors = [remote.options(scheduling_strategy=place).remote() for place in places]
     for actor in actors:
         stack.callback(ray.kill, actor)
     public = ray.put(packed[0])

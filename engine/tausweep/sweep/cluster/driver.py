@@ -98,8 +98,17 @@ class Driver:
         if concurrency:
             share, rest = divmod(concurrency, len(self._alive))
             concurrency = share + (self._alive.index(member) < rest)
-        place = holders.index(member)
-        return Orders(assignments, place, len(holders), concurrency, self._halt, last)
+        allowance = self._books.allowance
+        return Orders(
+            assignments=assignments,
+            place=holders.index(member),
+            holders=len(holders),
+            concurrency=concurrency,
+            dollars=allowance.left / len(holders),
+            request_cost=allowance.request_cost,
+            halt=self._halt,
+            last=last,
+        )
 
     def _deal(self, member: _Member) -> list[Assignment]:
         books, assignments = self._books, []
@@ -122,6 +131,8 @@ class Driver:
             books.replied(episode, line, model, cost)
             if episode in member.dealt:
                 member.dealt[episode].lines.append(line)
+        if report.overdrawn:
+            books.halt(books.allowance.over_budget())
         for setup, reason in report.given_up.items():
             books.give_up(self._sweep.plan[setup], reason)
         if report.rows is not None:

@@ -24,6 +24,9 @@ class Orders(NamedTuple):
     """Its place among the `holders`, the workers that now share the limits."""
     holders: int
     concurrency: int | None
+    dollars: float
+    """Its share of what is left of the budget."""
+    request_cost: float
     halt: str | None
     last: bool
     """Abandon what is in flight, and report one more time."""
@@ -41,4 +44,6 @@ class Report:
     wants: list[int] = field(default_factory=list)
     """For each lane, how many more jobs it could start."""
     on_their_way: int = 0
+    overdrawn: bool = False
+    """It has spent its share of the budget, and halted."""
     status: Status | None = None

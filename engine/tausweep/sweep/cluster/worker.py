@@ -18,6 +18,7 @@ from tausweep.sweep.lanes import make_lanes
 from tausweep.sweep.local import hosts_of, room_for_connections
 from tausweep.sweep.plan import Job, Planned
 from tausweep.sweep.players import Status
+from tausweep.sweep.progress import overdrawn
 from tausweep.sweep.scheduler import Scheduler
 
 _EXCHANGE_SECONDS = 0.025
@@ -53,6 +54,7 @@ class Worker:
         self._recalled: dict[str, list[bytes]] = {}
         self._given_up: dict[int, str] = {}
         self._report, self._rows = Report(), list[Row]()
+        self._dollars = self._request_cost = 0.0
         self._cpu_before = time.process_time()
         gc.freeze()
         gc.set_threshold(100_000, 20, 100)
@@ -87,6 +89,8 @@ class Worker:
     def _obey(self, orders: Orders) -> None:
         scheduler = self._scheduler
         scheduler.concurrency = orders.concurrency
+        unreported = sum(cost or 0.0 for *_, cost in self._report.replies)
+        self._dollars, self._request_cost = orders.dollars - unreported, orders.request_cost
         for limiter in scheduler.client.limiters.values():
             limiter.set_lease(orders.place, orders.holders)
         for lane, setup, task_id, trial, recalled in orders.assignments:
@@ -106,6 +110,10 @@ class Worker:
 
     def replied(self, episode_id: str, line: bytes, model: str, cost: float | None) -> None:
         self._report.replies.append((episode_id, line, model, cost))
+        self._dollars -= cost or 0.0
+        if overdrawn(self._dollars, self._scheduler.client.in_flight, self._request_cost):
+            self._report.overdrawn = True
+            self._scheduler.halt("the budget is used up")
 
     def scored(self, job: Job, row: Row) -> None:
         self._rows.append(row)
