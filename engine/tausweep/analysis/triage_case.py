@@ -29,6 +29,8 @@ class Fault(NamedTuple):
     """An index into the episode's messages."""
     detail: str
     mismatches: Sequence[Mismatch] = ()
+    undone: Sequence[StoredAction] = ()
+    """What was left out, where that is the whole fault."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from tausweep.analysis.triage_calls import leaves
-from tausweep.analysis.triage_case import Case, Class, Fault, shortened, shown
+from tausweep.analysis.triage_case import Case, Class, Fault, is_transfer, shortened, shown
 from tausweep.analysis.triage_state import first_wrong_call, state_fault
 
 _FINISHED = ("user_stop", "transfer")
@@ -134,7 +134,7 @@ def _cosmetic(case: Case) -> str | None:
 
 def _suspicion(case: Case, fault: Fault) -> str | None:
     """The reason to think that the simulated customer caused the failure, if there is one."""
-    if fault.kind == Class.PARTIAL_RESOLUTION and _agreed_and_left(case):
+    if _agreed_and_left(case, fault):
         return "The customer agreed and hung up in one message, before the agent could act."
     if case.stop == "max_steps" and not case.failed() and "repeated_message" in case.flags:
         return "The customer repeated itself and never hung up."
@@ -145,11 +145,15 @@ def _suspicion(case: Case, fault: Fault) -> str | None:
     return None
 
 
-def _agreed_and_left(case: Case) -> bool:
+def _agreed_and_left(case: Case, fault: Fault) -> bool:
     asked, answered = case.said_by("agent"), case.said_by("user")
-    if case.stop != "user_stop" or not (asked and answered):
+    if case.stop != "user_stop" or not (fault.undone and asked and answered):
         return False
-    return bool(_ASKING.search(asked[-1][1]) and _ASSENT.search(answered[-1][1]))
+    question, parting = asked[-1][1], answered[-1][1]
+    # Agreeing to a transfer cuts nothing short, unless the transfer is what was left to do.
+    if ("transfer" in parting.lower()) != all(is_transfer(each.name) for each in fault.undone):
+        return False
+    return bool(_ASKING.search(question) and _ASSENT.search(parting))
 
 
 def _invented(case: Case, fault: Fault) -> str | None:

@@ -63,6 +63,8 @@ def _did_harm(case: Case, step: Step, action: StoredAction | None = None) -> boo
         if any(each["key"] == step.record for each in case.diff) or _in_diff(case, step):
             return True
         return action is not None and _in_diff(case, action)
+    if not case.failed("assertions"):
+        return action in case.uncalled
     # With no goal state to match, a customer may try things on their device at no cost.
     return step.by == "agent" or action is not None
 
@@ -122,12 +124,14 @@ def _omission(case: Case) -> Fault | None:
     if not undone:
         return None
     if all(is_transfer(action.name) for action in undone):
-        return Fault(Class.WRONG_DECISION, case.last_turn, "Did not transfer the customer.")
+        detail = "Did not transfer the customer."
+        return Fault(Class.WRONG_DECISION, case.last_turn, detail, undone=undone)
     names = ", ".join(map(named, undone[:_MOST_NAMED]))
     rest = f" and {len(undone) - _MOST_NAMED} more" if len(undone) > _MOST_NAMED else ""
     made, missing = len(case.writes.pairs), len(case.writes.missing)
     share = f" Made {made} of the task’s {made + missing} writes." if missing else ""
-    return Fault(Class.PARTIAL_RESOLUTION, case.last_turn, f"Left out {names}{rest}.{share}")
+    detail = f"Left out {names}{rest}.{share}"
+    return Fault(Class.PARTIAL_RESOLUTION, case.last_turn, detail, undone=undone)
 
 
 def _subtler_faults(case: Case) -> Iterator[Fault]:

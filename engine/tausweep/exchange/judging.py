@@ -22,7 +22,7 @@ from tausweep.sweep.progress import Allowance, Progress
 from tausweep.sweep.providers import Providers
 from tausweep.sweep.sweep_file import load_env
 
-TYPICAL_REQUEST = Usage(2400, 150)
+_TYPICAL_REQUEST = Usage(2400, 150)
 _INHERITED = ("endpoints", "rpm", "tpm", "timeout", "concurrency")
 _TICK_SECONDS, _PROGRESS_SECONDS, _GRACE_SECONDS = 0.02, 10.0, 60.0
 _FAILURES_ALIKE = 10
@@ -165,13 +165,16 @@ class Judging:
 
     def _has_room(self, errand: Errand) -> bool:
         model, concurrency = errand.model, self.settings.concurrency
+        budget, spent = self.settings.budget, self.progress.spent
         if self._allowance is None:
-            each = model.price.cost(TYPICAL_REQUEST, time.time()) if model.price else 0.0
-            guess = each * self.requests_each
-            self._allowance = Allowance(self.progress, self.settings.budget, None, guess)
-        if self._allowance.forbids_start():
+            each = model.price.cost(_TYPICAL_REQUEST, time.time()) if model.price else 0.0
+            self._allowance = Allowance(self.progress, budget, None, each * self.requests_each)
+            # Or each new try of a used-up budget would get one more request through.
+            if budget and spent and spent + each > budget:
+                self._halt(_OVER_BUDGET.format(budget))
+        if self.halted or self._allowance.forbids_start():
             if not self.progress.in_flight:
-                self._halt(_OVER_BUDGET.format(self.settings.budget))
+                self._halt(_OVER_BUDGET.format(budget))
             return False
         lane = self._lanes.setdefault(model.limiter, Lane((model.limiter,), iter(())))
         within = self.progress.in_flight < (concurrency or self._most)
@@ -191,12 +194,11 @@ class Judging:
 
     async def _do(self, errand: Errand, calls: Calls, lane: Lane) -> None:
         assert self._allowance is not None
-        self._allowance.episode_began(calls.paid)
-        seconds = None
         try:
             await errand.work(calls)
             self.progress.finished += 1
-            self._proven, seconds = True, 0.0
+            self._allowance.episode_scored(calls.paid, 0.0)
+            self._proven = True
         except Halted:
             pass
         except EndpointError as error:
@@ -206,7 +208,6 @@ class Judging:
         finally:
             lane.in_flight -= 1
             self.progress.in_flight -= 1
-            self._allowance.episode_ended(calls.paid, seconds)
 
     def _failed(self, errand: Errand, error: Exception) -> None:
         errand.failed(error)
