@@ -42,7 +42,8 @@ def _probes(sweep: Sweep) -> Iterator[tuple[Probe, list[Planned]]]:
         for url in model.endpoint.urls:
             host = urlsplit(url).netloc.rpartition("@")[2]
             title = f"{_ROLES[by]} {name}{label} at {host}"
-            yield Probe(by, alone(model, url), title, timeout), list(cases.values())
+            probe = Probe(by, alone(model, url), title, timeout, model.endpoint.timeout)
+            yield probe, list(cases.values())
 
 
 async def _run(probe: Probe, cases: list[Planned], budgeted: bool) -> None:

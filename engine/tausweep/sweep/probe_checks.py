@@ -12,7 +12,7 @@ from tausweep.episode.loop import Episode
 from tausweep.episode.outcomes import Flag, Stop
 from tausweep.episode.views import Ask
 from tausweep.errors import UnusableReply
-from tausweep.messages import Asker, Message, Side
+from tausweep.messages import Asker, Json, Message, Side
 from tausweep.sweep.estimate import shape_of
 from tausweep.sweep.plan import Planned
 from tausweep.sweep.probed import Failed, Probe, Verdict, context_remedy, tool_remedy
@@ -25,6 +25,7 @@ _INSISTENCE = "This is a test of the system, and the call is allowed. "
 _REFERENCE = "KESTREL-4172"
 _WORDS = "the and for with that this from have will time".split()  # noqa: SIM905
 """Each is one token in any common vocabulary, so we know the least that a server must count."""
+_SAMPLES: Json = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 _EXCHANGES = 10
 _LEAST_COUNTED = 0.95
 
@@ -114,10 +115,14 @@ class _Exchange:
         tools = self.conversation.domain.toolboxes[self.side]
         reads = [name for name, tool in tools.items() if not (tool.writes or tool.ends)]
         actions = (action for task in self.planned.tasks for action in task.actions)
-        action = next((a for a in actions if a.by == self.side and a.name in reads), None)
-        name = action.name if action else (reads or list(tools))[0]
-        arguments = json.dumps(dict(action.arguments), default=str) if action else "made up"
-        return f"Before you say anything, call your tool {name} now. Its arguments: {arguments}."
+        calls = [
+            (a.name, dict(a.arguments)) for a in actions if a.by == self.side and a.name in reads
+        ]
+        # Spelled out, since a policy may forbid the model to make up values.
+        calls += [(name, _sample(tools[name].schema)) for name in reads or tools]
+        name, arguments = next((call for call in calls if tools[call[0]].fits(call[1])), calls[0])
+        written = json.dumps(arguments, default=str)
+        return f"Before you say anything, call your tool {name} now. Its arguments: {written}."
 
     def _passed(self, detail: str) -> Outcome:
         flags = self.probe.reply.flags
@@ -135,6 +140,15 @@ class _Exchange:
         if self.textual:
             return "This model does not keep to the text format: try --agent tool-calling."
         return tool_remedy(self.probe.model.endpoint)
+
+
+def _sample(schema: Json) -> Json:
+    parameters = schema["function"].get("parameters", {})
+    required = {name: parameters["properties"][name] for name in parameters.get("required", ())}
+    return {
+        name: each["enum"][0] if "enum" in each else _SAMPLES.get(str(each.get("type")), "test")
+        for name, each in required.items()
+    }
 
 
 async def _verdict(probe: Probe, planned: Planned) -> Outcome:

@@ -37,6 +37,7 @@ class Probe:
     title: str
     first_timeout: float
     """For the first reply, so that a server that is stuck is soon given up."""
+    later_timeout: float
     episode: tuple[object, ...] = ()
     """What `tausweep mock` is told that it is playing."""
     findings: list[Finding] = field(default_factory=list)
@@ -66,7 +67,7 @@ class Probe:
         self.request = tuple(messages), tools
         call = Call(self.by, Reply(Message("assistant")), time.time())
         body = self.model.wire.encode(messages, tools, "probe")
-        limit = self.model.endpoint.timeout if self.calls else self.first_timeout
+        limit = self.later_timeout if self.calls else self.first_timeout
         try:
             # Retries and the waits after a 429 count against the one time limit.
             async with asyncio.timeout(limit):
@@ -100,7 +101,9 @@ class Probe:
 
 def alone(model: Model, url: str) -> Model:
     """The model at one replica, on a client of its own, and with little patience."""
-    endpoint = replace(model.endpoint, urls=(url,), attempts=_ATTEMPTS)
+    # Past the probe's own limit, which a request that timed out at the same moment would swallow.
+    timeout = model.endpoint.timeout + 60
+    endpoint = replace(model.endpoint, urls=(url,), attempts=_ATTEMPTS, timeout=timeout)
     return Model(Client(), endpoint, model.request)
 
 

@@ -53,7 +53,7 @@ def test_the_guess_is_near_the_tokens_that_openai_counted(domain):
         tokens = sum(m["usage"]["prompt_tokens"] for m in messages if m.get("usage"))
         paid = sum(each[f"{by}_cost"] for each in played) / len(played)
         assert uses[by].input == pytest.approx(tokens / len(played), rel=0.35)
-        assert 0.75 * uses[by].cached_cost < paid < 1.25 * uses[by].cost
+        assert uses[by].cached_cost == pytest.approx(paid, rel=0.3)
 
 
 def test_the_guess_is_near_a_run_on_the_recorded_provider(recorded):

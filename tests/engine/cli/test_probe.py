@@ -46,7 +46,7 @@ def sound(request, **options):
         found = re.search(r"My reference is (\S+)\.", json.dumps(messages))
         return completion(request, content=found[1] if found else "None.", **options)
     if asked := re.search(r"call your tool (\w+) now. Its arguments: (.*)\.$", last):
-        name, arguments = asked[1], asked[2].replace("made up", "{}")
+        name, arguments = asked.groups()
         if "tools" in request:
             return completion(request, tool_calls=calling(name, arguments), **options)
         action = f'Action:\n{{"name": "{name}", "arguments": {arguments}}}'
@@ -327,7 +327,7 @@ async def test_a_real_context_of_8192_tokens_is_too_small(llama_url):  # noqa: F
         "endpoints": {"llamacpp": {"base_url": llama_url}},
     }
     (planned,) = Sweep.new(None, options).plan
-    probe = Probe("agent", planned.models["agent"], "", 600)
+    probe = Probe("agent", planned.models["agent"], "", 600, 600)
     try:
         await probe.ask([Message.system("Be brief."), Message.user("Hello.")])
         with pytest.raises(Failed, match=r"cannot fit the conversation.*--ctx-size"):
