@@ -114,12 +114,9 @@ class _Exchange:
         """Asks for a call that changes nothing, with a task's own arguments if there are some."""
         tools = self.conversation.domain.toolboxes[self.side]
         reads = [name for name, tool in tools.items() if not (tool.writes or tool.ends)]
-        actions = (action for task in self.planned.tasks for action in task.actions)
-        calls = [
-            (a.name, dict(a.arguments)) for a in actions if a.by == self.side and a.name in reads
-        ]
+        known = {a.name: dict(a.arguments) for task in self.planned.tasks for a in task.actions}
         # Spelled out, since a policy may forbid the model to make up values.
-        calls += [(name, _sample(tools[name].schema)) for name in reads or tools]
+        calls = [(name, known.get(name) or _sample(tools[name].schema)) for name in reads or tools]
         name, arguments = next((call for call in calls if tools[call[0]].fits(call[1])), calls[0])
         written = json.dumps(arguments, default=str)
         return f"Before you say anything, call your tool {name} now. Its arguments: {written}."
