@@ -55,7 +55,7 @@ def _shared_tasks(run: Run, domain: Domain, tasks: Sequence[Task]) -> set[tuple[
     if not shared:
         held = dict.fromkeys(f"{s.measured.domain} ({s.measured.split})" for s in setups)
         raise UsageError(
-            f"{run.path} tried no model on these {domain.name} tasks; it has "
+            f"{run.location} tried no model on these {domain.name} tasks; it has "
             f"{', '.join(held) or 'only scripted agents'}: give the domain and the --split or "
             "--tasks that it ran, or another run."
         )

@@ -76,6 +76,8 @@ def _signals_to(launch: Launch) -> Iterator[None]:
     loop = asyncio.get_running_loop()
 
     def handle(*_: object) -> None:
+        if launch.only_waiting:
+            raise KeyboardInterrupt
         loop.call_soon_threadsafe(launch.interrupt)
 
     before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}

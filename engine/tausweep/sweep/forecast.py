@@ -10,7 +10,7 @@ from tausweep.models.limiter import Limiter
 from tausweep.models.model import Model
 from tausweep.store.record import Setup
 from tausweep.sweep.estimate import Use, guess
-from tausweep.sweep.lanes import _MOST_LIMITED, _MOST_UNLIMITED
+from tausweep.sweep.lanes import MOST_LIMITED, MOST_UNLIMITED
 from tausweep.sweep.plan import Planned
 from tausweep.sweep.precedent import Precedent
 from tausweep.sweep.sweep import Sweep
@@ -108,6 +108,6 @@ def _concurrency_bounds(
         yield Bound(total(shares, "seconds") / given, f"the concurrency of {given:,}")
         return
     for limiters, members in lanes.items():
-        usual = _MOST_LIMITED if limiters & limited else _MOST_UNLIMITED
+        usual = MOST_LIMITED if limiters & limited else MOST_UNLIMITED
         most, name = min((e.endpoint.concurrency or usual, e.endpoint.name) for e in limiters)
         yield Bound(total(members, "seconds") / most, f"the concurrency of {most:,} on {name}")

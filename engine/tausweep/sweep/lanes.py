@@ -8,7 +8,7 @@ from tausweep.models.limiter import Limiter
 from tausweep.sweep.plan import Job, Planned
 
 _FIRST_CONVERSATIONS = 8
-_MOST_UNLIMITED, _MOST_LIMITED = 256, 4096
+MOST_UNLIMITED, MOST_LIMITED = 256, 4096
 
 
 @dataclass(eq=False)
@@ -70,8 +70,8 @@ class Lane:
 
     def _ramp(self) -> float:
         if not self.limiters:
-            return _MOST_UNLIMITED
-        usual = _MOST_LIMITED if any(each.limited for each in self.limiters) else _MOST_UNLIMITED
+            return MOST_UNLIMITED
+        usual = MOST_LIMITED if any(each.limited for each in self.limiters) else MOST_UNLIMITED
         most = min((each.endpoint.concurrency or usual) * each.lease for each in self.limiters)
         return min(most, _FIRST_CONVERSATIONS + max(each.replies for each in self.limiters))
 

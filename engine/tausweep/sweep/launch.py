@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 
 from tausweep.store import record
 from tausweep.store.writer import RunWriter, check_is_free, now
@@ -31,6 +32,8 @@ class Launch:
         self.sweep, self.notify, self.on_progress = sweep, notify, on_progress
         self.progress = Progress(sweep.episodes)
         self.interruptions = 0
+        self.only_waiting = False
+        """All is safe on disk, and a signal may cut short the wait for a mirror."""
         self._books: Books | None = None
         self._entry = record.Launch(
             version=__version__, started=now(), concurrency=sweep.settings.concurrency
@@ -61,7 +64,8 @@ class Launch:
                 mirror = Mirror(sweep.settings.mirror, sweep.path, self.notify)
             writer = RunWriter(sweep.path, sweep.providers.client.redact)
             if mirror:
-                writer.on_written, writer.on_closed = mirror.upload, mirror.close
+                writer.on_written = mirror.upload
+                writer.on_closed = partial(self._wait_for, mirror.close)
             stack.callback(writer.close)
             books = self._open_books(writer)
             players = players_for(books)
@@ -73,6 +77,11 @@ class Launch:
             finally:
                 await players.close()
                 self._end(books, players)
+
+    def _wait_for(self, uploads: Callable[[], None]) -> None:
+        self.only_waiting = True
+        uploads()
+        self.only_waiting = False
 
     def _prepare_players(self, stack: ExitStack) -> Callable[[Books], Players]:
         settings = self.sweep.settings

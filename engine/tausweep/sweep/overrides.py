@@ -7,8 +7,9 @@ from typing import Any
 from tausweep.episode.cast import BASELINES
 from tausweep.errors import UsageError
 from tausweep.messages import Json
+from tausweep.sweep.complaints import Place, spelled, validated
 from tausweep.sweep.settings import Settings
-from tausweep.sweep.sweep_file import Place, anchored, spelled, validated
+from tausweep.sweep.sweep_file import anchored
 from tausweep.text import suggest
 
 _PLAIN = (

@@ -87,6 +87,7 @@ def make_plan(settings: Settings, providers: Providers, objects: choices.Objects
                 raise UsageError(f"Two agents are called {measured.label}: give each a label.")
             if plan.setdefault(planned.setup.id, planned).tasks != planned.tasks:
                 raise UsageError(f"{measured.domain} is listed twice: merge its task_ids.")
+    providers.check_tables()
     return list(plan.values())
 
 

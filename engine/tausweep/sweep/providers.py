@@ -1,6 +1,7 @@
 """From `provider/name` and its settings to a model that can be asked."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from tausweep.models.client import Client
 from tausweep.models.endpoint import Endpoint, Request
 from tausweep.models.model import PARAMS, Model
 from tausweep.models.presets import GENERIC, PRESETS, endpoint_for
-from tausweep.sweep.settings import EndpointSettings, ModelSettings, Settings
+from tausweep.sweep.settings import EndpointSettings, ModelSettings, Settings, provider_name
 from tausweep.text import choose
 from tausweep.world.rules import Rules
 
@@ -48,14 +49,21 @@ class Providers:
             self._models[key] = Model(self.client, endpoint, request)
         return self._models[key]
 
+    def check_tables(self) -> None:
+        """Refuse a table that nothing uses and that describes no server: it is misspelt."""
+        for name, table in self.settings.endpoints.items():
+            if not (name in self._endpoints or table.base_url or table.preset):
+                choose("provider in [endpoints]", name, PRESETS)
+
     def _endpoint(self, provider: str) -> Endpoint:
-        spelled = provider.lower().replace("llama.cpp", "llamacpp")
-        name = choose("provider", spelled, {**self.settings.endpoints, **PRESETS})
+        name = choose("provider", provider_name(provider), {**self.settings.endpoints, **PRESETS})
         if name not in self._endpoints:
             table = self.settings.endpoints.get(name, EndpointSettings())
             shared = self.settings.model_dump(include={"rpm", "tpm", "timeout"}, exclude_none=True)
-            own = {"preset": name if name.lower() in PRESETS else GENERIC}
+            own: dict[str, Any] = {"preset": name if name in PRESETS else GENERIC}
             own |= table.model_dump(exclude_none=True)
+            prices = own.pop("prices", {}).items()
+            own["prices"] = {model.removeprefix(f"{name}/"): rates for model, rates in prices}
             self._endpoints[name] = endpoint_for(name, shared | own, self._environ(table))
         return self._endpoints[name]
 
@@ -63,4 +71,5 @@ class Providers:
         if not self.keyless:
             return os.environ
         variables = [table.key_env, *(v for preset in PRESETS.values() for v in preset.key_envs)]
+        variables += re.findall(r"\$\{([^}]*)\}", " ".join((table.headers or {}).values()))
         return {**os.environ, **{variable: "unused" for variable in variables if variable}}

@@ -1,5 +1,6 @@
 """What a sweep is asked to do: the shape of a sweep file, and of `settings` in `run.json`."""
 
+import json
 import re
 from typing import Annotated, Any, Literal
 
@@ -85,8 +86,35 @@ def _no_password(url: str) -> str:
     return url
 
 
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Count = Annotated[int, Field(ge=1)]
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _as_json(fields: Json) -> Json:
+    try:
+        json.dumps(fields, allow_nan=False)
+    except (TypeError, ValueError):
+        raise ValueError("holds a value that JSON has not, such as nan or a date") from None
+    return fields
+
+
+def provider_name(spelled: str) -> str:
+    return spelled.strip().lower().replace("llama.cpp", "llamacpp")
+
+
+def _by_provider_name(tables: Any) -> Any:
+    if not isinstance(tables, dict):
+        return tables
+    folded = {provider_name(str(name)): table for name, table in tables.items()}
+    if len(folded) < len(tables):
+        raise ValueError("has two tables for one endpoint: merge them")
+    return folded
+
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 Duration = Annotated[Positive, BeforeValidator(_seconds)]
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(_listed), Field(min_length=1)]
@@ -94,7 +122,8 @@ TaskIds = Annotated[list[str], BeforeValidator(_ids), Field(min_length=1)]
 Url = Annotated[str, AfterValidator(_no_password)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 WireName = Annotated[Api, BeforeValidator(_folded)]
-Sampling = Annotated[Dollars | Literal["default"], BeforeValidator(_folded)]
+Temperature = Annotated[Dollars | Literal["default"], BeforeValidator(_folded)]
+Share = Annotated[Annotated[Dollars, Field(le=1)] | Literal["default"], BeforeValidator(_folded)]
 
 
 class Table(BaseModel):
@@ -135,13 +164,13 @@ class ModelSettings(Table):
     """`"default"` for a sampling parameter sends none, and so leaves it to the provider."""
 
     model: Name | None = None
-    temperature: Sampling | None = None
-    top_p: Sampling | None = None
+    temperature: Temperature | None = None
+    top_p: Share | None = None
     max_tokens: Count | None = None
     reasoning_effort: Annotated[Name, BeforeValidator(_folded)] | None = None
     parallel_tool_calls: bool | None = None
     api: WireName | None = None
-    extra: Annotated[Json, AfterValidator(_no_keys)] = {}
+    extra: Annotated[Json, AfterValidator(_as_json), AfterValidator(_no_keys)] = {}
 
 
 class AgentSettings(ModelSettings):
@@ -190,7 +219,7 @@ class Settings(Table):
     max_errors: Count | None = None
 
     # How it is run.
-    endpoints: dict[str, EndpointSettings] = {}
+    endpoints: Annotated[dict[str, EndpointSettings], BeforeValidator(_by_provider_name)] = {}
     concurrency: Count | None = None
     rpm: Positive | None = None
     tpm: Positive | None = None

@@ -65,7 +65,7 @@ class Sweep:
         record = run.record.model_copy(deep=True)
         if record.origin != "run":
             raise UsageError(
-                f"{run.path} was made by `{record.origin}`, so there is nothing to resume."
+                f"{run.location} was made by `{record.origin}`, so there is nothing to resume."
             )
         if file:
             record.sweep_file = str(file.resolve())

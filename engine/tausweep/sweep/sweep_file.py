@@ -1,21 +1,22 @@
 """Reading sweep files and `.env`, with messages that name the place of a mistake."""
 
+import os
+import re
 import tomllib
-import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from io import StringIO
 from pathlib import Path
-from typing import Any
 
-from dotenv import load_dotenv
-from pydantic import BaseModel, ValidationError
+from dotenv import dotenv_values
+from dotenv.parser import parse_stream
+from pydantic import BaseModel
 
 from tausweep.errors import UsageError
 from tausweep.messages import Json
+from tausweep.sweep.complaints import spelled, validated
 from tausweep.sweep.settings import Settings
-from tausweep.text import suggest
 
 MAX_FILE_BYTES = 4 << 20
-Place = Sequence[str | int]
 
 
 def read_text(file: Path, what: str) -> str:
@@ -31,66 +32,43 @@ def read_text(file: Path, what: str) -> str:
 
 
 def load_env(sweep_file: str | Path | None) -> None:
-    """Read `.env` here, then beside the sweep file. What is already set stays."""
+    """Read `.env` here, then beside the sweep file. A variable that has a value keeps it."""
+    if os.environ.get("PYTHON_DOTENV_DISABLED"):
+        return
     for folder in (Path.cwd(), *([Path(sweep_file).parent] if sweep_file else [])):
-        try:
-            load_dotenv(folder / ".env", encoding="utf-8-sig")
-        except (OSError, ValueError):
-            raise UsageError(f"{folder / '.env'} cannot be read: save it as UTF-8 text.") from None
+        if (file := folder / ".env").is_file():
+            text = read_text(file, "file")
+            # The line is not quoted, since it probably holds a key.
+            if bad := [each for each in parse_stream(StringIO(text)) if each.error]:
+                line = bad[0].original.line
+                raise UsageError(f"Line {line} of {file} cannot be read: write it as NAME=value.")
+            for name, value in dotenv_values(stream=StringIO(text)).items():
+                if value and not os.environ.get(name):
+                    os.environ[name] = value
 
 
 def read_sweep(file: Path) -> Json:
     """The settings that a file makes, checked, with its paths anchored at its own folder."""
+    text = read_text(file, "sweep file")
     try:
-        written = tomllib.loads(read_text(file, "sweep file"))
+        written = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{file} is not valid TOML: {error}.") from None
+        raise UsageError(f"{file} is not valid TOML: {error}{_hint(text, str(error))}.") from None
     except RecursionError:
         raise UsageError(f"{file} nests too deeply to be a sweep file.") from None
     settings = validated(written, lambda place: f"In {file}, {spelled(place)}")
     return anchored(settings, file.parent).model_dump(exclude_unset=True)
 
 
-def validated(given: Json, name: Callable[[Place], str]) -> Settings:
-    """`name` says where a setting came from, as the start of a sentence."""
-    try:
-        return Settings.model_validate(given)
-    except ValidationError as error:
-        faults = error.errors()
-        fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
-    # Pydantic also names the member of a union that it tried.
-    place = [part for part in fault["loc"] if "[" not in str(part) and part != "constrained-float"]
-    if fault["type"] == "extra_forbidden":
-        nearest = suggest(str(place[-1]), _table_at(place[:-1]).model_fields)
-        raise UsageError(f"{name(place)} is not a setting: {nearest}.")
-    if fault["type"] == "missing":
-        raise UsageError(f"{name(place)} is missing: add it.")
-    if fault["type"] == "greater_than_equal":
-        least = fault["ctx"]["ge"]
-        raise UsageError(f"{name(place)} is {fault['input']}, but must be at least {least:g}.")
-    complaint = fault["msg"].removeprefix("Value error, ")
-    for subject in ("Input ", "String ", "List ", "Value "):
-        complaint = complaint.removeprefix(subject)
-    raise UsageError(f"{name(place)} {complaint.removesuffix(' after validation, not 0')}.")
-
-
-def spelled(place: Place) -> str:
-    text = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)
-    return text.lstrip(".")
-
-
-def _table_at(place: Place) -> type[BaseModel]:
-    table: type[BaseModel] = Settings
-    for part in place:
-        if isinstance(part, str) and part in table.model_fields:
-            table = _table_in(table.model_fields[part].annotation) or table
-    return table
-
-
-def _table_in(annotation: Any) -> type[BaseModel] | None:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return annotation
-    return next(filter(None, map(_table_in, typing.get_args(annotation))), None)
+def _hint(text: str, error: str) -> str:
+    """Mistakes that are hard to see on the line that the parser names."""
+    found = re.search(r"at line (\d+)", error)
+    line = text.split("\n")[int(found[1]) - 1] if found else ""
+    if re.search("[“”‘’]", line):
+        return "; use straight quotes"
+    if "\u00a0" in line:
+        return "; it holds a no-break space"
+    return "; write a path with / or in 'single quotes'" if "\\" in line else ""
 
 
 def anchored(settings: Settings, folder: Path) -> Settings:

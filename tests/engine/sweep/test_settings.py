@@ -1,10 +1,13 @@
 """Sweep files, flags and resuming: what they mean, and what is refused before any spending."""
 
+import os
+
 import pytest
 
 import tausweep
 from tausweep import UsageError
 from tausweep.sweep.sweep import Sweep
+from tausweep.sweep.sweep_file import load_env
 from tests.scripted import library, scripted
 from tests.support import cli, reference
 
@@ -81,6 +84,28 @@ def test_flags_override_the_file(tmp_path):
     assert sweep.plan[0].models["agent"].endpoint.rpm == 60
 
 
+@pytest.mark.parametrize("table", ["LlamaCpp", '"llama.cpp"'])
+def test_an_endpoints_table_is_found_however_it_is_spelled(tmp_path, table):
+    (tmp_path / "sweep.toml").write_text(
+        f'domains = "hotel"\nagents = "llama.cpp/m"\n[endpoints.{table}]\nrpm = 7\n'
+        'headers = { X-Key = "${NOT_SET}" }\nprices."llamacpp/m" = { input = 1, output = 2 }'
+    )
+    model = Sweep.new(tmp_path / "sweep.toml", {}, keyless=True).plan[0].models["agent"]
+    assert (model.endpoint.rpm, model.price.matched) == (7, "m")
+
+
+def test_a_variable_with_a_value_beats_the_env_file_and_a_bad_line_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, value in {"PYTHON_DOTENV_DISABLED": "", "ONE": "set", "TWO": ""}.items():
+        monkeypatch.setenv(name, value)
+    (tmp_path / ".env").write_text("ONE=file\nTWO=file\n")
+    load_env(None)
+    assert (os.environ["ONE"], os.environ["TWO"]) == ("set", "file")
+    (tmp_path / ".env").write_text("ONE=file\nKEY: sk-secret\n")
+    with pytest.raises(UsageError, match=r"^Line 2 of .*\.env cannot be read: write it as NAME"):
+        load_env(None)
+
+
 def test_customers_and_personas_are_dimensions():
     options = {"domain": "hotel", "model": ["mock/a", "mock/b"], "user": ["llm", "verify"]}
     plan = Sweep.new(None, options | {"persona": ["none", "terse"]}, keyless=True).plan
@@ -94,7 +119,17 @@ def test_customers_and_personas_are_dimensions():
         ("trials", "trails", r"trails is not a setting: the nearest is 'trials'"),
         ("temperature", "temprature", r"agents\[2\]\.temprature .* 'temperature'"),
         ("key_env", "keyenv", r"endpoints\.lab\.keyenv .* 'key_env'"),
-        ("trials = 2", 'trials = "many"', r"trials should be a valid integer"),
+        ("trials = 2", 'trials = "many"', r"trials should be a whole number"),
+        ("trials = 2", "trials = true", "trials should be a number"),
+        ("trials = 2", 'models = ["lab/a"]', "nearest is 'agents'"),
+        ("trials = 2", "temperature = 1", r"belongs under \[\[agents\]\]"),
+        ("max_tokens = 50", "budget = 5", "move it above"),
+        ("max_tokens = 50", "top_p = 5", "top_p should be less than or equal to 1"),
+        ("top_k = 3", "top_k = nan", "such as nan"),
+        ('key_env = "LAB_KEY"', 'api_key = "sk-secret"', "'key_env'"),
+        ('key_env = "LAB_KEY"', "prices.gpt-4.1 = { input = 1, output = 2 }", "in quotes"),
+        ('key_env = "LAB_KEY"', "[endpoints.opneai]\nrpm = 5", "nearest is 'openai'"),
+        ('"hotel"', "“hotel”", "straight quotes"),
         ("trials = 2", "trials = 2\ntrials = 3", r"not valid TOML.*line 4"),
         ("trials = 2", 'deadline = "soon"', r"deadline should be seconds, or a time"),
         ('label = "hot"', 'label = "cold"', "Two agents are called cold"),
