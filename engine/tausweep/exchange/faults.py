@@ -26,7 +26,7 @@ from tausweep.store.parts import write_table
 from tausweep.store.schema import EPISODES
 from tausweep.sweep.calls import Calls
 from tausweep.sweep.evidence import digest
-from tausweep.sweep.rows import _call_rows
+from tausweep.sweep.rows import call_rows
 from tausweep.sweep.settings import ModelSettings
 from tausweep.text import well_formed
 from tausweep.world.rules import Rules
@@ -155,7 +155,7 @@ class FaultJudge:
     async def _ask(self, prompts: FaultPrompts, intro: str, context: str, calls: Calls) -> None:
         label = await fault_judge.label(calls, prompts, intro, context)
         cost = None if any(call.cost is None for call in calls.made) else calls.paid
-        self.answers[calls.episode_id] = well_formed((*label, cost, _call_rows(calls.made, ())))
+        self.answers[calls.episode_id] = well_formed((*label, cost, call_rows(calls.made, ())))
 
     def _table(self) -> pa.Table:
         """Of episodes that share a question, the first carries its cost."""

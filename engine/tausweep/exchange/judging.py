@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from tausweep.errors import EndpointError, Halted, ProviderError, UnusableReply, UsageError
 from tausweep.messages import Call, Usage
@@ -15,7 +15,7 @@ from tausweep.store.reader import Run
 from tausweep.sweep.api import play, tell
 from tausweep.sweep.calls import Calls
 from tausweep.sweep.lanes import Lane
-from tausweep.sweep.launch import INTERRUPTED, Launch
+from tausweep.sweep.launch import INTERRUPTED
 from tausweep.sweep.local import room_for_connections
 from tausweep.sweep.overrides import overridden
 from tausweep.sweep.progress import Allowance, Progress
@@ -93,6 +93,7 @@ class Judging:
         self.client, self.settings, self.journal = providers.client, providers.settings, journal
         self.errands, self.requests_each, self.tick = errands, requests_each, tick
         self.interruptions = self.peak_in_flight = 0
+        self.only_waiting = False
         self.halted: str | None = None
         self.first_failure: str | None = None
         # Failures are no sign of a useless judge once it has been seen to work.
@@ -113,7 +114,7 @@ class Judging:
 
     def run(self) -> None:
         """On a loop of its own, taking Ctrl-C and SIGTERM as a sweep's launch does."""
-        play(cast(Launch, self))
+        play(self)
 
     def interrupt(self) -> None:
         self.interruptions += 1

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from tausweep.errors import UsageError
 from tausweep.store.reader import Run, load_run
@@ -53,7 +53,16 @@ def tell(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def play(launch: Launch) -> None:
+class Stoppable(Protocol):
+    only_waiting: bool
+    """All is safe on disk, so a signal may end it at once."""
+
+    async def play(self) -> None: ...
+
+    def interrupt(self) -> None: ...
+
+
+def play(launch: Stoppable) -> None:
     """Play a launch on a loop of its own, taking Ctrl-C and SIGTERM as requests to stop."""
 
     async def main() -> None:
@@ -69,7 +78,7 @@ def play(launch: Launch) -> None:
 
 
 @contextmanager
-def _signals_to(launch: Launch) -> Iterator[None]:
+def _signals_to(launch: Stoppable) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -33,7 +33,6 @@ class Launch:
         self.progress = Progress(sweep.episodes)
         self.interruptions = 0
         self.only_waiting = False
-        """All is safe on disk, and a signal may cut short the wait for a mirror."""
         self._books: Books | None = None
         self._entry = record.Launch(
             version=__version__, started=now(), concurrency=sweep.settings.concurrency

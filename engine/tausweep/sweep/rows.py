@@ -70,7 +70,7 @@ def make_row(
         score.checks,
         score.diff,
         message_rows(conversation.transcript),
-        _call_rows(calls, conversation.transcript),
+        call_rows(calls, conversation.transcript),
     )
 
 
@@ -91,7 +91,7 @@ def message_rows(transcript: Sequence[Turn]) -> list[tuple[Any, ...]]:
     ]
 
 
-def _call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[tuple[Any, ...]]:
+def call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[tuple[Any, ...]]:
     places = {id(turn.offered): at for at, turn in enumerate(transcript)}
     rows = []
     for call in calls:

@@ -65,7 +65,8 @@ class Sweep:
         record = run.record.model_copy(deep=True)
         if record.origin != "run":
             raise UsageError(
-                f"{run.location} was made by `{record.origin}`, so there is nothing to resume."
+                f"{run.location} was made by `tausweep {record.origin}`, so it cannot be resumed: "
+                "give that command again."
             )
         if file:
             record.sweep_file = str(file.resolve())
