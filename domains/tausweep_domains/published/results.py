@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from textwrap import indent
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from tausweep import UsageError
 from tausweep_domains.published.common import Json
@@ -20,7 +20,7 @@ _JSON_ERROR = re.compile(r"(?!litellm\.).*: line \d+ column \d+ \(char \d+\)")
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
-Cost = Annotated[Annotated[Number, Field(gt=0)] | None, BeforeValidator(lambda cost: cost or None)]
+Cost = Annotated[Annotated[Number, Field(ge=0)] | None, AfterValidator(lambda cost: cost or None)]
 """Upstream writes 0 for a model whose price it does not know."""
 
 

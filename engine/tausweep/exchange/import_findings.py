@@ -31,6 +31,7 @@ class Findings:
     changed_criteria: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     episodes: int = 0
+    _compared: int = 0
     _rewarded: Counter[str] = field(default_factory=Counter)
     _passed: Counter[str] = field(default_factory=Counter)
 
@@ -53,6 +54,7 @@ class Findings:
             return
         self.observations += outcome.observations
         self.differing.update(outcome.differing)
+        self._compared += recorded is not None
         self.cut += outcome.cut
         self.unjudged += outcome.unjudged
         if recorded is not None and (recorded >= SUCCESS) != (outcome.score.reward >= SUCCESS):
@@ -107,8 +109,8 @@ class Findings:
         if differing:
             listed = some(differing, 400)
             yield f"Rescoring disagrees on {count(len(differing), 'reward')}: {listed}."
-        else:
-            yield "Rescoring from the actions agrees with every reward."
+        elif self._compared:
+            yield f"Rescoring from the actions agrees on all of {count(self._compared, 'reward')}."
 
     def _exceptions(self) -> Iterator[str]:
         if not self.exceptions:

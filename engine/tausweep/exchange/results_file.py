@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from tausweep.exchange.formats import Results, ResultsFormat, editions, format_o
 from tausweep.world.domain import Domain
 
 MAX_BYTES = 512 << 20
+_BROKEN_WORD = re.compile(r"[-+.\w\\]{0,12}\s*")
 _AGAIN = "copy it again, or import it once its run has ended"
 
 
@@ -84,6 +86,6 @@ def _json_fault(error: json.JSONDecodeError) -> str:
     if error.msg == "Extra data":
         return f"is not a results file: it goes on after its first JSON value, at {place}"
     # A cut may fall inside a word, an escape or a number, a few characters before the end.
-    if error.msg.startswith("Unterminated") or len(text.rstrip()) - error.pos < len("\\u0000"):
+    if error.msg.startswith("Unterminated") or _BROKEN_WORD.fullmatch(text, error.pos):
         return f"is cut short (its JSON breaks off at {place}): {_AGAIN}"
     return f"is not valid JSON ({error.msg}: {place}): correct that, or copy it again"

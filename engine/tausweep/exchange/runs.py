@@ -87,12 +87,11 @@ def _check_complete(groups: Sequence[Group], allowed: bool) -> None:
     missing = sum(group.grid.size - group.indices.size for group in groups)
     if missing and not allowed:
         run = groups[0].run
-        resume = f"finish it with `tausweep resume {run.location}`, or " * (
-            run.record.origin == "run"
-        )
+        played = run.record.origin == "run"
+        resume = f"finish it with `tausweep resume {run.location}`, or " if played else ""
         raise IncompleteRun(
-            f"{run.location} is incomplete ({missing:,} not scored), and upstream's tools would take "
-            f"its pass^k for final: {resume}pass --incomplete to write those as upstream's errors."
+            f"{run.location} is incomplete ({missing:,} not scored), and upstream's tools would "
+            f"take its pass^k for final: {resume}pass --incomplete to write those as errors."
         )
 
 

@@ -45,16 +45,14 @@ def test_chat_lines_end_on_the_agent_and_may_be_successes_only(tmp_path):
 
 
 def test_an_incomplete_run_is_exported_only_when_asked(tmp_path):
-    run, _ = imported(tmp_path, entries(51))
+    run, _ = imported(tmp_path, [*entries(2), entries(1)[0] | {"trial": 1}])
     refused = cli("export", run.path, "--out", tmp_path / "out.json")
     assert refused.returncode == 3
-    assert "49 not scored" in refused.stderr
+    assert "1 not scored" in refused.stderr
     assert not (tmp_path / "out.json").exists()
     done = cli("export", run.path, "--incomplete")
     assert "is not its score" in done.stderr
-    assert ["error" in each["info"] for each in json.loads(done.stdout)] == [False] * 51 + [
-        True
-    ] * 49
+    assert ["error" in each["info"] for each in json.loads(done.stdout)] == [False] * 3 + [True]
 
 
 def test_each_setup_gets_a_file_of_its_own(tmp_path):
