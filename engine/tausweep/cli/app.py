@@ -4,7 +4,6 @@ import os
 import sys
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -49,18 +48,13 @@ def build() -> typer.Typer:
     app.callback()(_root)
     for panel, names in _PANELS.items():
         for name in names:
-            if find_spec(f"tausweep.cli.{name}") is None:
-                continue
             module = import_module(f"tausweep.cli.{name}")
             if hasattr(module, "commands"):
                 app.add_typer(module.commands, name=name, rich_help_panel=panel)
             else:
                 app.command(name.rstrip("_"), rich_help_panel=panel)(module.command)
     for entry in entry_points(group="tausweep.commands"):
-        try:
-            _add_plug_in(app, entry)
-        except ImportError:
-            pass
+        _add_plug_in(app, entry)
     return app
 
 
