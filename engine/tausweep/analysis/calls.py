@@ -17,13 +17,16 @@ from tausweep.analysis.groups import Group, commonest
 from tausweep.analysis.status import failed_attempts
 from tausweep.store.record import Measured
 
+_MEASURES = ("started", "queue_wait", "retry_wait", "latency", "cost")
+"""The other fields are counts, which single precision holds exactly but must not add up."""
+
 
 @dataclass(frozen=True)
 class Calls:
     """An entry per reply. `row` is its episode, as in `Group.grid`; `by` indexes `PARTIES`."""
 
-    row: NDArray[np.int64]
-    by: NDArray[np.int64]
+    row: NDArray[np.int32]
+    by: NDArray[np.int8]
     fields: dict[str, Floats]
 
     def __getitem__(self, name: str) -> Floats:
@@ -47,12 +50,15 @@ def load_calls(group: Group, fields: Sequence[str]) -> Calls:
             **{name: _numbers(pc.struct_field(calls, name)) for name in fields},
         }
 
-    parts = each_part(run, of_part)
-    joined = {
-        name: np.concatenate([np.zeros(0), *(part.pop(name) for part in parts)])
-        for name in ("row", "by", *fields)
-    }
-    return Calls(joined.pop("row").astype(np.int64), joined.pop("by").astype(np.int64), joined)
+    types: dict[str, type[np.number[Any]]] = {"row": np.int32, "by": np.int8}
+    types |= {name: np.float64 if name in _MEASURES else np.float32 for name in fields}
+    # A run has millions of calls. Growing in place never holds them twice, as joining would.
+    grown = {name: bytearray() for name in types}
+    for part in each_part(run, of_part):
+        for name, values in part.items():
+            grown[name] += values.astype(types[name]).tobytes()
+    joined: dict[str, NDArray[Any]] = {n: np.frombuffer(grown[n], types[n]) for n in types}
+    return Calls(joined.pop("row"), joined.pop("by"), joined)
 
 
 def owners(groups: Sequence[Group]) -> NDArray[np.int64]:

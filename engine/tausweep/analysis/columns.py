@@ -4,7 +4,7 @@ Arrow's own `to_numpy`, like any Python value handed to it, imports pandas where
 installed, which takes longer than a whole report.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -23,9 +23,9 @@ _READERS = 2
 T = TypeVar("T")
 
 
-def each_part(run: Run, read: Callable[[Path], T]) -> list[T]:
+def each_part(run: Run, read: Callable[[Path], T]) -> Iterator[T]:
     with ThreadPoolExecutor(_READERS) as pool:
-        return list(pool.map(read, run.parts))
+        yield from pool.map(read, run.parts)
 
 
 def read_numbers(run: Run, part: Path, columns: Sequence[str], of_calls: Sequence[str]) -> pa.Table:

@@ -112,7 +112,7 @@ def commonest(counts: dict[str, Any]) -> dict[str, int]:
 def load_groups(run: Run) -> list[Group]:
     setups = run.record.setups
     _check_plan(run)
-    parts = each_part(run, lambda part: _read(run, part)) or [_no_rows()]
+    parts = list(each_part(run, lambda part: _read(run, part))) or [_no_rows()]
     table = pa.concat_tables(flat for flat, _ in parts)
     rows = _rows(table, [timeouts for _, timeouts in parts])
     cells = _place(run, table, rows)

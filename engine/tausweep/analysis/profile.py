@@ -14,6 +14,7 @@ from tausweep.analysis.columns import PARTIES
 from tausweep.analysis.estimates import Floats, percentile
 from tausweep.analysis.groups import Group
 from tausweep.analysis.scores import total_cost
+from tausweep.analysis.token_costs import TokenCosts, token_costs
 from tausweep.store.record import Launch
 
 _FIELDS = (
@@ -24,6 +25,8 @@ _DEAREST = 10
 _BINS, _PER_BIN = 60, 20
 _PAUSE = 60.0
 """Seconds with no request under way, past which the run is taken to have been stopped."""
+_BRIEF = 5.0
+"""Seconds under which a launch's computing is mostly that of starting up."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Usage:
     unpriced_requests: int
     cost: float | None
     priced_cost: float | None
+    token_costs: TokenCosts | None
     input_tokens: int | None
     cached_tokens: int | None
     cache_write_tokens: int | None
@@ -136,7 +140,7 @@ def profile(groups: Sequence[Group]) -> Profile:
 
 def _usage(groups: Sequence[Group], calls: Calls) -> list[Usage]:
     roles: dict[tuple[str, str], int] = {}
-    role_of = np.zeros((len(groups), len(PARTIES)), np.int64)
+    role_of = np.zeros((len(groups), len(PARTIES)), np.int32)
     for side, by in enumerate(PARTIES):
         for at, group in enumerate(groups):
             role = by, model_of(group.setup.measured, by)
@@ -149,7 +153,7 @@ def _usage(groups: Sequence[Group], calls: Calls) -> list[Usage]:
 def _usage_of(by: str, model: str, calls: Calls, own: NDArray[np.int64]) -> Usage:
     def total(field: str) -> int | None:
         values = calls[field][own]
-        return int(np.nansum(values)) if np.isfinite(values).any() else None
+        return int(np.nansum(values, dtype=np.float64)) if np.isfinite(values).any() else None
 
     costs, latency = calls["cost"][own], calls["latency"][own]
     return Usage(
@@ -159,12 +163,13 @@ def _usage_of(by: str, model: str, calls: Calls, own: NDArray[np.int64]) -> Usag
         unpriced_requests=int(np.isnan(costs).sum()),
         cost=_cost(costs),
         priced_cost=_cost(costs[np.isfinite(costs)]),
+        token_costs=token_costs(calls, own),
         input_tokens=total("input_tokens"),
         cached_tokens=total("cached_tokens"),
         cache_write_tokens=total("cache_write_tokens"),
         output_tokens=total("output_tokens"),
         reasoning_tokens=total("reasoning_tokens"),
-        retries=int(np.nansum(calls["attempts"][own] - 1)),
+        retries=int(np.nansum(calls["attempts"][own] - 1, dtype=np.float64)),
         rate_limited=total("rate_limited") or 0,
         latency_p50=percentile(latency, 50),
         latency_p90=percentile(latency, 90),
@@ -197,15 +202,15 @@ def _time(durations: Floats, calls: Calls) -> Time:
 
 
 def _timeline(calls: Calls) -> Timeline | None:
-    waits = np.nan_to_num(calls["queue_wait"]) + np.nan_to_num(calls["retry_wait"])
-    ends = calls["started"] + waits + calls["latency"]
-    timed = np.flatnonzero(np.isfinite(ends))
-    if not timed.size:
+    ends = calls["started"] + calls["latency"]
+    for wait in ("queue_wait", "retry_wait"):
+        ends += np.nan_to_num(calls[wait])
+    order = np.argsort(calls["started"])
+    order = order[np.isfinite(ends)[order]]
+    if not order.size:
         return None
-    order = timed[np.argsort(calls["started"][timed])]
-    starts, ends = calls["started"][order], ends[order]
-    idle = np.concatenate([[0.0], starts[1:] - np.maximum.accumulate(ends)[:-1]])
-    ends -= starts[0] + np.where(idle > _PAUSE, idle, 0).cumsum()
+    ends = ends[order]
+    ends -= _time_stopped(calls["started"][order], ends)
     if ends.max() <= 0:
         return None
     bins = int(np.clip(len(ends) // _PER_BIN, 1, _BINS))
@@ -214,6 +219,14 @@ def _timeline(calls: Calls) -> Timeline | None:
     tokens = np.nan_to_num(calls["input_tokens"] + calls["output_tokens"])[order]
     rates = (np.bincount(where, weights, bins) / step for weights in (None, tokens))
     return Timeline(step, *(rate.tolist() for rate in rates))
+
+
+def _time_stopped(starts: Floats, ends: Floats) -> Floats:
+    """For each request, in order of start, the time before it that was not the run's."""
+    idle = starts.copy()
+    idle[1:] -= np.maximum.accumulate(ends)[:-1]
+    idle[1:][idle[1:] <= _PAUSE] = 0
+    return idle.cumsum(out=idle)
 
 
 def _cpu(launches: Sequence[Launch]) -> float | None:
@@ -226,6 +239,8 @@ def _cpu(launches: Sequence[Launch]) -> float | None:
             )
         except (ValueError, TypeError):
             continue  # killed, or still going
+        if lasted.total_seconds() < _BRIEF:
+            continue
         used += launch.cpu_seconds
         available += lasted.total_seconds() * launch.workers
     return used / available if available > 0 else None

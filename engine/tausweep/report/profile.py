@@ -1,6 +1,7 @@
 """What `tausweep profile` prints."""
 
 from collections.abc import Iterator
+from dataclasses import astuple
 
 from tausweep.analysis.profile import Profile, Timeline, Usage
 from tausweep.report.blocks import (
@@ -48,6 +49,7 @@ def money(found: Profile) -> Iterator[Block]:
     if found.usage:
         header = ["Who", "Requests", "Input", "Cached", "Output", "Cost", "Share"]
         yield Table(header, [_usage(each, found.cost) for each in found.usage])
+    yield from _token_costs(found.usage)
     for each in found.usage:
         yield from _tokens(each)
     if found.unusable_requests:
@@ -112,6 +114,12 @@ def _usage(each: Usage, whole: float | None) -> list[str]:
         dollars(each.cost),
         percent(each.cost / whole if whole and each.cost is not None else None),
     ]
+
+
+def _token_costs(usage: list[Usage]) -> Iterator[Block]:
+    if known := [(role(each), each.token_costs) for each in usage if each.token_costs]:
+        header = ["Cost of", "Uncached input", "Cached", "Cache writes", "Output"]
+        yield Table(header, [[name, *map(dollars, astuple(costs))] for name, costs in known])
 
 
 def _tokens(each: Usage) -> Iterator[Block]:

@@ -2,6 +2,8 @@ import pytest
 
 from tausweep.analysis.groups import load_groups
 from tausweep.analysis.profile import profile
+from tausweep.report.formats import as_markdown
+from tausweep.report.profile import money
 from tausweep.store.reader import load_run
 from tests.engine.analysis.stored import call, group, write_run
 
@@ -79,6 +81,12 @@ def test_the_pause_before_a_resume_is_not_running_time(tmp_path):
             "--workers",
         ),
         ({"latency": 1}, {}, "engine", "your own tools"),
+        (
+            {"latency": 10},
+            {"ended": "2030-01-01T00:00:02Z", "cpu_seconds": 1.8, "peak_in_flight": 20},
+            "provider",
+            "caching",
+        ),
         ({"latency": 10}, {"concurrency": 4, "peak_in_flight": 4}, "concurrency", "--concurrency"),
         ({"latency": 10}, {"peak_in_flight": 20}, "provider", "caching"),
     ],
@@ -88,3 +96,36 @@ def test_the_bottleneck_and_its_remedy(tmp_path, timing, launch, name, setting):
     assert found.bottleneck.name == name
     assert setting in found.bottleneck.remedy
     assert sum(vars(found.time).values()) == pytest.approx(200)
+
+
+def priced(task, trial, surcharge=1):
+    """At $2, $0.50, $2.50 and $8 a million: uncached, cached, written and output."""
+    plain, cached, written, output = 900 + 70 * trial**2, 1024 * task, 300 * (trial % 2), 9 + trial
+    cost = (2 * plain + 0.5 * cached + 2.5 * written + 8 * output) * surcharge / 1e6
+    tokens = {"cached_tokens": cached, "cache_write_tokens": written, "output_tokens": output}
+    return {"calls": [call(input_tokens=plain + cached + written, cost=cost, **tokens)]}
+
+
+def test_what_each_kind_of_token_cost(tmp_path):
+    found = profiled(tmp_path, priced)
+    expected = [26_400 * 2e-6, 30_720 * 0.5e-6, 2400 * 2.5e-6, 220 * 8e-6]
+    assert list(vars(found.usage[0].token_costs).values()) == pytest.approx(expected)
+    assert r"| \$0.0528 | \$0.0154 | \$0.0060 | \$0.0018 |" in as_markdown(money(found))
+
+
+@pytest.mark.parametrize(
+    "episode",
+    [
+        lambda task, trial: priced(task, trial, surcharge=1 + (task == 3)),
+        lambda task, _: priced(task, 0),  # uncached input and output are always in proportion
+        lambda task, trial: priced(task, trial) if task else {"calls": [call(cost=None)]},
+        lambda task, _: {"calls": [call(cached_tokens=None, cost=1.0 + task)]},
+    ],
+)
+def test_costs_are_not_split_by_guesswork(tmp_path, episode):
+    assert profiled(tmp_path, episode).usage[0].token_costs is None
+
+
+def test_large_token_counts_add_up_exactly(tmp_path):
+    found = profiled(tmp_path, lambda *_: {"calls": [call(input_tokens=9_999_999)] * 7})
+    assert found.usage[0].input_tokens == 140 * 9_999_999
