@@ -1,5 +1,6 @@
 """Whether a run is finished, and if not, why."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +27,15 @@ class Status:
 def statuses(groups: Sequence[Group]) -> list[Status]:
     runs = dict.fromkeys(group.run for group in groups)
     return [_status(run, [group for group in groups if group.run is run]) for run in runs]
+
+
+def how_to_finish(run: Run) -> str:
+    """`resume` takes only a run that tausweep played."""
+    if run.record.origin == "import":
+        return "An import cannot be resumed: finish it in its own harness, and import that file."
+    if run.record.origin == "rescore":
+        return "To finish it: repeat its `tausweep rescore` command, once the source is complete."
+    return f"To finish it: tausweep resume {shlex.quote(run.location)}"
 
 
 def failed_attempts(run: Run) -> list[Json]:

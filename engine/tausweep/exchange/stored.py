@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, cast
 
 from tausweep.analysis.groups import Group, load_groups
+from tausweep.analysis.status import how_to_finish
 from tausweep.catalog.domains import domain_names, domain_path, load_domain
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.outcomes import FINISHED, Stop
@@ -32,7 +33,7 @@ def scored_groups(run: Run) -> list[Group]:
     """Refuses a run that is damaged or has no episode."""
     groups = load_groups(run)
     if not any(group.indices.size for group in groups):
-        raise UsageError(f"{run.location} has no scored episode yet: let it run, or resume it.")
+        raise UsageError(f"{run.location} has no scored episode yet. {how_to_finish(run)}")
     return groups
 
 
@@ -113,10 +114,16 @@ def replayed(domain: Domain, task: Task, row: Json) -> Conversation:
             conversation.add(Message("assistant", stored["content"], tuple(calls)))
         except Exception as error:
             raise Diverged(f"message {at} raises {type(error).__name__}: {error}") from None
-    if conversation.stop is None and stop not in FINISHED:
-        # No message shows a refused request, say. Such an ending scores 0 whatever came before.
+    if conversation.stop is None and _shown_by_no_message(stop, messages):
         conversation.stop = stop
     return conversation
+
+
+def _shown_by_no_message(stop: Stop, messages: Sequence[Json]) -> bool:
+    """A refused request, say, which scores 0; or an imported agent that ended it with no tool."""
+    if stop == Stop.TRANSFER:
+        return bool(messages) and messages[-1]["role"] == "assistant"
+    return stop not in FINISHED
 
 
 def _could_not_be_played(message: Json, stop: Stop) -> bool:

@@ -7,6 +7,7 @@ from tausweep.analysis.annotations import explanations
 from tausweep.analysis.episodes import Cell, read_episodes
 from tausweep.analysis.groups import Group
 from tausweep.analysis.names import agent_names
+from tausweep.analysis.status import how_to_finish
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.report.blocks import Block, Heading, Note, Quote, Table, count, dollars
@@ -28,8 +29,7 @@ def find_episode(groups: list[Group], task_id: str, trial: int) -> Cell:
         raise UsageError(f"There is no trial {trial}: choose from 0 to {group.setup.trials - 1}.")
     if not group.scored[task, trial]:
         raise UsageError(
-            f"Trial {trial} of task {task_id} is not scored yet: `tausweep resume "
-            f"{group.run.location}` runs it."
+            f"Trial {trial} of task {task_id} is not scored yet. {how_to_finish(group.run)}"
         )
     return Cell(group, task, trial)
 
@@ -76,6 +76,8 @@ def _said(message: Json) -> Iterator[str]:
         yield f"(reasoning) {message['reasoning']}"
     if "content" in message:
         yield message["content"]
+    if message.get("role") == "tool" and "source" in message:
+        yield f"(as the model was shown it) {message['source']}"
     for field, mark in (("tool_calls", "→"), ("dropped_calls", "(not run)")):
         yield from (f"{mark} {call['name']} {call['arguments']}" for call in message.get(field, ()))
 

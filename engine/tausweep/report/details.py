@@ -80,6 +80,8 @@ def _beside(summary: Summary) -> Iterator[Block]:
         )
     for figure in found.published:
         rows.append((f"Published: {figure.source}", figure.pass_hat))
+        if figure.with_policy:
+            rows.append((f"Published: {figure.source}, with the policy", figure.with_policy))
         if figure.caveats:
             notes.append(f"Unlike the {figure.source}: {'; '.join(figure.caveats)}.")
     ks = ks_shown(max(len(ours), 1))

@@ -1,12 +1,11 @@
 """What comes first in every report: what is missing, what is simulated, and the bare scores."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from tausweep.analysis.groups import Group
 from tausweep.analysis.names import titles
 from tausweep.analysis.scores import Scores, score
-from tausweep.analysis.status import statuses
+from tausweep.analysis.status import how_to_finish, statuses
 from tausweep.report.blocks import (
     Block,
     Heading,
@@ -21,7 +20,7 @@ from tausweep.report.blocks import (
 
 
 def warnings(groups: Sequence[Group]) -> Iterator[Block]:
-    names = titles(groups)
+    names, runs = titles(groups), {group.run.location: group.run for group in groups}
     for status in statuses(groups):
         if status.complete:
             continue
@@ -33,7 +32,7 @@ def warnings(groups: Sequence[Group]) -> Iterator[Block]:
             if group.run.location == status.path and not group.complete:
                 yield Note(f"{names[group]}: {_bounds(score(group))}")
         yield from (Note(f"Why: {cause}") for cause in status.causes)
-        yield Note(f"To finish it: tausweep resume {shlex.quote(status.path)}")
+        yield Note(how_to_finish(runs[status.path]))
     if simulated := [group for group in groups if group.setup.simulated]:
         labels = ", ".join(dict.fromkeys(group.setup.measured.label for group in simulated))
         text = f"Simulated models ({labels}): these scores and costs say nothing about a real one."

@@ -116,6 +116,17 @@ def test_a_dropped_episode_is_scored_only_if_the_agents(kind, error, frame, stop
     assert confirm(run).differing_episodes == 0
 
 
+def test_an_agent_that_ends_the_conversation_is_confirmed_and_written_back(tmp_path):
+    file = results("retail", "26")
+    [simulation] = file["simulations"]
+    assert simulation["messages"].pop()["role"] == "user"
+    simulation["termination_reason"] = "agent_stop"
+    run, _ = imported(tmp_path, file)
+    assert [(row["stop"], row["reward"]) for row in rows(run)] == [("transfer", 1)]
+    assert confirm(run).differences == []
+    assert exported(run)["simulations"][0]["termination_reason"] == "agent_stop"
+
+
 def test_the_files_limits_and_policy_are_recorded_and_its_keys_are_not(tmp_path):
     whole = reference_json("tau3/recorded/telecom_gpt-4.1.json.gz")
     file = results("telecom", whole["tasks"][0]["id"])

@@ -95,6 +95,30 @@ def test_hostile_text_stays_text_and_the_customers_calls_show(page):
     assert page.title().endswith("tausweep")
 
 
+def test_a_source_is_what_the_model_wrote_or_was_shown(visit, tmp_path):
+    messages = [
+        {"role": "assistant", "by": "agent", "content": "Hello.", "source": "Thought: greet."},
+        {"role": "tool", "by": "agent", "content": "4 seats", "source": "5 seats"},
+    ]
+    write_run(tmp_path, group("1", episode=lambda *_: {"messages": messages}))
+    write_page([load_run(tmp_path)], tmp_path / "page.html")
+    page = visit((tmp_path / "page.html").as_uri())
+    page.get_by_label("Task 0, trial 0").click()
+    expect(page.locator(".transcript summary")).to_have_text(
+        ["As the model wrote it", "As the model was shown it"]
+    )
+
+
+def test_a_long_label_leaves_the_costs_in_view_on_a_laptop(visit, tmp_path):
+    label = "anthropic/claude-sonnet-4-5+policy=workflow"
+    write_run(tmp_path, group("10", label=label, domain="tau3-telecom"))
+    write_page([load_run(tmp_path)], tmp_path / "page.html")
+    page = visit((tmp_path / "page.html").as_uri())
+    page.set_viewport_size({"width": 1280, "height": 800})
+    card = page.locator(".card:has(.board)")
+    assert card.evaluate("card => card.scrollWidth - card.clientWidth") == 0
+
+
 def test_the_keyboard_alone_will_do(page):
     page.keyboard.press("/")
     for key in ("Tab", "ArrowRight", "ArrowDown", "Enter"):

@@ -11,7 +11,9 @@ from markdown_it import MarkdownIt
 from tausweep.analysis.groups import load_all
 from tausweep.analysis.summary import summarise
 from tausweep.errors import UsageError
+from tausweep.exchange.stored import scored_groups
 from tausweep.report import formats
+from tausweep.report.conversation import conversation, find_episode
 from tausweep.report.overview import full_report
 from tausweep.report.terminal import print_scores, show
 from tausweep.store.reader import load_run
@@ -64,6 +66,30 @@ def test_holes_give_bounds_first_and_never_a_bare_score(report):
     assert found.data["complete"] is False
     assert found.first["pass_hat"] == {"1": 1.0}
     assert found.first["bounds"] == {"1": [0.25, 1.0], "2": [0.0, 1.0]}
+
+
+@pytest.mark.parametrize(
+    ("origin", "remedy"),
+    [("run", "tausweep resume"), ("import", "import that file"), ("rescore", "tausweep rescore")],
+)
+def test_resume_is_offered_only_where_it_works(tmp_path, capsys, origin, remedy):
+    file = write_run(tmp_path, group("..")) / "run.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"origin": origin}))
+    run = load_run(tmp_path)
+    with pytest.raises(UsageError) as viewing:
+        find_episode(load_all([run]), "0", 1)
+    with pytest.raises(UsageError) as rescoring:
+        scored_groups(run)
+    for text in (Report(capsys, [tmp_path]).text, str(viewing.value), str(rescoring.value)):
+        assert remedy in text
+        assert ("tausweep resume" in text) == (origin == "run")
+
+
+def test_an_imported_result_is_printed_as_the_model_was_shown_it(tmp_path, capsys):
+    result = {"role": "tool", "by": "agent", "content": "4 seats", "source": "5 seats"}
+    write_run(tmp_path, group("1", episode=lambda *_: {"messages": [result]}))
+    show(conversation(find_episode(load_all([load_run(tmp_path)]), "0", 0)))
+    assert "(as the model was shown it) 5 seats" in capsys.readouterr().out
 
 
 def test_a_run_with_nothing_scored_has_no_number(report):
@@ -178,6 +204,12 @@ def test_the_papers_three_tables(report):
     assert "↳ paper † 0.600 0.300 0.450 ↳ leaderboard † 0.900 – –" in found
     assert "by method Model tool-calling react openai/gpt-4o 1.000 0.000" in found
     assert "by policy Model published none openai/gpt-4o 1.000 0.500 ↳ paper † 0.550 0.100" in found
+
+
+def test_an_ablation_alone_stands_beside_its_own_published_baseline(report):
+    ablation = figures({"policy": "none", "pass_hat": {"1": 0.1}, "with_policy": {"1": 0.55}})
+    found = report(group("1 0", model="openai/gpt-4o", policy="none", setup=ablation))
+    assert "Published: paper 0.100 Published: paper, with the policy 0.550" in found.text
 
 
 def test_several_nights_give_a_trend_in_date_order(tmp_path, capsys):

@@ -145,7 +145,9 @@ function message(each, at, wrong) {
       : text && make(result ? "pre" : "p.text", text),
     (each.tool_calls ?? []).map((call) => toolCall(call, [])),
     (each.dropped_calls ?? []).map((call) => toolCall(call, ["not run"])),
-    each.source && each.source !== text && folded("As the model wrote it", each.source),
+    each.source &&
+      each.source !== text &&
+      folded(result ? "As the model was shown it" : "As the model wrote it", each.source),
   );
   item.classList.toggle("result", result);
   item.classList.toggle("wrong", wrong);
