@@ -93,7 +93,7 @@ def main() -> None:
         print(f"round {number + 1} of {given.rounds} is done", file=sys.stderr)
 
     print(
-        "| | CPU ms per episode | CPU ms per request | Episodes a second | Peak MB | Start-up CPU s |"
+        "| | CPU ms an episode | CPU ms a request | Episodes a second | Peak MB | Start-up CPU s |"
     )
     print("|---|--:|--:|--:|--:|--:|")
     for name, rounds in found.items():

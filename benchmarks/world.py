@@ -29,9 +29,7 @@ def compare(name: str, targets: Targets) -> None:
     whole = seconds(reload, 1)
     fresh = seconds(lambda: domain.new_world().hash(), 2000)
     played = seconds(lambda: (domain.new_world(), edited.hash()), 2000)
-    print(
-        f"{name}: {whole * 1e3:.0f} ms whole, {fresh * 1e6:.1f} µs fresh, {played * 1e6:.1f} µs edited"
-    )
+    print(f"{name}, µs: {whole * 1e6:,.0f} whole, {fresh * 1e6:.1f} new, {played * 1e6:.1f} edited")
     targets.at_least(f"{name}, times faster when fresh", whole / fresh, 1000)
     targets.at_least(f"{name}, times faster with task 0's edits", whole / played, 1000)
 

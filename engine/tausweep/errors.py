@@ -14,6 +14,7 @@ TausweepError
     ├── RequestRefused      this conversation's request, which a retry would not help
     │   ├── ContextOverflow
     │   ├── ContextTooSmall
+    │   ├── MalformedCall
     │   └── ContentFiltered
     └── EndpointError       every request would fail alike: the endpoint stops
         └── ModelError      the same, for one of the endpoint's models
@@ -83,6 +84,10 @@ class ContextOverflow(RequestRefused):
 
 class ContextTooSmall(RequestRefused):
     """Not even an opening request fits: a fault of the set-up, and not of the agent."""
+
+
+class MalformedCall(RequestRefused):
+    """The provider withheld a reply because the model's tool call could not be parsed."""
 
 
 class ContentFiltered(RequestRefused):

@@ -112,3 +112,5 @@ class Call:
     cost: float | None = None
     spent: bool = False
     """Billed, but unusable or from an abandoned try of the episode."""
+    wasted: tuple[tuple["Call", bytes], ...] = ()
+    """Earlier attempts, with their bodies, that were billed but could not be read."""

@@ -1,5 +1,6 @@
 """The `tausweep` command."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -76,6 +77,8 @@ def _add_plug_in(app: typer.Typer, entry: EntryPoint) -> None:
 def main() -> None:
     # Nothing here multiplies large matrices, and idle BLAS threads spin while they wait.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and data are never garbage, and episodes make few cycles: collecting often is waste.
+    gc.set_threshold(100_000, 20, 100)
     try:
         build()(prog_name="tausweep")
     except UsageError as error:

@@ -4,7 +4,6 @@ import gc
 import shlex
 
 from tausweep.cli.progress import progress_display
-from tausweep.report.terminal import print_scores
 from tausweep.store.reader import load_run
 from tausweep.sweep.api import play, tell
 from tausweep.sweep.launch import Launch
@@ -15,14 +14,14 @@ INCOMPLETE, INTERRUPTED = 3, 130
 
 def launch_and_report(sweep: Sweep) -> int:
     """Returns the exit status."""
-    # The domains' data never changes and episodes make no cycles, so collecting is mostly waste.
-    gc.freeze()
-    gc.set_threshold(100_000, 20, 100)
+    gc.freeze()  # the domains' data need never be searched for garbage
     with progress_display(quiet=sweep.attended) as (notify, show):
         launch = Launch(sweep, notify, show)
         play(launch)
     folder = shlex.quote(str(sweep.path))
     if launch.progress.scored:
+        from tausweep.report.terminal import print_scores
+
         print_scores(load_run(sweep.path))
     if launch.complete:
         tell(f"The run is in {folder}.")

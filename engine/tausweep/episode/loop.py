@@ -10,7 +10,13 @@ from tausweep.episode.judge import judge
 from tausweep.episode.outcomes import Flag, Stop
 from tausweep.episode.reward import Score, needs_judge, score
 from tausweep.episode.views import AgentView, Ask, CustomerView, View
-from tausweep.errors import AgentFailure, ContentFiltered, ContextOverflow, RequestRefused
+from tausweep.errors import (
+    AgentFailure,
+    ContentFiltered,
+    ContextOverflow,
+    MalformedCall,
+    RequestRefused,
+)
 from tausweep.messages import Asker, Message, Side
 from tausweep.world.task import Task
 
@@ -60,10 +66,7 @@ class Episode:
         """An independent copy, whose calls go through `models`."""
         twin = copy.copy(self)
         twin.conversation, twin.models = self.conversation.fork(), models
-        twin.views = {
-            side: replace(view, model=models[side], memory=copy.deepcopy(view.memory))
-            for side, view in self.views.items()
-        }
+        twin.views = {side: view._fork(models[side]) for side, view in self.views.items()}
         return twin
 
     def _agents_fault(self, error: Exception) -> Stop | None:
@@ -73,6 +76,8 @@ class Episode:
             return Stop.CONTEXT_OVERFLOW
         if isinstance(error, ContentFiltered):
             return Stop.FILTERED
+        if isinstance(error, MalformedCall):
+            return Stop.BAD_ARGUMENTS
         # A call that served as speech stays in the history with no result, which providers refuse.
         return Stop.BAD_HISTORY if Flag.RESPOND_CALL in self.conversation.flags else None
 
@@ -80,6 +85,12 @@ class Episode:
 def as_message(said: object) -> Message:
     """A speaker's answer as its own message, whichever role it gave it."""
     if isinstance(said, Message):
+        # Checked here, where the fault is one episode's, and not when a whole batch is stored.
+        texts = [said.content or "", said.source or ""]
+        for call in said.tool_calls:
+            texts += (call.name, call.arguments, call.id)
+        if not all(isinstance(text, str) for text in texts):
+            raise TypeError(f"a Message's content and calls must hold strings: {said!r:.200}")
         return said if said.role == "assistant" else replace(said, role="assistant")
     if isinstance(said, str):
         return Message("assistant", said)

@@ -33,6 +33,7 @@ class Flag(StrEnum):
     LEAKED_REASONING = "leaked_reasoning"
     CUSTOMER_RETRIED = "customer_retried"
     JUDGE_RETRIED = "judge_retried"
+    UNUSED_REPLY = "unused_reply"
     RESTARTED = "restarted"
 
 

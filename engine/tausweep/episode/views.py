@@ -1,10 +1,11 @@
 """What an agent or a customer may see, and the one way in which it reaches a model."""
 
+import copy
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from tausweep.messages import Json, Message
 
@@ -41,6 +42,13 @@ class View:
     def random(self) -> Random:
         """Seeded by the episode, so that a resumed one makes the same requests again."""
         return Random(self._seed)
+
+    def _fork(self, model: Ask) -> Self:
+        twin = copy.copy(self)
+        twin.model, twin.memory = model, copy.deepcopy(self.memory)
+        if "random" in vars(self):
+            twin.random = copy.copy(self.random)
+        return twin
 
 
 @dataclass

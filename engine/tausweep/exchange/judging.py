@@ -177,19 +177,17 @@ class Judging:
             if not self.progress.in_flight:
                 self._halt(_OVER_BUDGET.format(budget))
             return False
-        lane = self._lanes.setdefault(model.limiter, Lane((model.limiter,), iter(())))
+        lane = self._lanes.setdefault(model.limiter, Lane((model,), iter(())))
         within = self.progress.in_flight < (concurrency or self._most)
         return within and lane.has_room(ramping=concurrency is None)
 
     def _start(self, errand: Errand) -> None:
         lane = self._lanes[errand.model.limiter]
-        lane.in_flight += 1
-        lane.started += 1
-        errand.model.limiter.conversation_started()
+        lane.count_start()
         self.progress.in_flight += 1
         self.peak_in_flight = max(self.peak_in_flight, self.progress.in_flight)
         seat = Seat(lane.started, errand.episode)
-        calls = Calls(errand.id, {"judge": errand.model}, seat, self._replied, {"judge"})
+        calls = Calls(errand.id, {"judge": errand.model}, seat, self._replied)
         calls.recall(self.journal.recalled.pop(errand.id, []))
         self._running.add(asyncio.create_task(self._do(errand, calls, lane)))
 

@@ -1,4 +1,4 @@
-"""The process's connection to every provider: one session, and a limiter per quota."""
+"""The process's connection to every provider: one pool, and a limiter per quota."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -10,8 +10,9 @@ from tausweep.errors import EndpointError, Halted
 from tausweep.messages import Json
 from tausweep.models.endpoint import Endpoint
 from tausweep.models.limiter import Limiter
+from tausweep.models.outage import Outage
 from tausweep.models.presets import secrets
-from tausweep.models.transport import open_session
+from tausweep.models.transport import open_pool
 
 _SHORTEST_SECRET = 6
 """Anything shorter is a placeholder such as `none`, and hiding it would garble messages."""
@@ -20,6 +21,7 @@ _SHORTEST_SECRET = 6
 class Client:
     def __init__(self) -> None:
         self.limiters: dict[tuple[str, str | None], Limiter] = {}
+        self.outages: dict[str, Outage] = {}
         self.stopped_models: dict[str, EndpointError] = {}
         self.simulated: set[str] = set()
         """The endpoints that have said that they are `tausweep mock`."""
@@ -27,8 +29,8 @@ class Client:
         self._secrets: set[str] = set()
 
     @cached_property
-    def session(self) -> aiohttp.ClientSession:
-        return open_session()
+    def pool(self) -> aiohttp.TCPConnector:
+        return open_pool()
 
     def limiter(self, endpoint: Endpoint, model: str) -> Limiter:
         # A limit that the user gives is for the endpoint as a whole.
@@ -43,11 +45,16 @@ class Client:
         for (endpoint, _), limiter in self.limiters.items():
             if endpoint == name:
                 limiter.close(error)
+        for outage in self.outages.values():
+            if outage.endpoint.name == name:
+                outage.end()
 
     def halt(self, reason: str) -> None:
         """Send no more requests. Those on their way still get their replies."""
         for limiter in self.limiters.values():
             limiter.close(Halted(reason))
+        for outage in self.outages.values():
+            outage.end()
 
     def redact(self, text: str) -> str:
         for secret in sorted(self._secrets, key=len, reverse=True):
@@ -74,5 +81,5 @@ class Client:
 
     async def close(self) -> None:
         self.halt("the client is closed")
-        if "session" in self.__dict__:
-            await self.session.close()
+        if "pool" in self.__dict__:
+            await self.pool.close()

@@ -10,6 +10,7 @@ from tausweep.errors import (
     ContentFiltered,
     ContextOverflow,
     EndpointError,
+    MalformedCall,
     ModelError,
     ProviderError,
     RateLimited,
@@ -49,7 +50,8 @@ _FILTERED = _any_of(
     "misalignment_policy_violation|content filtering policy|content exists risk",
 )
 _OVER_ALLOWANCE = _any_of("request too large|request_too_large")
-_BAD_HISTORY = _any_of("items are not persisted|failed to parse tool call|tool_use_failed")
+_BAD_HISTORY = _any_of("items are not persisted|failed to parse tool call")
+_MALFORMED_CALL = _any_of("tool_use_failed")
 _SERVER_FLAG = re.compile("--(?:enable-auto-tool-choice|tool-call-parser|jinja)")
 _NO_TOOLS = _any_of("does not support tools|support tool use|tool calling.? is not supported")
 _NO_MODEL = _any_of(
@@ -215,6 +217,8 @@ def _of_conversation(fault: _Fault) -> ProviderError | None:
     # A 5xx that names the filter is the filter's own outage, not its verdict.
     if moderated or (fault.shows(_FILTERED) and fault.status < 500):
         return ContentFiltered(fault.told("filtered the request"))
+    if fault.shows(_MALFORMED_CALL):
+        return MalformedCall(fault.told("could not parse the model's tool call"))
     if fault.shows(_BAD_HISTORY):
         return RequestRefused(fault.told("cannot continue this conversation"))
     return None

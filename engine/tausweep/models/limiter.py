@@ -7,17 +7,15 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 
-from tausweep.errors import EndpointError, Halted, TransientError
+from tausweep.errors import EndpointError, Halted
 from tausweep.messages import Usage
 from tausweep.models.endpoint import Endpoint
-from tausweep.models.limits import Pace, RequestWindow, TokenBucket
-from tausweep.models.outage import Outage
+from tausweep.models.limits import Pace, RequestWindow, Starts, TokenBucket
 
 Reserved = list[tuple[TokenBucket, float]]
 
 _HEADROOM = 0.99
 _SLOWEST_GUESS = 2.0
-_FIRST_WAVE, _WAVE_SECONDS = 16, 0.05
 
 
 class Limiter:
@@ -29,7 +27,7 @@ class Limiter:
         self.given = {kind: limit for kind, limit in given.items() if limit}
         self.learned: dict[str, float] = {}
         """Per minute, from the provider's headers."""
-        self.outage = Outage(endpoint)
+        self.starts = Starts()
         self.replies = 0
         self.closed: BaseException | None = None
         self.lease = 1.0
@@ -42,16 +40,11 @@ class Limiter:
         self._pump: asyncio.Task[None] | None = None
         self._changed = asyncio.Event()
         self._paused_until = self._adjusted_at = self._guessed_at = 0.0
-        self._starts, self._starts_at = 0.0, 0.0
         self._apply()
 
     @property
     def limited(self) -> bool:
         return bool(self._window or self._buckets)
-
-    @property
-    def waiting(self) -> int:
-        return len(self._queue)
 
     @property
     def per_second(self) -> float:
@@ -81,40 +74,30 @@ class Limiter:
         if usage:
             for bucket, tokens in reserved:
                 bucket.settle(tokens, size, usage)
-        if self.outage.failures and self.outage.end():
-            self._paused_until = 0.0
         self._pace.served()
-        self.outage.last_reply = time.monotonic()
         if self._pace.share < 1 or (self._guess and self._queue):
-            self._pace.rise(self.per_second, math.inf if self._guess else 1.0)
+            self._pace.rise(math.inf if self._guess else 1.0)
             self._apply()
         if self._queue:
             self._changed.set()
 
-    def refused(self, reserved: Reserved, sent_at: float, error: TransientError) -> None:
+    def refused(self, reserved: Reserved, sent_at: float, wait: float | None) -> None:
         """A 429: everyone waits as long as the provider asks, and then goes slower."""
         now = time.monotonic()
-        self._refund(reserved)
+        self.refund(reserved)
         self._pace.refused()
-        self._paused_until = max(self._paused_until, now + (error.wait or 0))
+        self._paused_until = max(self._paused_until, now + (wait or 0))
         if sent_at < self._guessed_at or (not self.limited and self._pace.crowded):
             self._guessed_at = self._adjusted_at = self._guessed_at or now
             self._guess = 60 * max(_SLOWEST_GUESS, self._pace.accepted) / self.lease
-        elif self.limited and sent_at > self._adjusted_at:
-            # Requests that left before the last cut say nothing about the pace since.
+        # Requests that left before the last cut say nothing about the pace since.
+        elif self.limited and sent_at > self._adjusted_at and self._pace.cut():
             self._adjusted_at = now
-            self._pace.cut()
         self._apply()
-        self.outage.refused()
-        self._give_up_if_due(error)
 
-    def failed(self, reserved: Reserved, error: TransientError, *, answered: bool) -> None:
-        self._refund(reserved)
-        was_down = self.outage.down
-        self.outage.failed(answered=answered)
-        if self.outage.down and not was_down:
-            self._paused_until = time.monotonic() + max(error.wait or 0, self.outage.next_probe())
-        self._give_up_if_due(error)
+    def refund(self, reserved: Reserved) -> None:
+        for bucket, tokens in reserved:
+            bucket.level += tokens
 
     def learn(self, advertised: Mapping[str, float]) -> None:
         """Take up limits from headers. Where models that share a quota differ, keep the lowest."""
@@ -142,22 +125,12 @@ class Limiter:
 
     def room(self) -> float:
         """How many more conversations the limits could keep moving, if they started now."""
-        now = time.monotonic()
-        if self.outage.down or now < self._paused_until:
-            return 0 if self._queue else 1
+        if time.monotonic() < self._paused_until:
+            return 0
         if self.limited:
             rate = self.per_second
-            self._starts = min(max(1.0, rate), self._starts + (now - self._starts_at) * rate)
-            self._starts_at = now
-            return self._starts if len(self._queue) < max(2.0, rate / 2) else 0
-        if self.replies:
-            return math.inf
-        # Doubling waves give a refusal or a header the time to arrive before everything is sent.
-        self._starts_at = self._starts_at or now
-        return self._starts + _FIRST_WAVE * 2 ** min(30, (now - self._starts_at) / _WAVE_SECONDS)
-
-    def conversation_started(self) -> None:
-        self._starts = max(0.0, self._starts - 1) if self.limited else self._starts - 1
+            return self.starts.at_rate(rate) if len(self._queue) < max(2.0, rate / 2) else 0
+        return math.inf if self.replies else self.starts.in_waves()
 
     def close(self, reason: BaseException) -> None:
         """Send nothing more: those who wait, now or later, get `reason`."""
@@ -168,12 +141,6 @@ class Limiter:
             if not (turn := self._queue.popleft()[1]).done():
                 turn.set_exception(_again(self.closed))
         self._changed.set()
-
-    async def back_off(self, seconds: float) -> None:
-        """Sleep before a retry, but no longer than the limiter stays open."""
-        until = time.monotonic() + seconds
-        while not self.closed and (left := until - time.monotonic()) > 0:
-            await asyncio.sleep(min(left, 0.25))
 
     async def _serve_queue(self) -> None:
         while self._queue:
@@ -199,16 +166,10 @@ class Limiter:
 
     def _reserve(self, size: int) -> Reserved:
         self._pace.sent()
-        if self.outage.down:
-            self._paused_until = time.monotonic() + self.outage.next_probe()
         reserved = [(bucket, bucket.estimate(size)) for bucket in self._buckets.values()]
         for bucket, tokens in reserved:
             bucket.level -= tokens
         return reserved
-
-    def _refund(self, reserved: Reserved) -> None:
-        for bucket, tokens in reserved:
-            bucket.level += tokens
 
     def _apply(self) -> None:
         limits = {kind: limit * _HEADROOM for kind, limit in self.learned.items()}
@@ -228,10 +189,6 @@ class Limiter:
                     self._buckets[kind] = TokenBucket(kind)
                     self._buckets[kind].level = rate / 2
                 self._buckets[kind].rate = rate
-
-    def _give_up_if_due(self, error: TransientError) -> None:
-        if verdict := self.outage.verdict(error):
-            self.close(verdict)
 
 
 def _again(reason: BaseException) -> BaseException:

@@ -10,6 +10,8 @@ from tausweep.messages import Usage
 _WINDOW_SECONDS = 0.5
 """Providers enforce a minute's limit by the second. Two half-second bursts fit in that second
 even when the network bunches them, where whole-second bursts would overlap and be refused."""
+_LEAST_AFTER_STRAYS = 0.7
+_FIRST_WAVE, _WAVE_SECONDS = 16, 0.05
 
 
 class RequestWindow(Throttler):  # type: ignore[misc]
@@ -61,49 +63,79 @@ class TokenBucket:
 
 
 class Pace:
-    """The share of its limits at which an endpoint is used: cut on a 429, then raised slowly."""
+    """The share of its limits at which a quota is used: cut on 429s, then regained."""
 
     def __init__(self) -> None:
         self.share = 1.0
-        self.refusals = 0.0
+        self.accepted = 0.0
+        """Requests that were sent in about the last second, and not refused."""
+        self._refusals = 0.0
         """The share of recent answers that were 429s."""
-        self._calm = 0.0
-        self._accepted, self._at = 0.0, time.monotonic()
-
-    @property
-    def accepted(self) -> float:
-        """Requests that were sent in about the last second and not refused."""
-        return self._accepted
+        self._least = _LEAST_AFTER_STRAYS
+        self._calm, self._proven = 0.0, True
+        self._sent_at = self._risen_at = time.monotonic()
 
     @property
     def crowded(self) -> bool:
         """Refusals are too many to be the strays that a busy provider sends at any rate."""
-        return self.refusals > 0.2
+        return self._refusals > 0.2
 
     def sent(self) -> None:
         now = time.monotonic()
-        self._accepted, self._at = self._accepted * math.exp(self._at - now) + 1, now
+        self.accepted, self._sent_at = self.accepted * math.exp(self._sent_at - now) + 1, now
 
     def served(self) -> None:
-        self.refusals *= 0.95
+        self._refusals *= 0.95
+        self._proven = True
 
     def refused(self) -> None:
-        self.refusals += 0.05 * (1 - self.refusals)
-        self._accepted -= 1
+        self._refusals += 0.05 * (1 - self._refusals)
+        self.accepted -= 1
 
-    def cut(self) -> None:
-        self._calm = 0.0
+    def cut(self) -> bool:
+        """Not for a lone refusal, nor while nothing at all is served: neither is about pace."""
+        if self._refusals < 0.065 or not self._proven:
+            return False
+        self._calm, self._proven, self._risen_at = 0.0, False, time.monotonic()
         if self.crowded:
             self.share = max(0.01, self.share * 0.7)
-        elif self.share > 0.4:
-            self.share *= 0.9
+            self._least = self.share * _LEAST_AFTER_STRAYS
+        else:
+            self.share = max(min(self.share, self._least), self.share * 0.9)
+        return True
 
-    def rise(self, per_second: float, ceiling: float) -> None:
-        """Regain a cut over some 150 requests or 15 seconds, whichever is longer; then faster."""
-        step = min(1.0, 10 / per_second)
-        self._calm += step
-        growth = min(0.05, 0.0005 * (1 + (self._calm / 100) ** 4 / 2))
-        self.share = min(ceiling, self.share * (1 + step * growth))
+    def rise(self, ceiling: float) -> None:
+        """Regain a tenth in about 15 calm seconds. After 30, double every few."""
+        now = time.monotonic()
+        seconds, self._risen_at = min(1.0, now - self._risen_at), now
+        self._calm += seconds
+        growth = min(0.5, 0.005 * (1 + (self._calm / 10) ** 4 / 2))
+        self.share = min(ceiling, self.share * (1 + seconds * growth))
+        self._least = max(self._least, self.share * _LEAST_AFTER_STRAYS / 2)
 
     def reset(self) -> None:
-        self.share, self._calm = 1.0, 0.0
+        self.share, self._calm, self._least = 1.0, 0.0, _LEAST_AFTER_STRAYS
+
+
+class Starts:
+    """Paces the starts of conversations, whose requests reach a queue only later."""
+
+    def __init__(self) -> None:
+        self._count, self._credit = 0, math.inf
+        self._at: float | None = None
+
+    def in_waves(self) -> float:
+        """Before any reply. Doubling gives a refusal or a header the time to arrive."""
+        self._at = self._at or time.monotonic()
+        waves = min(30.0, (time.monotonic() - self._at) / _WAVE_SECONDS)
+        return _FIRST_WAVE * math.exp2(waves) - self._count
+
+    def at_rate(self, per_second: float) -> float:
+        now = time.monotonic()
+        earned = (now - (self._at or now)) * per_second
+        self._credit, self._at = min(max(1.0, per_second), self._credit + earned), now
+        return self._credit
+
+    def count(self) -> None:
+        self._count += 1
+        self._credit = max(0.0, self._credit - 1)

@@ -1,9 +1,11 @@
 """One model at one endpoint: a request goes in, and a reply or a classified failure comes out."""
 
+import asyncio
 import random
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -14,15 +16,17 @@ from tausweep.errors import (
     RateLimited,
     TimedOut,
     TransientError,
-    Unreachable,
 )
-from tausweep.messages import Call, Reply
+from tausweep.messages import Call, Message, Reply
+from tausweep.models.bodies import parse_body
 from tausweep.models.client import Client
 from tausweep.models.endpoint import Endpoint, Request
 from tausweep.models.faults import classify
 from tausweep.models.headers import advertised_limits
+from tausweep.models.limiter import Reserved
+from tausweep.models.outage import Outage
 from tausweep.models.prices import price_for
-from tausweep.models.transport import Route, parse_body
+from tausweep.models.transport import Route
 from tausweep.models.wires import wire_for
 
 if TYPE_CHECKING:
@@ -37,7 +41,7 @@ _SHORTEST_KEY = 16
 _MOCK, _EPISODE = "X-Tausweep-Mock", "X-Tausweep-Episode"
 
 
-@dataclass(slots=True)
+@dataclass
 class Seat:
     """A conversation's place: it stays on one replica, and moves only if that one fails."""
 
@@ -45,9 +49,10 @@ class Seat:
     episode: tuple[object, ...]
     """Its domain, split, task and trial. Only `tausweep mock` is ever told."""
 
-    @property
-    def label(self) -> str:
-        return "/".join(quote(str(part), safe="") for part in self.episode)
+    @cached_property
+    def header(self) -> bytes:
+        label = "/".join(quote(str(part), safe="") for part in self.episode)
+        return f"{_EPISODE}: {label}\r\n".encode()
 
 
 class Model:
@@ -57,6 +62,7 @@ class Model:
         self.wire = wire_for(endpoint, request)
         self.price = price_for(endpoint, request)
         self.limiter = client.limiter(endpoint, request.model)
+        self.outage = client.outages.setdefault(self.name, Outage(endpoint, self.name))
         self._routes = [
             Route(endpoint, url + self.wire.path, self.wire.headers) for url in endpoint.urls
         ]
@@ -101,66 +107,98 @@ class Model:
             return await self._retry(error, body, call, seat)
 
     async def _attempt(self, body: bytes, call: Call, seat: Seat) -> bytes:
-        client, limiter = self.client, self.limiter
-        asked, was_down = time.monotonic(), limiter.outage.down
+        client, limiter, outage = self.client, self.limiter, self.outage
+        asked = time.monotonic()
+        if outage.down and not self.stopped:
+            await outage.turn()
+            call.retry_wait += time.monotonic() - asked
+            asked = time.monotonic()
         reserved = await limiter.admit(len(body))
         if self.name in client.stopped_models:
+            limiter.refund(reserved)
             raise ModelError(*client.stopped_models[self.name].args)
         sent = time.monotonic()
-        if was_down:
-            call.retry_wait += sent - asked
-        else:
-            call.queue_wait += sent - asked
+        call.queue_wait += sent - asked
+        route = self._routes[seat.replica % len(self._routes)]
         client.in_flight += 1
         try:
-            raw = await self._exchange(body, seat)
-            call.reply = reply = self.decode(raw)
+            label = seat.header if self.endpoint.name in client.simulated else b""
+            status, headers, raw = await route.post(client.pool, body, label)
+            if status == 428 and _MOCK in headers and not label:
+                status, headers, raw = await route.post(client.pool, body, seat.header)
+            raw = self._accept(status, headers, raw, call)
         except ProviderError as error:
-            error.args = (client.redact(str(error)),)
-            if isinstance(error, RateLimited):
-                call.rate_limited += 1
-                limiter.refused(reserved, sent, error)
-            elif isinstance(error, TransientError):
-                call.timeouts += isinstance(error, TimedOut)
-                seat.replica += 1
-                limiter.failed(reserved, error, answered=not isinstance(error, Unreachable))
-            elif isinstance(error, EndpointError):
-                self.stop(error)
+            self._failed(error, call, seat, reserved, sent)
             raise
         finally:
             client.in_flight -= 1
-        call.latency = time.monotonic() - sent
-        limiter.served(reserved, len(body), reply.usage)
-        if usage := reply.usage:
-            call.cost = usage.charged
-            if call.cost is None and self.price:
-                call.cost = self.price.cost(usage, call.started)
+        outage.last_reply = time.monotonic()
+        call.latency = outage.last_reply - sent
+        if outage.failures:
+            outage.end()
+        limiter.served(reserved, len(body), call.reply.usage)
+        self._bill(call)
         return raw
 
-    async def _exchange(self, body: bytes, seat: Seat) -> bytes:
-        route, simulated = self._routes[seat.replica % len(self._routes)], self.client.simulated
-        labelled = self.endpoint.name in simulated
-        sending = {**route.headers, _EPISODE: seat.label} if labelled else route.headers
-        status, headers, raw = await route.post(self.client.session, body, sending)
+    def _accept(self, status: int, headers: Mapping[str, str], raw: bytes, call: Call) -> bytes:
+        """Read an answer into `call`, or raise what is wrong with it."""
         if status != 200 or self._answers % _HEADERS_READ_EVERY == 0:
             self.limiter.learn(advertised_limits(self.endpoint, headers))
             if _MOCK in headers:
-                simulated.add(self.endpoint.name)
-                if status == 428 and not labelled:
-                    return await self._exchange(body, seat)
+                self.client.simulated.add(self.endpoint.name)
         if self._key and self._key in raw:
             raw = raw.replace(self._key, b"[redacted]")
         if status != 200:
             raise classify(self.endpoint, self.request.model, status, headers, raw)
         self._answers += 1
+        body = parse_body(raw)
+        try:
+            call.reply = self.wire.decode(body)
+        except ProviderError:
+            if usage := self.wire.usage(body.get("usage")):
+                wasted = Call(call.by, Reply(Message("assistant"), usage), time.time(), spent=True)
+                self._bill(wasted)
+                call.wasted += ((wasted, raw),)
+            raise
         return raw
+
+    def _bill(self, call: Call) -> None:
+        if usage := call.reply.usage:
+            call.cost = usage.charged
+            if call.cost is None and self.price:
+                call.cost = self.price.cost(usage, call.started)
+
+    def _failed(
+        self, error: ProviderError, call: Call, seat: Seat, reserved: Reserved, sent: float
+    ) -> None:
+        error.args = (self.client.redact(str(error)),)
+        if isinstance(error, RateLimited):
+            call.rate_limited += 1
+            verdict = self.outage.failed(error)
+            self.limiter.refused(reserved, sent, None if verdict else error.wait)
+        elif isinstance(error, TransientError):
+            call.timeouts += isinstance(error, TimedOut)
+            seat.replica += 1
+            verdict = self.outage.failed(error)
+            self.limiter.refund(reserved)
+        else:
+            verdict = None
+        if reason := error if isinstance(error, EndpointError) else verdict:
+            self.stop(reason)
 
     def stop(self, error: EndpointError) -> None:
         """Stop this model or, unless the fault is the model's alone, its whole endpoint."""
         if isinstance(error, ModelError):
             self.client.stopped_models.setdefault(self.name, error)
+            self.outage.end()
         else:
             self.client.stop_endpoint(self.endpoint.name, error)
+
+    async def _back_off(self, seconds: float) -> None:
+        """Sleep before a retry, but not once the model has been stopped."""
+        until = time.monotonic() + seconds
+        while not self.stopped and (left := until - time.monotonic()) > 0:
+            await asyncio.sleep(min(left, 0.25))
 
     async def _retry(self, first: TransientError, body: bytes, call: Call, seat: Seat) -> bytes:
         from tenacity import AsyncRetrying, retry_if_exception_type
@@ -181,7 +219,7 @@ class Model:
 
         pending = [first]
         retrying = AsyncRetrying(
-            sleep=self.limiter.back_off,
+            sleep=self._back_off,
             wait=_wait,
             stop=exhausted,
             retry=retry_if_exception_type(TransientError),

@@ -1,8 +1,10 @@
-"""Telling an outage from scattered failures, and deciding how long to sit it out."""
+"""Telling an outage from scattered failures, and sitting it out."""
 
+import asyncio
 import time
+from collections import deque
 
-from tausweep.errors import EndpointError, TransientError
+from tausweep.errors import ModelError, RateLimited, TransientError, Unreachable
 from tausweep.models.endpoint import Endpoint
 
 _FAILURES_IN_A_ROW = 8
@@ -11,48 +13,65 @@ _NEVER_REACHED, _LEAST_PATIENCE, _MOST_PATIENCE = 10.0, 120.0, 1800.0
 
 
 class Outage:
-    """While an endpoint is down its requests queue, and one at a time goes out as a probe."""
+    """One model's health. While it is down its requests wait, and go out one by one as probes."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self.endpoint = endpoint
+    def __init__(self, endpoint: Endpoint, name: str) -> None:
+        self.endpoint, self.name = endpoint, name
         self.failures = 0
         self.down = False
-        self._opened = self.last_reply = time.monotonic()
+        self.last_reply = self._opened = time.monotonic()
         self._since = 0.0
         self._reached = False
-        self._probe = _FIRST_PROBE
+        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._probing: asyncio.TimerHandle | None = None
 
-    def failed(self, *, answered: bool) -> None:
-        self._trouble(answered)
-        self.failures += 1
-        self.down = self.failures >= _FAILURES_IN_A_ROW
+    async def turn(self) -> None:
+        """Wait to be the next probe, or for the end of the outage."""
+        self._waiting.append(asyncio.get_running_loop().create_future())
+        await self._waiting[-1]
 
-    def refused(self) -> None:
-        """A 429 is no outage, but nothing else for long enough is as bad."""
-        self._trouble(answered=True)
-
-    def end(self) -> bool:
-        """A reply came. Says whether the endpoint had been down."""
-        was_down, self.down = self.down, False
-        self.failures, self._probe = 0, _FIRST_PROBE
-        return was_down
-
-    def next_probe(self) -> float:
-        self._probe = min(_SLOWEST_PROBE, self._probe * 1.5)
-        return self._probe
-
-    def verdict(self, error: TransientError) -> EndpointError | None:
-        """The reason to stop the endpoint, once waiting longer is no use."""
-        name, waited = self.endpoint.name, time.monotonic() - self._since
-        patience = self._patience()
-        if error.wait and error.wait > max(patience, _MOST_PATIENCE * (not self.endpoint.patience)):
-            return EndpointError(
-                f"{name} asks for a wait of {error.wait:.0f} s ({error}): resume after that."
+    def failed(self, error: TransientError) -> ModelError | None:
+        """Gives the reason to stop the model, once waiting longer is no use."""
+        self._reached |= not isinstance(error, Unreachable)
+        if self._since < self.last_reply:
+            self._since = time.monotonic()
+        # A 429 is no outage, though nothing else for long enough is as bad.
+        limited = isinstance(error, RateLimited)
+        self.failures += not limited
+        if self.failures >= _FAILURES_IN_A_ROW and not self.down:
+            self.down = True
+            self._probe_after(max(_FIRST_PROBE, error.wait or 0))
+        if error.wait and error.wait > (self.endpoint.patience or _MOST_PATIENCE):
+            return ModelError(
+                f"{self.name} asks for a wait of {error.wait:.0f} s ({error}): resume then."
             )
-        if waited < patience or (self.failures and not self.down):
+        waited = time.monotonic() - self._since
+        if waited < self._patience() or not (limited or self.down):
             return None
         remedy = "resume when it is back" if self._known else "check its base URL, and that it runs"
-        return EndpointError(f"{name} has served nothing for {waited:.0f} s ({error}): {remedy}.")
+        return ModelError(f"{self.name} has served nothing for {waited:.0f} s ({error}): {remedy}.")
+
+    def end(self) -> None:
+        """Let every request go on: a reply has come, or they are all to be told to stop."""
+        self.failures, self.down = 0, False
+        if self._probing:
+            self._probing.cancel()
+        while self._release_one():
+            pass
+
+    def _probe_after(self, seconds: float) -> None:
+        def probe() -> None:
+            self._release_one()
+            self._probe_after(min(_SLOWEST_PROBE, seconds * 1.5))
+
+        self._probing = asyncio.get_running_loop().call_later(seconds, probe)
+
+    def _release_one(self) -> bool:
+        while self._waiting:
+            if not (waiter := self._waiting.popleft()).done():
+                waiter.set_result(None)
+                return True
+        return False
 
     @property
     def _known(self) -> bool:
@@ -65,8 +84,3 @@ class Outage:
             return _NEVER_REACHED
         # The longer a run has gone well, the likelier that nobody is watching it.
         return min(_MOST_PATIENCE, max(_LEAST_PATIENCE, self.last_reply - self._opened))
-
-    def _trouble(self, answered: bool) -> None:
-        self._reached |= answered
-        if self._since < self.last_reply:
-            self._since = time.monotonic()

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pydantic import BaseModel, ValidationError
 
@@ -44,6 +43,8 @@ class Run:
     @cached_property
     def calls(self) -> pa.Table:
         """One row per reply received, with its episode's identifying columns."""
+        import pyarrow.compute as pc
+
         table = self.read([*_CALL_KEYS, "calls"])
         owners = table.select(_CALL_KEYS).take(pc.list_parent_indices(table["calls"]))
         calls = pa.table({"call": pc.list_flatten(table["calls"])}).flatten()
@@ -128,7 +129,9 @@ class Run:
     def _damaged(self, file: Path, cause: str) -> UsageError:
         remedy = "restore it from a copy"
         if file.suffix == ".parquet":
-            remedy += ", or remove it and let `tausweep resume` run its episodes again"
+            remedy += (
+                ", or remove it and, if `tausweep run` made it, let `tausweep resume` replace it"
+            )
         shown = str(file)
         if is_url(self.location):
             shown = f"{file.relative_to(self.path).as_posix()} in {self.location}"

@@ -23,6 +23,8 @@ class Party(_Stored):
     api: str | None = None
     sent: Json = {}
     """The request's fields besides the conversation and tools, as they really went out."""
+    tool_names: bool | None = None
+    """Whether tool results carry their tool's name, where the endpoint overrides the edition."""
     code: str | None = None
     """A hash of the file that holds a user's own function."""
 

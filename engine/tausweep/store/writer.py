@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import structlog
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -76,15 +76,6 @@ class RunWriter:
             ) from None
         except OSError as error:
             raise self.unwritable(error) from None
-        self.log = structlog.wrap_logger(
-            _Lines(self, "log.jsonl"),
-            processors=[
-                structlog.processors.add_log_level,
-                structlog.processors.TimeStamper(fmt="iso"),
-                structlog.processors.JSONRenderer(),
-            ],
-            wrapper_class=structlog.make_filtering_bound_logger("info"),
-        )
         self._disk = ThreadPoolExecutor(1, "tausweep-disk")
         self._rows: list[Row] = []
         self._batches: list[pa.RecordBatch] = []
@@ -93,6 +84,21 @@ class RunWriter:
         self._pending: list[Future[None]] = []
         self._opened = self._flushed = self._synced = time.monotonic()
         self._stamp, self._parts = f"{time.time_ns() // 1_000_000:x}", 0
+
+    @cached_property
+    def log(self) -> Any:
+        """Made on first use, so that the first request does not wait for structlog's import."""
+        import structlog
+
+        return structlog.wrap_logger(
+            _Lines(self, "log.jsonl"),
+            processors=[
+                structlog.processors.add_log_level,
+                structlog.processors.TimeStamper(fmt="iso"),
+                structlog.processors.JSONRenderer(),
+            ],
+            wrapper_class=structlog.make_filtering_bound_logger("info"),
+        )
 
     def unwritable(self, error: OSError) -> UsageError:
         return UsageError(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tausweep.catalog.user_code import own_frames
 from tausweep.episode.loop import Episode
-from tausweep.episode.reward import Score
+from tausweep.episode.outcomes import Stop
 from tausweep.errors import (
     ContextOverflow,
     ContextTooSmall,
@@ -49,7 +49,7 @@ def open_calls(
     planned, task, trial = job
     measured = planned.setup.measured
     seat = Seat(replica, (measured.domain, measured.split, task.id, trial))
-    return Calls(job_id(job), planned.models_for(trial), seat, on_reply, planned.answered)
+    return Calls(job_id(job), planned.models_for(trial), seat, on_reply)
 
 
 def new_episode(job: Job, calls: Calls) -> Episode:
@@ -68,14 +68,17 @@ async def attempt(job: Job, calls: Calls, recalled: Sequence[bytes]) -> Row | Un
         earlier = sum(call.queue_wait + call.retry_wait + call.latency for call in calls.made)
         episode = new_episode(job, calls)
         try:
-            score = await _play(episode, calls)
-        except ContextOverflow:
-            if calls.asking != "user":
+            score = await episode.play()
+        except (ContextOverflow, UnusableReply) as error:
+            # Replaying this history would overflow, or be filtered, for ever.
+            stuck = isinstance(error, ContextOverflow) or (calls.blocked and recalled)
+            if calls.asking != "user" or not stuck:
                 raise
-            # Replaying would only overflow the customer's context again.
             calls.restart()
             episode = new_episode(job, calls)
-            score = await _play(episode, calls)
+            score = await episode.play()
+        if calls.failure and episode.conversation.stop != Stop.BAD_HISTORY:
+            raise calls.failure
         return make_row(
             job.planned.setup,
             job.trial,
@@ -86,22 +89,13 @@ async def attempt(job: Job, calls: Calls, recalled: Sequence[bytes]) -> Row | Un
             duration=earlier + time.time() - began,
             restarted=calls.generation > 0,
         )
-    except Halted:
-        return Unscored(None, calls.lines)
-    except (Exception, SystemExit, BaseExceptionGroup) as error:
+    except (Exception, Halted, SystemExit, BaseExceptionGroup) as error:
         return _unscored(job, calls, episode, error)
     except asyncio.CancelledError as error:
         task = asyncio.current_task()
         if task and task.cancelling():
             raise
         return _unscored(job, calls, episode, error)
-
-
-async def _play(episode: Episode, calls: Calls) -> Score:
-    score = await episode.play()
-    if calls.failure:
-        raise calls.failure
-    return score
 
 
 def _unscored(job: Job, calls: Calls, episode: Episode | None, raised: BaseException) -> Unscored:
@@ -130,7 +124,7 @@ def _unscored(job: Job, calls: Calls, episode: Episode | None, raised: BaseExcep
         "cost": None if any(call.cost is None for call in calls.made) else calls.paid,
         "messages": [_message(row) for row in rows],
     }
-    return Unscored(entry, calls.lines, isinstance(error, TransientError | ContextTooSmall))
+    return Unscored(entry, calls.lines, isinstance(error, TransientError))
 
 
 def _message(row: tuple[object, ...]) -> Json:

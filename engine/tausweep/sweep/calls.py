@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from xxhash import xxh3_64_hexdigest
@@ -13,16 +14,15 @@ from tausweep.errors import (
     ContentFiltered,
     ContextOverflow,
     ContextTooSmall,
-    EndpointError,
     Halted,
+    MalformedCall,
     ProviderError,
-    TransientError,
     UnusableReply,
     UsageError,
 )
 from tausweep.messages import Asker, Call, Json, Message, Reply
 from tausweep.models.model import Model, Seat
-from tausweep.store.journal import journal_line, read_line
+from tausweep.store.journal import Entry, journal_line, read_line
 
 DRAWS = 3
 """How often the customer or the judge is asked for one usable reply. The agent gets one draw."""
@@ -30,6 +30,10 @@ DRAWS = 3
 Check = Callable[[Message], object]
 Key = tuple[int, str, int]
 _NO_REPLY = Reply(Message("assistant"))
+_CALL_FIELDS = Entry._fields[Entry._fields.index("by") :]
+_journalled = attrgetter(*_CALL_FIELDS)
+_OF_THE_CONVERSATION = (ContextOverflow, ContentFiltered, MalformedCall)
+"""What was said brought these about, so a user's agent may catch them and go on."""
 _ASKERS: tuple[Asker, ...] = ("agent", "user", "judge")
 _FLAGS = {"agent": "--model", "user": "--user-model", "judge": "--judge"}
 
@@ -43,10 +47,9 @@ class Calls:
         models: Mapping[Asker, Model],
         seat: Seat,
         on_reply: Callable[[str, Model, Call, bytes], None],
-        answered: set[Asker],
     ) -> None:
         self.episode_id, self.models, self.seat = episode_id, models, seat
-        self.on_reply, self.answered = on_reply, answered
+        self.on_reply = on_reply
         self.made: list[Call] = []
         """Every reply that this episode has paid for, in any launch."""
         self.lines: list[bytes] = []
@@ -55,6 +58,9 @@ class Calls:
         self.failure: BaseException | None = None
         """What leaves the episode unscored. It stands even if a user's agent catches it."""
         self.asking: Asker = "user"
+        self.blocked = False
+        """A content filter has refused a request of the customer or the judge."""
+        self._answered: set[Asker] = set()
         self._known: dict[Key, Call] = {}
         self._asked: dict[str, int] = {}
 
@@ -67,13 +73,16 @@ class Calls:
 
     def fork(self) -> "Calls":
         """For a copy of the episode, which has paid for nothing yet."""
-        return Calls(self.episode_id, self.models, self.seat, self.on_reply, self.answered)
+        twin = Calls(self.episode_id, self.models, self.seat, self.on_reply)
+        twin._answered = self._answered.copy()
+        return twin
 
     def recall(self, lines: Sequence[bytes]) -> None:
         """Take up what earlier launches paid for. A reply counts as spent until it is replayed."""
         self.lines += lines
         for entry, body in map(read_line, lines):
-            call = Call(entry.by, _NO_REPLY, *entry[5:13], spent=True)
+            call = Call(reply=_NO_REPLY, **{name: getattr(entry, name) for name in _CALL_FIELDS})
+            call.spent = True
             self.made.append(call)
             self.generation = max(self.generation, entry.generation)
             try:
@@ -87,6 +96,7 @@ class Calls:
     def restart(self) -> None:
         """Begin the conversation again, replaying nothing."""
         self.generation += 1
+        self.failure, self.blocked = None, False
         self._asked.clear()
         for call in self.made:
             call.spent = True
@@ -116,10 +126,11 @@ class Calls:
         else:
             try:
                 call = await self._draw(by, model, body, key, check)
-            except (TransientError, EndpointError, UnusableReply, ContextTooSmall, Halted) as error:
-                self.failure = error
+            except (ProviderError, UnusableReply, Halted) as error:
+                if not isinstance(error, _OF_THE_CONVERSATION):
+                    self.failure = error
                 raise
-        self.answered.add(by)
+        self._answered.add(by)
         if "filtered" in call.reply.flags:
             raise ContentFiltered("the provider withheld the reply")
         return call.reply.message
@@ -133,27 +144,29 @@ class Calls:
                 raw = await model.send(body, call, self.seat)
             except ContextOverflow as error:
                 raise self._overflow(by, model, error) from None
-            except ContentFiltered as error:
+            except (ContentFiltered, MalformedCall) as error:
                 if by == "agent":
                     raise
-                fault: str | None = str(error)
+                fault, self.blocked = str(error), isinstance(error, ContentFiltered)
                 continue
-            fault = None if by == "agent" else _fault(call.reply, check)
-            call.spent = fault is not None
-            self.made.append(call)
-            entry = (
-                *(self.episode_id, *key, by, call.started, call.queue_wait, call.retry_wait),
-                *(call.latency, call.attempts, call.rate_limited, call.timeouts, call.cost),
-                call.spent,
-            )
-            self.lines.append(journal_line(entry, raw))
-            self.on_reply(self.episode_id, model, call, self.lines[-1])
-            if fault is None:
+            finally:
+                for wasted, its_body in call.wasted:
+                    self._keep(model, key, wasted, its_body)
+            fault = "" if by == "agent" else _fault(call.reply, check)
+            call.spent = bool(fault)
+            self._keep(model, key, call, raw)
+            if not fault:
                 return call
         raise UnusableReply(f"{model.name} gave no usable reply in {DRAWS} tries: {fault}")
 
+    def _keep(self, model: Model, key: Key, call: Call, raw: bytes) -> None:
+        line = journal_line((self.episode_id, *key, *_journalled(call)), raw)
+        self.made.append(call)
+        self.lines.append(line)
+        self.on_reply(self.episode_id, model, call, line)
+
     def _overflow(self, by: Asker, model: Model, error: ContextOverflow) -> ProviderError:
-        if by in self.answered:
+        if by in self._answered or by == "judge":
             return error
         return ContextTooSmall(
             f"Not even a first request fits the context of {model.name} ({error}): serve it with "
@@ -166,8 +179,8 @@ class Calls:
         return self.models[by].variant(params)
 
 
-def _fault(reply: Reply, check: Check | None) -> str | None:
-    """Why a reply of the customer or judge cannot be used, if it cannot."""
+def _fault(reply: Reply, check: Check | None) -> str:
+    """Why a reply of the customer or judge cannot be used; empty if it can."""
     message = reply.message
     if "filtered" in reply.flags:
         return "it was filtered"
@@ -180,5 +193,5 @@ def _fault(reply: Reply, check: Check | None) -> str | None:
         if check:
             check(message)
     except ValueError as error:
-        return str(error)
-    return None
+        return str(error) or "it failed its check"
+    return ""

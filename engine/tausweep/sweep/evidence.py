@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import Any
 
+import pydantic_core
 from pydantic import BaseModel
 from xxhash import xxh3_64_hexdigest
 
@@ -51,7 +52,7 @@ class Selection:
     def hashes(self) -> dict[str, str]:
         tables = {name: dict(table.records) for name, table in self.domain.base.tables.items()}
         return {
-            "database": digest(tables),
+            "database": xxh3_64_hexdigest(pydantic_core.to_json(tables)),
             "tools": digest(self.domain.schemas),
             "tasks": digest([(task.id, task_hash(task)) for task in self.everything]),
         }

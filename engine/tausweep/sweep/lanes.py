@@ -1,10 +1,10 @@
-"""Lanes: the jobs that share the same quotas, so that a slow endpoint holds up only its own."""
+"""A lane for each setup's jobs, so that a slow or dead model holds up only its own."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from tausweep.models.limiter import Limiter
+from tausweep.models.model import Model
 from tausweep.sweep.plan import Job, Planned
 
 _FIRST_CONVERSATIONS = 8
@@ -13,15 +13,22 @@ MOST_UNLIMITED, MOST_LIMITED = 256, 4096
 
 @dataclass(eq=False)
 class Lane:
-    limiters: tuple[Limiter, ...]
+    models: tuple[Model, ...]
     jobs: Iterator[Job]
     defers: bool = True
     """Whether a job that failed in a way that may pass is tried once more, at the end."""
     in_flight: int = 0
     started: int = 0
+    place: tuple[int, int] = (0, 0)
+    """How far it has come: the trial of its last job, and the number started."""
     _scored: int = 0
     _ahead: deque[Job] = field(default_factory=deque)
     _deferred: list[tuple[Job, int]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.limiters = frozenset(model.limiter for model in self.models)
+        self.siblings = [self]
+        """The lanes on the same quotas, which share one ramp and keep in step."""
 
     def peek(self, given_up: Callable[[Job], bool]) -> Job | None:
         """The next job to play, passing over those that are given up."""
@@ -38,9 +45,16 @@ class Lane:
 
     def take(self) -> Job:
         """Start the job that `peek` gave."""
+        self.count_start()
+        job = self._ahead.popleft()
+        self.place = job.trial, self.started
+        return job
+
+    def count_start(self) -> None:
         self.in_flight += 1
         self.started += 1
-        return self._ahead.popleft()
+        for limiter in self.limiters:
+            limiter.starts.count()
 
     def hand_back(self, job: Job) -> None:
         """A job that was taken is to be played again, before any new one."""
@@ -60,13 +74,20 @@ class Lane:
 
     @property
     def down(self) -> bool:
-        return any(limiter.outage.down for limiter in self.limiters)
+        return any(model.outage.down for model in self.models)
+
+    @property
+    def load(self) -> int:
+        """Episodes that use this lane's quotas. Those that sit out an outage send nothing."""
+        return sum([lane.in_flight for lane in self.siblings if not lane.down])
 
     def has_room(self, *, ramping: bool) -> bool:
         """With `ramping`, no concurrency was given: each reply makes room for one more."""
+        if self.down:
+            return not self.in_flight  # one episode, to probe with
         if any(limiter.room() < 1 for limiter in self.limiters):
             return False
-        return not ramping or self.in_flight < self._ramp()
+        return not ramping or self.load < self._ramp()
 
     def _ramp(self) -> float:
         if not self.limiters:
@@ -76,11 +97,8 @@ class Lane:
         return min(most, _FIRST_CONVERSATIONS + max(each.replies for each in self.limiters))
 
 
-def make_lanes(
-    plan: Sequence[Planned], jobs_of: Callable[[Sequence[Planned]], Iterator[Job]]
-) -> list[Lane]:
-    grouped: dict[frozenset[Limiter], list[Planned]] = {}
-    for planned in plan:
-        limiters = frozenset(model.limiter for model in planned.models.values())
-        grouped.setdefault(limiters, []).append(planned)
-    return [Lane(tuple(limiters), jobs_of(members)) for limiters, members in grouped.items()]
+def make_lanes(plan: Sequence[Planned], jobs_of: Callable[[Planned], Iterator[Job]]) -> list[Lane]:
+    lanes = [Lane(tuple(planned.models.values()), jobs_of(planned)) for planned in plan]
+    for lane in lanes:
+        lane.siblings = [other for other in lanes if other.limiters == lane.limiters]
+    return lanes

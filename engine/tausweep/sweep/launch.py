@@ -116,13 +116,17 @@ class Launch:
         for warning in failing_references(sweep):
             books.tell(warning)
         writer.journal.reserve_space()
-        writer.log.info("launched", planned=self.progress.planned, scored=self.progress.scored)
 
     async def _supervise(self, books: Books, players: Players) -> None:
         progress, give_up_at = self.progress, None
+        books.check_limits()
+        await players.advance(_TICK_SECONDS)
+        books.writer.log.info("launched", planned=progress.planned, scored=progress.scored)
         while self.interruptions < 2:
             books.check_limits()
-            if not progress.in_flight and not self._may_go_on(books, players):
+            # A user's agent may have left a request on its way when its episode ended.
+            idle = not progress.in_flight and not self._may_go_on(books, players)
+            if idle and not players.requests_on_their_way():
                 return
             if books.halted or (books.stranded and not players.has_jobs()):
                 give_up_at = give_up_at or time.monotonic() + self._grace(players)

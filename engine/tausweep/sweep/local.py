@@ -63,7 +63,7 @@ class _LocalPlayers:
         self._scheduler = scheduler
 
     async def advance(self, seconds: float) -> None:
-        self._scheduler.fill()
+        self._scheduler.tend()
         await asyncio.sleep(seconds)
 
     def has_jobs(self) -> bool:

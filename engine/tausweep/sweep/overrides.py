@@ -63,7 +63,11 @@ def _agents(listed: list[Json], given: Json, extend: bool) -> list[Json]:
         known = {each.get(key) for each in listed for key in ("label", "model")}
         models = [m for m in _several(models) if not isinstance(m, str) or m not in known]
         added = _crossed([], models, strategies) if models else []
-        agents = listed + added
+        # It also takes the parameters that all the others have in common.
+        modelled = [each for each in listed if each.get("model")]
+        shared = {name: {each.get(name) for each in modelled} for name in _OF_AGENTS}
+        common = {name: values.pop() for name, values in shared.items() if len(values) == 1}
+        agents = listed + [{k: v for k, v in common.items() if v is not None} | a for a in added]
     else:
         agents = _crossed(listed, models, strategies)
         agents = listed + [each for each in agents if each not in listed] if extend else agents

@@ -31,8 +31,6 @@ class Planned:
     agent: AgentSettings
     stored: dict[str, int] = field(default_factory=dict)
     """For each task, a bit per trial that an earlier launch scored."""
-    answered: set[Asker] = field(default_factory=set)
-    """Who has had a reply, which shows that their opening request can fit."""
     _seeded: dict[int, dict[Asker, Model]] = field(default_factory=dict)
 
     def models_for(self, trial: int) -> dict[Asker, Model]:
@@ -56,15 +54,12 @@ class Job(NamedTuple):
     trial: int
 
 
-def jobs(plan: Sequence[Planned]) -> Iterator[Job]:
+def jobs(planned: Planned) -> Iterator[Job]:
     """What is left to play, trial by trial, so that a run that stops early is balanced."""
-    for trial in range(max(planned.setup.trials for planned in plan)):
-        for at in range(max(len(planned.tasks) for planned in plan)):
-            for planned in plan:
-                if trial < planned.setup.trials and at < len(planned.tasks):
-                    task = planned.tasks[at]
-                    if not planned.stored.get(task.id, 0) >> trial & 1:
-                        yield Job(planned, task, trial)
+    for trial in range(planned.setup.trials):
+        for task in planned.tasks:
+            if not planned.stored.get(task.id, 0) >> trial & 1:
+                yield Job(planned, task, trial)
 
 
 def make_plan(settings: Settings, providers: Providers, objects: choices.Objects) -> list[Planned]:
@@ -194,7 +189,15 @@ def party(strategy: str, model: Model | None, code: str | None = None) -> Party:
     if model is None:
         return Party(strategy=strategy, code=code)
     wire = model.wire
-    return Party(strategy=strategy, model=model.name, api=wire.api, sent=wire.sent, code=code)
+    names = model.endpoint.tool_names
+    return Party(
+        strategy=strategy,
+        model=model.name,
+        api=wire.api,
+        sent=wire.sent,
+        tool_names=names,
+        code=code,
+    )
 
 
 def _label(agent: AgentSettings, played: Party, policy: str) -> str:

@@ -7,9 +7,10 @@ from typing import Any
 from tausweep.errors import UsageError
 from tausweep.store.journal import Journal, cost_of, read_line
 from tausweep.store.reader import Run
-from tausweep.store.record import Setup
+from tausweep.store.record import Setup, Suite
 from tausweep.sweep.plan import Planned
 from tausweep.sweep.progress import Progress
+from tausweep.world.database import canonical_json
 
 _NAMES = {
     "user.model": "the customer's model, user_model",
@@ -19,7 +20,7 @@ _NAMES = {
 }
 
 
-def carry_over(stored: Sequence[Setup], plan: Sequence[Planned]) -> None:
+def carry_over(run: Run, stored: Sequence[Setup], plan: Sequence[Planned]) -> None:
     """Give each stored setup's id to its twin in the plan, or say why it has none."""
     unmatched = list(plan)
     for old in stored:
@@ -35,12 +36,23 @@ def carry_over(stored: Sequence[Setup], plan: Sequence[Planned]) -> None:
             raise _refusal(old, "its task_ids differ")
         if twin.setup.trials < old.trials:
             raise _refusal(old, f"trials was {old.trials}, and may only grow")
+        if task := _changed_goal(run.suite(old), twin):
+            raise _refusal(old, f"its tools now lead task {task} to another goal")
         unmatched.remove(twin)
         twin.setup, twin.files = old.model_copy(update={"trials": twin.setup.trials}, deep=True), {}
 
 
+def _changed_goal(stored: Suite, planned: Planned) -> str | None:
+    """Tools' code is not hashed, but a change that matters shows in the goals."""
+    goals, domain = {task.id: task.goal for task in stored.tasks}, planned.cast.domain
+    for task in planned.tasks:
+        if canonical_json(domain.goal(task).world.changes()) != canonical_json(goals.get(task.id)):
+            return task.id
+    return None
+
+
 def _changes(was: dict[str, Any], now: dict[str, Any], path: str = "") -> Iterator[str]:
-    for name in was | now if path.endswith("sent.") else was:
+    for name in was | now if "sent." in path else was:
         old, new, place = was.get(name), now.get(name), f"{path}{name}"
         if isinstance(old, dict) and isinstance(new, dict):
             yield from _changes(old, new, f"{place}.")
@@ -88,6 +100,3 @@ def take_stock(run: Run, journal: Journal, plan: Sequence[Planned], progress: Pr
     for lines in journal.recalled.values():
         progress.spent += cost_of(lines)
         progress.unpriced += sum(read_line(line)[0].cost is None for line in lines)
-    for planned in plan:
-        if planned.stored:
-            planned.answered.update(planned.models)

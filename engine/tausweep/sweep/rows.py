@@ -12,7 +12,7 @@ from tausweep.store.parts import Row
 from tausweep.store.record import Setup
 from tausweep.sweep.evidence import episode_id
 
-_RETRIED = {"user": Flag.CUSTOMER_RETRIED, "judge": Flag.JUDGE_RETRIED}
+_RETRIED = {"agent": Flag.UNUSED_REPLY, "user": Flag.CUSTOMER_RETRIED, "judge": Flag.JUDGE_RETRIED}
 _NO_USAGE = (None,) * 5
 
 
@@ -39,7 +39,7 @@ def make_row(
             priced += call.cost
         if not call.spent:
             flags.update(call.reply.flags)
-        elif not restarted and call.by in _RETRIED:
+        elif not restarted:
             flags.add(_RETRIED[call.by])
     flags.discard("filtered")  # it is the stop
     components: dict[str, tuple[str, bool, bool]] = {}

@@ -1,7 +1,7 @@
 """Keeps as many episodes going as the endpoints can serve, and no more."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from tausweep.errors import EndpointError
@@ -40,8 +40,6 @@ class Ledger(Protocol):
 
 
 class Scheduler:
-    """Call `fill` often; it is also called as each episode ends."""
-
     def __init__(
         self, lanes: Sequence[Lane], client: Client, ledger: Ledger, concurrency: int | None
     ) -> None:
@@ -53,14 +51,21 @@ class Scheduler:
         self.peak_in_flight = 0
         self.halted = False
         self.slowest_reply = 0.0
+        self._groups = list({lane.limiters: lane.siblings for lane in lanes}.values())
+        self._crash: Exception | None = None
 
-    def fill(self) -> None:
+    def tend(self) -> None:
+        """Call often. It also raises a bug that was met in settling an episode."""
+        if self._crash:
+            raise self._crash
+        self._fill()
+
+    def _fill(self) -> None:
         for _ in range(_MOST_STARTS_AT_ONCE):
-            ready = [lane for lane in self.lanes if self._ready(lane)] if self._has_slot() else ()
-            if not ready:
+            lane = next(filter(self._ready, self._in_turn()), None) if self._has_slot() else None
+            if lane is None:
                 break
-            # The lane with the fewest in flight goes first, so a slow one cannot hog the slots.
-            self._start(min(ready, key=lambda lane: lane.in_flight))
+            self._start(lane)
 
     def next_job(self, lane: Lane) -> Job | None:
         return lane.peek(self._given_up)
@@ -84,13 +89,20 @@ class Scheduler:
         if self.concurrency is None or len(self.running) < self.concurrency:
             return True
         # Episodes that sit out an outage send nothing, so their slots go to the other lanes.
-        return sum(lane.in_flight for lane in self.lanes if not lane.down) < self.concurrency
+        return sum(group[0].load for group in self._groups) < self.concurrency
+
+    def _in_turn(self) -> Iterator[Lane]:
+        """The quotas with the fewest in flight go first, so a slow one cannot hog the slots."""
+        for group in sorted(self._groups, key=lambda group: sum(lane.in_flight for lane in group)):
+            yield from sorted(group, key=lambda lane: lane.place)
 
     def _ready(self, lane: Lane) -> bool:
-        job = self.next_job(lane)
-        if job is None or (self.concurrency and lane.in_flight >= self.concurrency):
+        if self.concurrency and len(self.running) >= self.concurrency and lane.down:
             return False
-        return lane.has_room(ramping=self.concurrency is None) and self.ledger.may_start(job)
+        job = self.next_job(lane)
+        return bool(
+            job and lane.has_room(ramping=not self.concurrency) and self.ledger.may_start(job)
+        )
 
     def _given_up(self, job: Job) -> bool:
         self._check_models(job.planned)
@@ -103,8 +115,6 @@ class Scheduler:
 
     def _start(self, lane: Lane) -> None:
         job = lane.take()
-        for limiter in lane.limiters:
-            limiter.conversation_started()
         calls = open_calls(job, lane.started, self._replied)
         recalled = self.ledger.began(job, calls.episode_id)
         self.running[asyncio.create_task(self._play(lane, job, calls, recalled))] = job.planned
@@ -117,8 +127,11 @@ class Scheduler:
             outcome = await attempt(job, calls, recalled)
         finally:
             del self.running[task]
-            self._settle(lane, job, outcome or Unscored(None, calls.lines))
-        self.fill()
+            try:
+                self._settle(lane, job, outcome or Unscored(None, calls.lines))
+                self._fill()
+            except Exception as error:
+                self._crash = error
 
     def _settle(self, lane: Lane, job: Job, outcome: Row | Unscored) -> None:
         if isinstance(outcome, Unscored):

@@ -50,7 +50,7 @@ class Sweep:
             check_is_free(path)
         record = Record(version=__version__, created=now(), setups=[])
         record.sweep_file = str(file.resolve()) if file else None
-        return cls._planned(settings, objects or {}, path, record, keyless)
+        return cls._planned(settings, objects or {}, path, record, keyless=keyless)
 
     @classmethod
     def resumed(
@@ -75,22 +75,27 @@ class Sweep:
         for label in drop:
             base = _without(label, base, run, record, objects or {})
         settings = overridden(base, options, extend=True)
-        sweep = cls._planned(settings, objects or {}, run.path, record, keyless=False)
-        sweep.earlier = run.record
-        return sweep
+        return cls._planned(settings, objects or {}, run.path, record, run)
 
     @classmethod
     def _planned(
-        cls, settings: Settings, objects: Objects, path: Path, record: Record, keyless: bool
+        cls,
+        settings: Settings,
+        objects: Objects,
+        path: Path,
+        record: Record,
+        run: Run | None = None,
+        keyless: bool = False,
     ) -> "Sweep":
         providers = Providers(settings, keyless=keyless)
         plan = make_plan(settings, providers, objects)
-        carry_over(record.setups, plan)
+        if run:
+            carry_over(run, record.setups, plan)
         if settings.budget:
             _check_prices(plan)
         record.settings = settings.model_dump(mode="json", exclude_unset=True, exclude={"out"})
         record.setups = [planned.setup for planned in plan]
-        return cls(settings, providers, plan, objects, path, record)
+        return cls(settings, providers, plan, objects, path, record, run.record if run else None)
 
     @property
     def episodes(self) -> int:

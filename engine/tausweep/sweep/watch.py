@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from tausweep.sweep.plan import Planned
 from tausweep.sweep.sweep import Sweep
 
-_FAILURES_ALIKE = 10
+_FAILURES_BEFORE_ANY_SCORE = 10
 _EPISODES_WITHOUT_CALLS = 5
 
 
@@ -56,7 +56,7 @@ class Watch:
     def doubt(self, planned: Planned) -> str | None:
         """The reason to give up on a setup, if all its episodes fail."""
         failures = self._failures.get(planned)
-        if not failures or failures.total() < _FAILURES_ALIKE:
+        if not failures or failures.total() < _FAILURES_BEFORE_ANY_SCORE:
             return None
         measured, commonest = planned.setup.measured, failures.most_common(1)[0][0]
         return f"No episode of {measured.label} on {measured.domain} could be scored: {commonest}"

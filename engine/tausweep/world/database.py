@@ -9,6 +9,8 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 from xxhash import xxh3_128_intdigest
 
+from tausweep.errors import UsageError
+
 Tables = Mapping[str, Mapping[str, Any]]
 Canonical = Callable[[Any], bytes]
 KeyOf = Callable[[Any], Hashable]
@@ -81,7 +83,25 @@ class Base:
 
     def __init__(self, tables: Tables, canonical: Canonical = canonical_json) -> None:
         self.canonical = canonical
+        for name, rows in tables.items():
+            if not isinstance(rows, Mapping) or not all(isinstance(key, str) for key in rows):
+                raise UsageError(f"The table {name!r} must be a dict of records with string keys.")
         self.tables = {name: BaseTable(name, rows, canonical) for name, rows in tables.items()}
+
+    def shown(self, value: Any) -> str:
+        """A tool's result as JSON. Most are records of the base, and each is written only once."""
+        texts = self._texts
+        if id(value) not in texts:
+            return to_json(value)
+        text = texts[id(value)] = texts[id(value)] or to_json(value)
+        return text
+
+    @cached_property
+    def _texts(self) -> dict[int, str]:
+        # The base keeps its records alive, so no other object can come to have one of these ids.
+        return {
+            id(record): "" for table in self.tables.values() for record in table.records.values()
+        }
 
     @cached_property
     def hash(self) -> int:

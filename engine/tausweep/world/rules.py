@@ -3,6 +3,7 @@
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 
@@ -61,5 +62,10 @@ class Rules:
     def trial_seed(self, trial: int) -> int | None:
         if self.seed is None:
             return None
-        draws = random.Random(self.seed)
-        return [draws.randint(0, 1_000_000) for _ in range(trial + 1)][-1]
+        return _draws(self.seed, 1 << trial.bit_length())[trial]
+
+
+@cache
+def _draws(seed: int, count: int) -> list[int]:
+    generator = random.Random(seed)
+    return [generator.randint(0, 1_000_000) for _ in range(count)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tausweep.errors import AbortEpisode, ToolError
 from tausweep.messages import Side
 from tausweep.world import database
-from tausweep.world.database import Database, clone, to_json, write_count
+from tausweep.world.database import Database, clone, write_count
 
 if TYPE_CHECKING:
     from tausweep.world.domain import Domain
@@ -46,7 +46,7 @@ class World:
             value = tool.run(self.db, clone(dict(arguments or {})))
             write = tool.writes or write_count(self.db) != before
             self.sync()
-            text = value if isinstance(value, str) else to_json(value)
+            text = value if isinstance(value, str) else self.domain.base.shown(value)
         except AbortEpisode as error:
             return Result(str(error), error=True, write=tool.writes, aborts=True)
         except Exception as error:

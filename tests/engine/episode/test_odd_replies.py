@@ -14,6 +14,7 @@ from tests.scripted import (
     RENEW,
     SOLVES,
     STOP,
+    USAGE,
     by_turn,
     call,
     calls,
@@ -408,6 +409,36 @@ def test_a_refused_history_is_the_agents_fault_only_after_its_own_respond_call(p
     assert ending(run)[:2] == ("bad_history", 0)
     run, server = play([RENEW, refused])
     assert (run.episodes.num_rows, len(server.sent("agent"))) == (0, 2)
+
+
+def test_a_server_that_comes_back_too_small_is_not_the_agents_failure(tmp_path):
+    with scripted() as server:
+        server.run(tmp_path)
+    with scripted([OVERFLOW]) as server:
+        run = server.run(tmp_path, resume=True, trials=4)
+    assert run.episodes["reward"].to_pylist() == [1]
+
+
+def test_a_call_that_the_provider_could_not_parse_is_the_agents_one_draw(play):
+    run, server = play([(400, {"error": {"code": "tool_use_failed", "message": "Failed."}})])
+    assert (ending(run)[0], len(server.sent("agent"))) == ("bad_arguments", 1)
+
+
+def test_an_unreadable_reply_that_states_its_usage_is_billed(play):
+    run, _ = play(in_order([(200, {"choices": [], "usage": USAGE}), *SOLVES]))
+    assert ending(run) == ("user_stop", 1, ["unused_reply"])
+    assert only_row(run)["cost"] == pytest.approx(5 * 0.002)
+
+
+def test_a_history_that_the_customers_filter_blocks_is_restarted_on_resume(tmp_path):
+    def user(request):
+        blocked = "darn" in request["messages"][-1]["content"]
+        return (400, {"error": {"code": "content_filter"}}) if blocked else by_turn(ASKS)(request)
+
+    with scripted(["Oh, darn."], user) as server:
+        assert not server.run(tmp_path).complete
+    with scripted(user=user) as server:
+        assert ending(server.run(tmp_path, resume=True)) == ("user_stop", 1, ["restarted"])
 
 
 def test_half_a_surrogate_pair_gets_through(play):

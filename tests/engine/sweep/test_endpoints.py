@@ -1,5 +1,6 @@
 """Endpoints that fail, limit, redirect or stand behind a proxy, and the keys that go to them."""
 
+import itertools
 import json
 import ssl
 import threading
@@ -50,6 +51,31 @@ def test_one_endpoint_finishes_while_another_is_in_trouble(tmp_path, trouble, co
     assert scored(run) == {"far/agent": 40, "lab/agent": 40}
 
 
+@pytest.mark.parametrize("concurrency", [None, 4])
+def test_a_dead_model_does_not_stop_its_neighbour_on_the_same_quota(tmp_path, concurrency):
+    options = {"concurrency": concurrency, "rpm": 1e6, "endpoints": {"lab": {"patience": 2}}}
+    with scripted(dead=[(503, {})]) as server:
+        run = server.run(tmp_path, library(60), model=["lab/dead", "lab/agent"], **options)
+    assert scored(run) == {"lab/agent": 60}
+    (reason,) = run.record.launches[0].stopped
+    assert reason.startswith("lab/dead has served nothing")
+
+
+def test_a_shared_customers_outage_does_not_raise_the_concurrency(tmp_path):
+    with scripted(user=[(503, {})]) as lab, scripted() as far:
+        endpoints = {"far": far.endpoint(), "lab": {"patience": 1}}
+        options = {"model": ["far/agent", "lab/agent"], "concurrency": 10, "endpoints": endpoints}
+        run = lab.run(tmp_path, library(60), **options)
+    assert run.record.launches[0].peak_in_flight == 10
+
+
+def test_refusals_that_never_end_stop_the_model_whatever_came_between(tmp_path):
+    answers = itertools.chain([(500, {})], itertools.repeat((429, {}, {"retry-after-ms": "50"})))
+    with scripted(user=in_order(answers)) as server:
+        run = server.run(tmp_path, endpoints={"lab": {"patience": 0.5}})
+    assert "served nothing" in run.record.launches[0].stopped[0]
+
+
 def test_an_endpoint_that_stays_dead_is_given_up(tmp_path):
     far = {"base_url": "http://127.0.0.1:9/v1", "patience": 1}
     with scripted() as server:
@@ -58,7 +84,7 @@ def test_an_endpoint_that_stays_dead_is_given_up(tmp_path):
         )
     assert scored(run) == {"lab/agent": 30}
     (reason,) = run.record.launches[0].stopped
-    assert "far has served nothing" in reason
+    assert "far/agent has served nothing" in reason
     assert "base URL" in reason
 
 

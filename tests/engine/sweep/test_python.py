@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+import time
 
 import pytest
 
@@ -57,16 +58,41 @@ def test_an_agent_cannot_reach_the_task_from_its_view(tmp_path):
     assert "task 0" not in repr(reached)
 
 
-def test_an_agent_cannot_turn_a_providers_failure_into_a_score(tmp_path):
+@pytest.mark.parametrize(("status", "kind"), [(500, "TransientError"), (413, "RequestRefused")])
+def test_an_agent_cannot_turn_a_providers_failure_into_a_score(tmp_path, status, kind):
     async def forgiving(view):
         try:
             return await view.model(view.messages)
         except Exception:
             return "Sorry."
 
-    with scripted([(500, {})]) as server:
+    with scripted([(status, {})]) as server:
         run = server.run(tmp_path, agent=forgiving, endpoints={"lab": {"attempts": 2}})
-    assert (run.episodes.num_rows, run.errors()[0]["type"]) == (0, "TransientError")
+    assert (run.episodes.num_rows, run.errors()[0]["type"]) == (0, kind)
+
+
+def test_a_message_that_could_not_be_stored_fails_its_own_episode(tmp_path):
+    async def careless(view):
+        return Message.assistant(None, ToolCall("renew", {"weeks": 2}, id=7))
+
+    with scripted() as server:
+        run = server.run(tmp_path, agent=careless)
+    assert "must hold strings" in run.errors()[0]["error"]
+
+
+def test_a_reply_still_on_its_way_when_its_episode_fails_is_kept(tmp_path):
+    def agent(request):
+        if request["temperature"] == 0:
+            return 413, {}
+        time.sleep(0.5)
+        return "Slow."
+
+    async def twice(view):
+        await asyncio.gather(view.model(view.messages, temperature=1), view.model(view.messages))
+
+    with scripted(agent) as server:
+        server.run(tmp_path, agent=twice)
+    assert b"Slow." in b"".join(file.read_bytes() for file in (tmp_path / "journal").iterdir())
 
 
 def test_a_bug_in_an_agent_shows_its_own_traceback_and_stops_the_spending(tmp_path):
@@ -198,6 +224,17 @@ async def test_a_rollout_forks_in_mid_conversation():
     assert [each.reward for each in (rollout, twice, silent)] == [1, 0, 0]
     assert twice.world.changes() == {"loans": {"L1": {"weeks": 7}}}
     assert env.cost == pytest.approx(4 * 0.002)
+
+
+async def test_a_customers_draws_go_on_from_step_to_step_and_into_forks():
+    async def dice(view):
+        return str(view.random.random())
+
+    async with tausweep.Environment(library(), user=dice) as env:
+        rollout = await env.reset("0")
+        fork = rollout.fork()
+        assert await rollout.step("Again.") == await fork.step("Again.")
+    assert rollout.messages[1] != rollout.messages[3]
 
 
 async def test_a_failed_step_leaves_the_rollout_as_it_was():

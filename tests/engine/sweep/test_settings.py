@@ -5,10 +5,10 @@ import os
 import pytest
 
 import tausweep
-from tausweep import UsageError
+from tausweep import Tool, UsageError
 from tausweep.sweep.sweep import Sweep
 from tausweep.sweep.sweep_file import load_env
-from tests.scripted import library, scripted
+from tests.scripted import get_loan, library, renew, scripted
 from tests.support import cli, reference
 
 SWEEP = """
@@ -33,6 +33,9 @@ policy = "règles/short.md"
 base_url = "URL"
 key_env = "LAB_KEY"
 """
+
+
+IDLE_RENEW = Tool(lambda db, **arguments: "Done.", published=renew.schema)
 
 
 def write_sweep(folder, url="http://127.0.0.1:9/v1", saved=str.encode):
@@ -217,6 +220,8 @@ def test_a_finished_run_grows_without_repeating_an_episode(tmp_path):
         ({"user": "verify"}, "customer's strategy"),
         ({"trials": 1}, "trials was 2"),
         ({"task_ids": "0"}, "task_ids"),
+        ({"domain": library(2, tools=[get_loan, IDLE_RENEW])}, "another goal"),
+        ({"endpoints": {"lab": {"tool_names": False}}}, "tool_names was null"),
         ({"max_steps": 5}, "max_steps was 40"),
         ({"domain": library(2, policy="Refuse.")}, "the policy changed"),
         ({"domain": library(2, data={"loans": {"L1": {"weeks": 0}}})}, "the database changed"),
@@ -230,6 +235,20 @@ def test_resume_refuses_what_would_change_the_measurement(tmp_path, change, said
         with pytest.raises(UsageError, match=said):
             server.run(tmp_path, **{"domain": library(2), "resume": True} | change)
     assert (tmp_path / "run.json").read_bytes() == before
+
+
+def test_resume_keeps_nested_fields_and_gives_a_new_model_the_shared_parameters(tmp_path):
+    def sweep(extra):
+        text = f'[[agents]]\nmodel = "lab/agent"\ntemperature = 0.7\nextra.kwargs = {extra}\n'
+        (tmp_path / "sweep.toml").write_text(text)
+        return {"sweep": tmp_path / "sweep.toml", "model": None}
+
+    with scripted(other=["No."]) as server:
+        server.run(tmp_path / "run", **sweep("{ a = 1 }"))
+        with pytest.raises(UsageError, match=r"kwargs\.b was null"):
+            server.run(tmp_path / "run", resume=True, **sweep("{ a = 1, b = 2 }"))
+        server.run(tmp_path / "run", resume=True, model="lab/other")
+    assert server.sent("other")[0]["temperature"] == 0.7
 
 
 def test_a_run_that_stops_early_is_balanced(tmp_path):

@@ -152,6 +152,11 @@ def test_a_tool_can_abort():
     assert library(tools=[burn]).new_world().call("burn").aborts
 
 
+def test_keys_must_be_strings():
+    with pytest.raises(UsageError, match="string keys"):
+        library(data={"loans": {1: {}}}).new_world()
+
+
 def test_a_plain_function_among_the_tools_is_named():
     with pytest.raises(UsageError, match=r"renew .* put @tool"):
         library(tools=[renew.function])

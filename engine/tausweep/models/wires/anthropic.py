@@ -149,6 +149,9 @@ class AnthropicWire(Writer):
         schema = function.get("parameters") or {"properties": {}}
         return {**described, "input_schema": {"type": "object", **schema}}
 
+    def usage(self, usage: Any) -> Usage | None:
+        return _usage(usage)
+
     def decode(self, body: Json) -> Reply:
         blocks, stop = self._content(body)
         texts, thoughts, calls, state = [], [], [], []

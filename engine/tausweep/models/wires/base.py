@@ -1,9 +1,9 @@
 """What the client needs of a wire format."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
-from tausweep.messages import Json, Message, Reply
+from tausweep.messages import Json, Message, Reply, Usage
 from tausweep.models.endpoint import Api
 
 
@@ -27,6 +27,9 @@ class Wire(Protocol):
         The same arguments give the same bytes in every process, since the journal is keyed by
         their hash. `conversation` is a stable id, for providers that route their cache by one.
         """
+
+    def usage(self, usage: Any) -> Usage | None:
+        """Read a body's `usage`."""
 
     def decode(self, body: Json) -> Reply:
         """Read a 200's parsed body. A failure inside it raises the fitting `ProviderError`."""

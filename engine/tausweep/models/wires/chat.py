@@ -144,7 +144,7 @@ class ChatWire(Writer):
             native = Native(self.origin, text, _Turn(content, fields, call_fields))
         return Reply(
             Message("assistant", text, calls, native=native),
-            self._usage(body.get("usage")),
+            self.usage(body.get("usage")),
             string(body.get("model")),
             finish,
             reasoning,
@@ -174,7 +174,7 @@ class ChatWire(Writer):
             raise malformed("its choice has no message")
         return turn, finish, ending
 
-    def _usage(self, usage: Any) -> Usage | None:
+    def usage(self, usage: Any) -> Usage | None:
         if type(usage) is not dict:
             return None
         tokens_in = count(usage.get("prompt_tokens"))

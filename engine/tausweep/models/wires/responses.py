@@ -72,6 +72,9 @@ class ResponsesWire(Writer):
         # Left unsaid, strict mode is on, and makes optional arguments required.
         return {"type": "function", "parameters": None, "strict": False, **tool["function"]}
 
+    def usage(self, usage: Any) -> Usage | None:
+        return _usage(usage)
+
     def decode(self, body: Json) -> Reply:
         items = self._output(body)
         texts, thoughts, calls, refused = [], [], [], False

@@ -67,7 +67,7 @@ class Worker:
             await scheduler.abandon()
             await scheduler.client.close()
         else:
-            scheduler.fill()
+            scheduler.tend()
             await asyncio.sleep(_EXCHANGE_SECONDS)
         report, self._report = self._report, Report()
         report.rows, self._rows = to_batch(self._rows) if self._rows else None, []

@@ -1,0 +1,98 @@
+"""The limiter against simulated providers, on a clock that jumps ahead whenever all are waiting."""
+
+import asyncio
+import random
+import selectors
+import time
+
+import pytest
+
+from tausweep.models.endpoint import Endpoint
+from tausweep.models.limiter import Limiter
+
+
+@pytest.fixture
+def simulate(monkeypatch):
+    clock = [1000.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+
+    class Jumping(selectors.DefaultSelector):
+        def select(self, timeout=None):
+            clock[0] += max(timeout or 0, 1e-6)
+            return []
+
+    def simulate(refuses, seconds, **limits):
+        """The times at which 40 callers were served, and at which they were refused."""
+        draws, served, refused = random.Random(0), [], []
+        began = clock[0]
+
+        async def caller(limiter):
+            while True:
+                reserved = await limiter.admit(1000)
+                sent = clock[0]
+                if refuses(sent - began):
+                    refused.append(sent - began)
+                    await asyncio.sleep(0.05)
+                    limiter.refused(reserved, sent, None)
+                    await asyncio.sleep(draws.uniform(0.1, 2))
+                else:
+                    served.append(sent - began)
+                    await asyncio.sleep(draws.uniform(0.5, 1.5))
+                    limiter.served(reserved, 1000, None)
+
+        async def main():
+            limiter = Limiter(Endpoint(name="lab", preset="generic", urls=(), **limits))
+            callers = [asyncio.create_task(caller(limiter)) for _ in range(40)]
+            await asyncio.sleep(seconds)
+            for each in callers:
+                each.cancel()
+
+        with asyncio.Runner(loop_factory=lambda: asyncio.SelectorEventLoop(Jumping())) as runner:
+            runner.run(main())
+        return served, refused
+
+    return simulate
+
+
+def rate(times, start, end):
+    return sum(start <= each < end for each in times) / (end - start)
+
+
+def bucket(per_second):
+    level, last = per_second, 0.0
+
+    def refuses(now):
+        nonlocal level, last
+        level, last = min(per_second, level + (now - last) * per_second), now
+        if level < 1:
+            return True
+        level -= 1
+        return False
+
+    return refuses
+
+
+@pytest.mark.parametrize("rpm", [30, 100, 600])
+def test_a_given_limit_is_filled_and_never_passed(simulate, rpm):
+    served, refused = simulate(bucket(max(1, rpm / 60)), 120, rpm=rpm)
+    assert refused == []
+    assert rate(served, 0, 120) == pytest.approx(rpm / 60, rel=0.03)
+
+
+@pytest.mark.parametrize("given", [{}, {"rpm": 2400}], ids=["unknown", "overstated"])
+def test_a_limit_is_found_from_bare_refusals(simulate, given):
+    served, refused = simulate(bucket(15), 240, **given)
+    assert rate(served, 30, 240) > 0.9 * 15
+    assert len(refused) < 0.03 * len(served)
+
+
+@pytest.mark.parametrize(("given", "usual"), [({}, 40), ({"rpm": 600}, 10)])
+def test_the_pace_comes_back_after_a_storm_of_refusals(simulate, given, usual):
+    served, _ = simulate(lambda now: 10 < now < 70, 180, **given)
+    assert rate(served, 130, 180) > 0.9 * usual
+
+
+def test_stray_refusals_cost_little(simulate):
+    draws = random.Random(1)
+    served, _ = simulate(lambda now: draws.random() < 0.01, 240, rpm=600)
+    assert rate(served, 0, 240) > 0.9 * 10

@@ -1,0 +1,141 @@
+"""HTTP as servers and proxies really speak it."""
+
+import asyncio
+import base64
+import gzip
+import ssl
+from contextlib import asynccontextmanager
+
+import pytest
+import trustme
+
+from tausweep.errors import RequestRefused, TimedOut, TransientError
+from tausweep.models.endpoint import Endpoint
+from tausweep.models.transport import Route, open_pool
+
+BODY = b'{"text": "%b"}' % (b"abc" * 400_000)
+
+
+def answer(body=b"{}", *headers):
+    lines = b"".join(line + b"\r\n" for line in (*headers, b"Content-Length: %d" % len(body)))
+    return b"HTTP/1.1 200 OK\r\n%b\r\n%b" % (lines, body)
+
+
+@asynccontextmanager
+async def serving(*answers, tls=None):
+    """Gives each answer in turn; one ending in `CLOSE` hangs up, and `None` never comes."""
+    seen, remaining, writers = [], iter(answers), []
+
+    async def serve(reader, writer):
+        writers.append(writer)
+        try:
+            while True:
+                head = (await reader.readuntil(b"\r\n\r\n")).decode()
+                if head.startswith("CONNECT"):
+                    seen.append((len(writers), head, b""))
+                    writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+                    await writer.start_tls(tls)
+                    continue
+                length = int(head.partition("Content-Length: ")[2].split()[0])
+                seen.append((len(writers), head, await reader.readexactly(length)))
+                if reply := next(remaining):
+                    writer.write(reply.removesuffix(b"CLOSE"))
+                    if reply.endswith(b"CLOSE"):
+                        break
+        except (asyncio.IncompleteReadError, OSError):
+            pass
+        finally:
+            writer.close()
+
+    server = await asyncio.start_server(serve, "127.0.0.1", 0)
+    async with open_pool() as pool:
+        yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}", pool, seen
+    server.close()
+
+
+def route(url, **settings):
+    return Route(Endpoint(name="lab", preset="generic", urls=(url,), **settings), url, {"X-A": "é"})
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        answer(BODY),
+        answer(gzip.compress(BODY), b"Content-Encoding: gzip"),
+        b"HTTP/1.1 103 Early Hints\r\n\r\n" + answer(BODY),
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n"
+        % (len(BODY), BODY),
+    ],
+    ids=["plain", "gzip", "hints", "chunked"],
+)
+async def test_large_bodies_go_both_ways_on_one_connection(sent):
+    async with serving(sent, sent) as (address, pool, seen):
+        posting = route(f"http://{address}/v1/chat")
+        for _ in range(2):
+            status, _, raw = await posting.post(pool, BODY, b"X-B: b\r\n")
+            assert (status, raw == BODY) == (200, True)
+    assert [(connection, body == BODY) for connection, _, body in seen] == [(1, True)] * 2
+    lines = seen[1][1].split("\r\n")
+    assert lines[0] == "POST /v1/chat HTTP/1.1"
+    assert {f"Host: {address}", "X-A: é", "X-B: b"} < set(lines)
+
+
+async def test_a_server_that_hangs_up_gets_a_new_connection():
+    replies = [
+        b"HTTP/1.0 200 OK\r\n\r\n{}CLOSE",
+        answer(b"[]", b"Connection: close") + b"CLOSE",
+        answer(),
+    ]
+    async with serving(*replies) as (address, pool, seen):
+        posting = route(f"http://{address}/")
+        assert [(await posting.post(pool, b"x"))[2] for _ in replies] == [b"{}", b"[]", b"{}"]
+    assert [connection for connection, _, _ in seen] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("sent", "error"),
+    [
+        (b"CLOSE", TransientError),
+        (answer(b"12345")[:-2] + b"CLOSE", TransientError),
+        (b"SSH-2.0-OpenSSH\r\n\r\n", TransientError),
+        (answer(b"not gzip", b"Content-Encoding: gzip"), TransientError),
+        (answer(gzip.compress(b" " * (50 << 20)), b"Content-Encoding: gzip"), RequestRefused),
+        (None, TimedOut),
+        (answer(b"12345")[:-2], TimedOut),
+        (b"HTTP/1.0 200 OK\r\n\r\n{", TimedOut),
+    ],
+    ids=["nothing", "cut", "not http", "bad gzip", "bomb", "silent", "stalled", "stalled 1.0"],
+)
+async def test_after_a_failure_the_next_post_gets_its_own_answer(sent, error):
+    async with serving(sent, answer(b"[]")) as (address, pool, _):
+        posting = route(f"http://{address}/", timeout=0.5 if error is TimedOut else 60)
+        with pytest.raises(error) as raised:
+            await posting.post(pool, b"x")
+        assert type(raised.value) is error
+        assert (await posting.post(pool, b"x"))[2] == b"[]"
+
+
+async def test_credentials_in_a_url_and_for_a_plain_proxy_become_headers():
+    async with serving(answer(), answer()) as (address, pool, seen):
+        posting = route("http://me:mine@127.0.0.2:9/v1", proxy=f"http://pro:xy@{address}")
+        for _ in range(2):
+            await posting.post(pool, b"x")
+    lines = seen[1][1].split("\r\n")
+    assert lines[0] == "POST http://127.0.0.2:9/v1 HTTP/1.1"
+    assert f"Authorization: Basic {base64.b64encode(b'me:mine').decode()}" in lines
+    assert f"Proxy-Authorization: Basic {base64.b64encode(b'pro:xy').decode()}" in lines
+
+
+async def test_a_proxy_tunnels_tls_and_its_password_stays_outside(tmp_path):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.2").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    async with serving(answer(b"[]"), tls=context) as (address, pool, seen):
+        settings = {"proxy": f"http://pro:xy@{address}", "ca_file": str(tmp_path / "ca.pem")}
+        assert (await route("https://127.0.0.2:9/v1", **settings).post(pool, b"x"))[2] == b"[]"
+    (_, outside, _), (_, inside, _) = seen
+    assert (outside.startswith("CONNECT 127.0.0.2:9 "), "Proxy-Authorization" in outside) == (
+        True,
+        True,
+    )
+    assert (inside.startswith("POST /v1 "), "Proxy-Authorization" in inside) == (True, False)
