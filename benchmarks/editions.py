@@ -1,7 +1,7 @@
 """CPU per model request on each τ³ domain, against the 2024 airline's.
 
 The mock plays every domain's reference actions. Each figure is the difference between a sweep of
-about 40,000 requests and one of a single trial, so start-up is left out.
+about 30,000 requests and one of a single trial, so start-up is left out.
 """
 
 import statistics
@@ -10,7 +10,7 @@ import sys
 from measuring import TAUSWEEP, Targets, measure, serving, spread
 
 DOMAINS = ("airline", "tau3-airline", "tau3-retail", "tau3-telecom")
-REQUESTS, REPEATS = 40_000, 5
+REQUESTS, REPEATS = 30_000, 3
 
 
 def play(domain: str, trials: int) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from tausweep.errors import ModelError, RateLimited, TransientError, Unreachable
 from tausweep.models.endpoint import Endpoint
 
 _FAILURES_IN_A_ROW = 8
+_WORTH_TELLING = 5.0
 _FIRST_PROBE, _SLOWEST_PROBE = 0.1, 5.0
 _NEVER_REACHED, _LEAST_PATIENCE, _MOST_PATIENCE = 10.0, 120.0, 1800.0
 
@@ -22,8 +23,16 @@ class Outage:
         self.last_reply = self._opened = time.monotonic()
         self._since = 0.0
         self._reached = False
+        self._cause = ""
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._probing: asyncio.TimerHandle | None = None
+
+    @property
+    def notice(self) -> str | None:
+        """What to tell whoever is watching, once it has lasted long enough to be seen."""
+        if self.down and time.monotonic() - self._since > _WORTH_TELLING:
+            return f"{self.name} is failing ({self._cause}). Its requests wait, and one probes."
+        return None
 
     async def turn(self) -> None:
         """Wait to be the next probe, or for the end of the outage."""
@@ -32,6 +41,7 @@ class Outage:
 
     def failed(self, error: TransientError) -> ModelError | None:
         """Gives the reason to stop the model, once waiting longer is no use."""
+        self._cause = str(error)
         self._reached |= not isinstance(error, Unreachable)
         if self._since < self.last_reply:
             self._since = time.monotonic()

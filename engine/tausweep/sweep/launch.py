@@ -38,6 +38,8 @@ class Launch:
             version=__version__, started=now(), concurrency=sweep.settings.concurrency
         )
         self._cpu_before = time.process_time()
+        self._down: set[str] = set()
+        self._looked_at = 0.0
 
     @property
     def complete(self) -> bool:
@@ -133,12 +135,23 @@ class Launch:
                 if time.monotonic() > give_up_at:
                     return
             await players.advance(_TICK_SECONDS)
-            books.writer.tick()
-            self.on_progress(progress)
-            if books.record_changed:
-                books.record_changed = False
-                self._update_record(players)
-                books.writer.update_record(self.sweep.record)
+            self._keep_house(books, players)
+
+    def _keep_house(self, books: Books, players: Players) -> None:
+        books.writer.tick()
+        self.on_progress(self.progress)
+        if books.record_changed:
+            books.record_changed = False
+            self._update_record(players)
+            books.writer.update_record(self.sweep.record)
+        if self.progress.elapsed > self._looked_at + 1:
+            self._looked_at, outages = self.progress.elapsed, players.status().outages
+            for name in outages.keys() - self._down:
+                books.writer.log.warning("outage", model=name, message=outages[name])
+                self.notify(outages[name])
+            for name in self._down - outages.keys():
+                books.writer.log.info("outage over", model=name)
+            self._down = set(outages)
 
     def _may_go_on(self, books: Books, players: Players) -> bool:
         """With nothing in flight, whether the budget and deadline allow one more episode."""

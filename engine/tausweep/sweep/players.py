@@ -13,6 +13,8 @@ class Status(NamedTuple):
     slowest_reply: float
     endpoints: dict[str, Json]
     simulated: set[str]
+    outages: dict[str, str]
+    """A notice for each model that is down."""
     workers: int = 1
     workers_cpu_seconds: float = 0.0
 
@@ -20,7 +22,11 @@ class Status(NamedTuple):
     def of(cls, scheduler: Scheduler) -> "Status":
         client = scheduler.client
         return cls(
-            scheduler.peak_in_flight, scheduler.slowest_reply, client.describe(), client.simulated
+            peak_in_flight=scheduler.peak_in_flight,
+            slowest_reply=scheduler.slowest_reply,
+            endpoints=client.describe(),
+            simulated=client.simulated,
+            outages={name: said for name, each in client.outages.items() if (said := each.notice)},
         )
 
 

@@ -50,6 +50,7 @@ def test_the_published_row(conditions, tmp_path):
     assert sum(row["cost"] for row in rows) == pytest.approx(dollars)
     assert list((tmp_path / "journal").iterdir()) == []
     if "--outage" in conditions:
+        assert result.stderr.count("openai/gpt-4o is failing") == 1
         # Each episode meets it once, and then only probes go out.
         assert 0 < stats["faults"] < 260
 

@@ -77,6 +77,7 @@ class Driver:
             slowest_reply=max((each.slowest_reply for each in known), default=0.0),
             endpoints=known[0].endpoints if known else client.describe(),
             simulated=client.simulated.union(*(each.simulated for each in known)),
+            outages={name: said for each in known for name, said in each.outages.items()},
             workers=len(self._everyone),
             workers_cpu_seconds=sum(each.workers_cpu_seconds for each in known),
         )
