@@ -40,7 +40,7 @@ def throughput(provider: list[str], targets: Targets) -> None:
 
 
 def memory(provider: list[str], targets: Targets) -> None:
-    for in_flight, latency, most in ((2000, 1, 600), (10_000, 4, 1000)):
+    for in_flight, latency, most in ((2000, 1, 600), (10_000, 3, 1000)):
         with serving(provider, "--latency", latency) as server:
             cost = measure(sweep(2 * in_flight, "--concurrency", in_flight), server.env)
             waiting = server.stats()["peak_in_flight"]

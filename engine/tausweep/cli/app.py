@@ -13,12 +13,11 @@ from tausweep.errors import UsageError
 from tausweep.text import printable
 from tausweep.version import __version__
 
-_PANELS = {
-    "Run": ("demo", "run", "resume", "mock"),
-    "Read": ("report", "compare", "profile", "view", "triage", "rescore"),
-    "Domains and data": ("data", "new", "check", "tasks"),
-    "Switch": ("import_", "export"),
-}
+_COMMANDS = (
+    *("demo", "run", "resume", "mock"),
+    *("report", "compare", "profile", "view", "triage", "rescore"),
+    *("new", "check", "tasks", "import_", "export", "data"),
+)
 
 
 def _print_version(asked: bool) -> None:
@@ -42,21 +41,26 @@ def build() -> typer.Typer:
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
+        rich_markup_mode=None,  # rich would double the time that --help takes
         # A traceback's local variables could show a key.
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_root)
-    for panel, names in _PANELS.items():
-        for name in names:
-            module = import_module(f"tausweep.cli.{name}")
-            if hasattr(module, "commands"):
-                app.add_typer(module.commands, name=name, rich_help_panel=panel)
-            else:
-                app.command(name.rstrip("_"), rich_help_panel=panel)(module.command)
+    for name in _COMMANDS:
+        module = import_module(f"tausweep.cli.{name}")
+        if hasattr(module, "commands"):
+            app.add_typer(module.commands, name=name)
+        else:
+            app.command(name.rstrip("_"), short_help=_summary(module.command))(module.command)
     for entry in entry_points(group="tausweep.commands"):
         _add_plug_in(app, entry)
     return app
+
+
+def _summary(command: object) -> str:
+    """Given outright, since the list of commands would otherwise cut it short."""
+    return (command.__doc__ or "").strip().partition("\n")[0]
 
 
 def _add_plug_in(app: typer.Typer, entry: EntryPoint) -> None:
@@ -65,8 +69,7 @@ def _add_plug_in(app: typer.Typer, entry: EntryPoint) -> None:
 
     @app.command(
         entry.name,
-        help=(function.__doc__ or "").strip().partition("\n")[0],
-        rich_help_panel="Switch",
+        short_help=_summary(function),
         add_help_option=False,
         context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
     )

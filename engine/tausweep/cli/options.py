@@ -6,62 +6,58 @@ from typing import Annotated, Any
 
 from typer import Option
 
-_WHAT, _HOW = "What is measured", "How it is run"
 
-
-def _what(help: str, metavar: str) -> object:
-    return Option(help=help, metavar=metavar, rich_help_panel=_WHAT, show_default=False)
-
-
-def _how(help: str, metavar: str) -> object:
-    return Option(help=help, metavar=metavar, rich_help_panel=_HOW, show_default=False)
+def _flag(help: str, metavar: str) -> object:
+    return Option(help=help, metavar=metavar, show_default=False)
 
 
 Several = list[str] | None
 Text = str | None
 
-Domain = Annotated[Several, _what("A domain's name or path. Repeatable.", "NAME")]
-Model = Annotated[Several, _what("The agent's model, as provider/name. Repeatable.", "MODEL")]
-UserModel = Annotated[Several, _what("The customer's model. Repeatable.", "MODEL")]
+# What is measured.
+Domain = Annotated[Several, _flag("A domain's name or path. Repeatable.", "NAME")]
+Model = Annotated[Several, _flag("The agent's model, as provider/name. Repeatable.", "MODEL")]
+UserModel = Annotated[Several, _flag("The customer's model. Repeatable.", "MODEL")]
 Agent = Annotated[
     Several,
-    _what(
+    _flag(
         "tool-calling, act, react, few-shot, reference, noop, or your own, as module:function or "
         "file.py:function. Repeatable.",
         "STRATEGY",
     ),
 ]
 User = Annotated[
-    Several, _what("llm, react, verify, reflection, human, or your own. Repeatable.", "STRATEGY")
+    Several, _flag("llm, react, verify, reflection, human, or your own. Repeatable.", "STRATEGY")
 ]
-Judge = Annotated[Text, _what("The judge's model, or none.", "MODEL")]
-Trials = Annotated[Text, _what("Tries of each task.", "N")]
-Split = Annotated[Text, _what("Which of the domain's splits.", "NAME")]
-TaskIds = Annotated[Text, _what("Only these tasks, with commas between.", "IDS")]
-Tasks = Annotated[Text, _what("Your own tasks: JSON, JSON Lines or YAML.", "FILE")]
-Policy = Annotated[Several, _what("published, none, a variant or a file. Repeatable.", "POLICY")]
+Judge = Annotated[Text, _flag("The judge's model, or none.", "MODEL")]
+Trials = Annotated[Text, _flag("Tries of each task.", "N")]
+Split = Annotated[Text, _flag("Which of the domain's splits.", "NAME")]
+TaskIds = Annotated[Text, _flag("Only these tasks, with commas between.", "IDS")]
+Tasks = Annotated[Text, _flag("Your own tasks: JSON, JSON Lines or YAML.", "FILE")]
+Policy = Annotated[Several, _flag("published, none, a variant or a file. Repeatable.", "POLICY")]
 Persona = Annotated[
     Several,
-    _what("none, impatient, confused, terse, pushy, a file or your words. Repeatable.", "TEXT"),
+    _flag("none, impatient, confused, terse, pushy, a file or your words. Repeatable.", "TEXT"),
 ]
-Temperature = Annotated[Text, _what("The agent's; `default` sends none.", "X")]
-ReasoningEffort = Annotated[Text, _what("The agent's.", "EFFORT")]
-MaxTokens = Annotated[Text, _what("The agent's output cap.", "N")]
-Examples = Annotated[Text, _what("Conversations for the few-shot agent.", "FILE")]
-Seed = Annotated[Text, _what("For few-shot draws, and τ³'s request seeds.", "N")]
-MaxSteps = Annotated[Text, _what("In place of the edition's step limit.", "N")]
-MaxErrors = Annotated[Text, _what("In place of the edition's limit on tool errors.", "N")]
+Temperature = Annotated[Text, _flag("The agent's; `default` sends none.", "X")]
+ReasoningEffort = Annotated[Text, _flag("The agent's.", "EFFORT")]
+MaxTokens = Annotated[Text, _flag("The agent's output cap.", "N")]
+Examples = Annotated[Text, _flag("Conversations for the few-shot agent.", "FILE")]
+Seed = Annotated[Text, _flag("For few-shot draws, and τ³'s request seeds.", "N")]
+MaxSteps = Annotated[Text, _flag("In place of the edition's step limit.", "N")]
+MaxErrors = Annotated[Text, _flag("In place of the edition's limit on tool errors.", "N")]
 
-Concurrency = Annotated[Text, _how("Episodes in flight. By default it finds itself.", "N")]
-Rpm = Annotated[Text, _how("Requests a minute, for each endpoint.", "N")]
-Tpm = Annotated[Text, _how("Input plus output tokens a minute, for each endpoint.", "N")]
-Budget = Annotated[Text, _how("US dollars for the whole run, across resumes; or none.", "USD")]
-Deadline = Annotated[Text, _how("Stop after this long, such as 6h; or none.", "TIME")]
-Timeout = Annotated[Text, _how("The limit on one request. Default: 10m.", "TIME")]
-Workers = Annotated[Text, _how("Processes, under Ray.", "N")]
-Ray = Annotated[Text, _how("The address of a Ray cluster.", "ADDRESS")]
-Mirror = Annotated[Text, _how("Also upload the run, to s3://… or the like.", "URL")]
-Out = Annotated[Text, _how("The run's folder. Default: a new one under runs/.", "RUN")]
+# How it is run.
+Concurrency = Annotated[Text, _flag("Episodes in flight. By default it finds itself.", "N")]
+Rpm = Annotated[Text, _flag("Requests a minute, for each endpoint.", "N")]
+Tpm = Annotated[Text, _flag("Input plus output tokens a minute, for each endpoint.", "N")]
+Budget = Annotated[Text, _flag("US dollars for the whole run, across resumes; or none.", "USD")]
+Deadline = Annotated[Text, _flag("Stop after this long, such as 6h; or none.", "TIME")]
+Timeout = Annotated[Text, _flag("The limit on one request. Default: 10m.", "TIME")]
+Workers = Annotated[Text, _flag("Processes, under Ray.", "N")]
+Ray = Annotated[Text, _flag("The address of a Ray cluster.", "ADDRESS")]
+Mirror = Annotated[Text, _flag("Also upload the run, to s3://… or the like.", "URL")]
+Out = Annotated[Text, _flag("The run's folder. Default: a new one under runs/.", "RUN")]
 
 
 def _shared(

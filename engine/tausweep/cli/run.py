@@ -7,8 +7,6 @@ import typer
 
 from tausweep.cli.options import with_sweep_flags
 
-_BEFORE = "Before spending"
-
 
 @with_sweep_flags
 def command(
@@ -17,17 +15,15 @@ def command(
     ] = None,
     dry_run: Annotated[
         bool,
-        typer.Option("--dry-run", help="Print the plan and an estimate.", rich_help_panel=_BEFORE),
+        typer.Option("--dry-run", help="Print the plan and an estimate."),
     ] = False,
     like: Annotated[
         str | None,
-        typer.Option(metavar="RUN", help="Estimate from this run.", rich_help_panel=_BEFORE),
+        typer.Option(metavar="RUN", help="Estimate from this run."),
     ] = None,
     probe: Annotated[
         bool,
-        typer.Option(
-            "--probe", help="Check each model with a few requests.", rich_help_panel=_BEFORE
-        ),
+        typer.Option("--probe", help="Check each model with a few requests."),
     ] = False,
     **options: Any,
 ) -> None:

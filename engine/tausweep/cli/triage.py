@@ -4,11 +4,9 @@ from typing import Annotated
 
 import typer
 
-_PANEL = "The judge's limits"
-
 
 def _limit(help: str, metavar: str) -> object:
-    return typer.Option(help=help, metavar=metavar, rich_help_panel=_PANEL)
+    return typer.Option(help=help, metavar=metavar)
 
 
 def _named(model: str | None) -> str | None:

@@ -1,12 +1,31 @@
-"""A reply's bytes as JSON, within limits."""
+"""The bytes of a request, and those of a reply as JSON."""
 
 import json
+from collections.abc import Callable
 
 import orjson
+from xxhash import xxh3_64_hexdigest
 
 from tausweep.errors import RequestRefused, TransientError
 from tausweep.messages import Json
 from tausweep.text import MAX_DEPTH, too_deep
+
+
+class Body:
+    """A request's bytes, which are let go once sent and written again for a retry.
+
+    Kept while the model thinks, they would be the largest part of an episode in flight.
+    """
+
+    __slots__ = ("_bytes", "_write", "digest", "size")
+
+    def __init__(self, write: Callable[[], bytes]) -> None:
+        self._write, self._bytes = write, write()
+        self.size, self.digest = len(self._bytes), xxh3_64_hexdigest(self._bytes)
+
+    def take(self) -> bytes:
+        taken, self._bytes = self._bytes or self._write(), b""
+        return taken
 
 
 def parse_body(raw: bytes) -> Json:

@@ -18,7 +18,7 @@ from tausweep.errors import (
     TransientError,
 )
 from tausweep.messages import Call, Message, Reply
-from tausweep.models.bodies import parse_body
+from tausweep.models.bodies import Body, parse_body
 from tausweep.models.client import Client
 from tausweep.models.endpoint import Endpoint, Request
 from tausweep.models.faults import classify
@@ -99,21 +99,21 @@ class Model:
     def decode(self, raw: bytes) -> Reply:
         return self.wire.decode(parse_body(raw))
 
-    async def send(self, body: bytes, call: Call, seat: Seat) -> bytes:
+    async def send(self, body: Body, call: Call, seat: Seat) -> bytes:
         """Get a reply into `call`, with its timings and cost, and return it as it came."""
         try:
             return await self._attempt(body, call, seat)
         except TransientError as error:
             return await self._retry(error, body, call, seat)
 
-    async def _attempt(self, body: bytes, call: Call, seat: Seat) -> bytes:
+    async def _attempt(self, body: Body, call: Call, seat: Seat) -> bytes:
         client, limiter, outage = self.client, self.limiter, self.outage
         asked = time.monotonic()
         if outage.down and not self.stopped:
             await outage.turn()
             call.retry_wait += time.monotonic() - asked
             asked = time.monotonic()
-        reserved = await limiter.admit(len(body))
+        reserved = await limiter.admit(body.size)
         if self.name in client.stopped_models:
             limiter.refund(reserved)
             raise ModelError(*client.stopped_models[self.name].args)
@@ -123,9 +123,9 @@ class Model:
         client.in_flight += 1
         try:
             label = seat.header if self.endpoint.name in client.simulated else b""
-            status, headers, raw = await route.post(client.pool, body, label)
+            status, headers, raw = await route.post(client.pool, body.take(), label)
             if status == 428 and _MOCK in headers and not label:
-                status, headers, raw = await route.post(client.pool, body, seat.header)
+                status, headers, raw = await route.post(client.pool, body.take(), seat.header)
             raw = self._accept(status, headers, raw, call)
         except ProviderError as error:
             self._failed(error, call, seat, reserved, sent)
@@ -136,7 +136,7 @@ class Model:
         call.latency = outage.last_reply - sent
         if outage.failures:
             outage.end()
-        limiter.served(reserved, len(body), call.reply.usage)
+        limiter.served(reserved, body.size, call.reply.usage)
         self._bill(call)
         return raw
 
@@ -200,7 +200,7 @@ class Model:
         while not self.stopped and (left := until - time.monotonic()) > 0:
             await asyncio.sleep(min(left, 0.25))
 
-    async def _retry(self, first: TransientError, body: bytes, call: Call, seat: Seat) -> bytes:
+    async def _retry(self, first: TransientError, body: Body, call: Call, seat: Seat) -> bytes:
         from tenacity import AsyncRetrying, retry_if_exception_type
 
         async def attempt() -> bytes:

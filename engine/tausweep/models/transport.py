@@ -79,6 +79,7 @@ class Route:
                 handler.set_response_params(read_until_eof=True)
                 head = self._head or self._write_head()
                 transport.write(b"%b%d\r\n%b\r\n%b" % (head, len(body), more_headers, body))
+                del body
                 answer, content = await handler.read()
                 while answer.code < 200:
                     answer, content = await handler.read()

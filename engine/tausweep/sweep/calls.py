@@ -6,8 +6,6 @@ from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from xxhash import xxh3_64_hexdigest
-
 from tausweep.episode.arguments import parse_arguments
 from tausweep.episode.views import Ask
 from tausweep.errors import (
@@ -21,6 +19,7 @@ from tausweep.errors import (
     UsageError,
 )
 from tausweep.messages import Asker, Call, Json, Message, Reply
+from tausweep.models.bodies import Body
 from tausweep.models.model import Model, Seat
 from tausweep.store.journal import Entry, journal_line, read_line
 
@@ -115,10 +114,10 @@ class Calls:
         self.asking = by
         model = self._model(by, params) if params or by not in self.models else self.models[by]
         try:
-            body = model.wire.encode(messages, tools, self.episode_id)
+            body = Body(partial(model.wire.encode, tuple(messages), tools, self.episode_id))
         except AttributeError:
             raise TypeError("view.model takes a list of tausweep.Message") from None
-        request = xxh3_64_hexdigest(body)
+        request = body.digest
         occurrence = self._asked[request] = self._asked.get(request, -1) + 1
         key = self.generation, request, occurrence
         if self._known and (call := self._known.pop(key, None)):
@@ -136,7 +135,7 @@ class Calls:
         return call.reply.message
 
     async def _draw(
-        self, by: Asker, model: Model, body: bytes, key: Key, check: Check | None
+        self, by: Asker, model: Model, body: Body, key: Key, check: Check | None
     ) -> Call:
         for _ in range(DRAWS):
             call = Call(by, _NO_REPLY, time.time())

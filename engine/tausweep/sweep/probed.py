@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from tausweep.errors import ContextOverflow, ProviderError, TransientError, Unreachable
 from tausweep.messages import Asker, Call, Json, Message, Reply
+from tausweep.models.bodies import Body
 from tausweep.models.client import Client
 from tausweep.models.endpoint import Endpoint
 from tausweep.models.model import Model, Seat
@@ -66,7 +67,7 @@ class Probe:
     ) -> Message:
         self.request = tuple(messages), tools
         call = Call(self.by, Reply(Message("assistant")), time.time())
-        body = self.model.wire.encode(messages, tools, "probe")
+        body = Body(lambda: self.model.wire.encode(messages, tools, "probe"))
         limit = self.later_timeout if self.calls else self.first_timeout
         try:
             # Retries and the waits after a 429 count against the one time limit.
