@@ -78,7 +78,7 @@ def draw(found: dict[str, list[Figures]], file: Path) -> None:
 
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--peer-rounds", type=int, default=3)
     parser.add_argument("--floor", type=Path, default=Path(__file__).with_name("floor.py"))
     parser.add_argument("--chart", type=Path, help="an SVG file to draw")
