@@ -11,6 +11,7 @@ _WINDOW_SECONDS = 0.5
 """Providers enforce a minute's limit by the second. Two half-second bursts fit in that second
 even when the network bunches them, where whole-second bursts would overlap and be refused."""
 _LEAST_AFTER_STRAYS = 0.7
+_CALM_AT_FIRST = 20.0
 _FIRST_WAVE, _WAVE_SECONDS = 16, 0.05
 
 
@@ -72,7 +73,7 @@ class Pace:
         self._refusals = 0.0
         """The share of recent answers that were 429s."""
         self._least = _LEAST_AFTER_STRAYS
-        self._calm, self._proven = 0.0, True
+        self._calm, self._proven = _CALM_AT_FIRST, True
         self._sent_at = self._risen_at = time.monotonic()
 
     @property
@@ -98,7 +99,8 @@ class Pace:
             return False
         self._calm, self._proven, self._risen_at = 0.0, False, time.monotonic()
         if self.crowded:
-            self.share = max(0.01, self.share * 0.7)
+            # A coarse step, which probably overshoots, so the climb back starts steeper.
+            self.share, self._calm = max(0.01, self.share * 0.8), _CALM_AT_FIRST
             self._least = self.share * _LEAST_AFTER_STRAYS
         else:
             self.share = max(min(self.share, self._least), self.share * 0.9)
