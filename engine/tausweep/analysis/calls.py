@@ -63,7 +63,7 @@ def load_calls(group: Group, fields: Sequence[str]) -> Calls:
 
 def owners(groups: Sequence[Group]) -> NDArray[np.int64]:
     """For each row of a run, which of its groups holds it."""
-    found = np.zeros(int(groups[0].rows.part_starts[-1]), np.int64)
+    found = np.zeros(groups[0].rows.part_starts[-1], np.int64)
     for at, group in enumerate(groups):
         found[group.indices] = at
     return found

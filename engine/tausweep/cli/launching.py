@@ -3,6 +3,8 @@
 import gc
 import shlex
 
+import pyarrow as pa
+
 from tausweep.cli.progress import progress_display
 from tausweep.store.reader import load_run
 from tausweep.sweep.api import play, tell
@@ -22,6 +24,8 @@ def launch_and_report(sweep: Sweep) -> int:
     if launch.progress.scored:
         from tausweep.report.terminal import print_scores
 
+        # Or reading the run back would add to what writing it has left in the pool.
+        pa.default_memory_pool().release_unused()
         print_scores(load_run(sweep.path))
     if launch.complete:
         tell(f"The run is in {folder}.")

@@ -24,6 +24,26 @@ def test_rows_find_their_cells_in_any_order_and_any_parts(tmp_path):
     assert not second.complete
 
 
+def test_a_run_of_many_parts_reads_as_one_of_a_single_part(tmp_path):
+    setup, suite, rows = group(" ".join(["1011", "0.10"] * 10))
+    draws = random.Random(0)
+    for at, row in enumerate(rows):
+        row["stop"] = draws.choice(["user_stop", "transfer", "max_steps"][: 1 + at // 25])
+        row["flags"] = draws.sample(["truncated", "restarted"], min(2, at // 25))
+        row["calls"], row["cost"] = [{"by": "agent", "timeouts": at % 3}], at
+    whole = write_run(tmp_path / "whole", (setup, suite, rows))
+    pieces = write_run(tmp_path / "pieces", (setup, suite, []))
+    for name, row in enumerate(reversed(rows)):
+        write_part(pieces, name, [row])
+    (one,), (many,) = (summarise(load_groups(load_run(run))) for run in (whole, pieces))
+    assert (many.scores, many.details) == (one.scores, one.details)
+    assert many.details.flags.keys() == {"truncated", "restarted"}
+    assert sum(many.details.timeouts.values()) == sum(at % 3 for at in range(len(rows)))
+    write_part(pieces, "stray", [rows[-1]])
+    with pytest.raises(UsageError, match=r"in \w*stray\w*\.parquet.*more than once"):
+        load_groups(load_run(pieces))
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
