@@ -5,11 +5,14 @@ import secrets
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import tausweep
+from tausweep.sweep.cluster import connection
 from tausweep.sweep.cluster.connection import PRIVATE_RAY
 from tests.recorded import (
     AIRLINE,
@@ -104,6 +107,34 @@ def test_a_killed_workers_episodes_go_to_the_other(address, env, tmp_path):
     rows = assert_each_once_with_its_recordings_reward(tmp_path / "run")
     assert stats["peak_in_flight"] <= 30
     assert stats["served"] - sum(row["requests"] for row in rows) < 100
+
+
+@pytest.mark.parametrize(
+    ("loss", "cause"),
+    [
+        (lambda errors: errors.OutOfMemoryError("killed"), " for lack of memory"),
+        (lambda errors: errors.NodeDiedError("gone"), ""),
+        (lambda errors: errors.ActorUnavailableError("no answer", None), ""),
+    ],
+)
+def test_every_way_to_lose_a_worker_is_a_death(loss, cause, tmp_path, monkeypatch):
+    """The worker is a stand-in, since a real one would have to fill the machine's memory."""
+    import ray
+
+    from tausweep.sweep.cluster.driver import Driver
+
+    async def exchange(orders):
+        raise loss(ray.exceptions)
+
+    def players(sweep):
+        return nullcontext(lambda books: Driver(sweep, books, [worker]))
+
+    worker, killed = SimpleNamespace(exchange=SimpleNamespace(remote=exchange)), []
+    monkeypatch.setattr(connection, "ray_players", players)
+    monkeypatch.setattr(ray, "kill", killed.append)
+    run = tausweep.run(domain="hotel", agent="noop", workers=2, out=tmp_path)
+    assert run.record.launches[0].stopped == [f"The last of Ray's workers died{cause}."]
+    assert (run.complete, killed) == (False, [worker])
 
 
 def test_a_killed_driver_is_resumed(address, env, tmp_path):

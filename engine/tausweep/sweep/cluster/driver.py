@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ray.exceptions import RayActorError
+import ray
+from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 
 from tausweep.sweep.attempt import Unscored, job_id
 from tausweep.sweep.books import Books
@@ -89,8 +90,10 @@ class Driver:
                 last = self._closing
                 member.latest = await member.actor.exchange.remote(self._orders(member, last))
                 self._enter(member, member.latest)
-        except RayActorError:
-            self._bury(member)
+        except RayTaskError:
+            raise  # a bug of ours, in a worker that lives
+        except RayError as error:
+            self._bury(member, " for lack of memory" if isinstance(error, OutOfMemoryError) else "")
 
     def _orders(self, member: _Member, last: bool) -> Orders:
         assignments = [] if last else self._deal(member)
@@ -147,13 +150,14 @@ class Driver:
             lane.ended(job, scored=False, may_pass=outcome.may_pass)
             books.unscored(job, outcome)
 
-    def _bury(self, member: _Member) -> None:
+    def _bury(self, member: _Member, cause: str) -> None:
         """Its episodes go to the others, and on from the last reply that it passed on."""
+        ray.kill(member.actor)  # one that was only out of reach would go on spending
         self._alive.remove(member)
         for lane, job, lines in member.dealt.values():
             lane.hand_back(job)
             self._books.unscored(job, Unscored(None, lines, may_pass=True))
         if self._alive:
-            self._books.tell(f"A worker died; {len(self._alive)} go on with its episodes.")
+            self._books.tell(f"A worker died{cause}; {len(self._alive)} go on with its episodes.")
         else:
-            self._books.halt("Every Ray worker has died.")
+            self._books.halt(f"The last of Ray's workers died{cause}.")
