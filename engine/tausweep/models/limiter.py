@@ -10,12 +10,11 @@ from contextlib import suppress
 from tausweep.errors import EndpointError, Halted
 from tausweep.messages import Usage
 from tausweep.models.endpoint import Endpoint
-from tausweep.models.limits import Pace, RequestWindow, Starts, TokenBucket
+from tausweep.models.limits import Pace, RequestWindow, Starts, TokenBucket, Traffic
 
 Reserved = list[tuple[TokenBucket, float]]
 
 _HEADROOM = 0.99
-_SLOWEST_GUESS = 2.0
 
 
 class Limiter:
@@ -32,8 +31,9 @@ class Limiter:
         self.closed: BaseException | None = None
         self.lease = 1.0
         """The share of the limits that this process holds, where several share them."""
-        self._guess: float | None = None
-        self._pace = Pace()
+        self._guess: dict[str, float] = {}
+        """Per minute, from bare 429s: of requests or of bytes."""
+        self._pace, self._traffic = Pace(), Traffic()
         self._window: RequestWindow | None = None
         self._buckets: dict[str, TokenBucket] = {}
         self._queue: deque[tuple[int, asyncio.Future[Reserved]]] = deque()
@@ -81,15 +81,22 @@ class Limiter:
         if self._queue:
             self._changed.set()
 
-    def refused(self, reserved: Reserved, sent_at: float, wait: float | None) -> None:
+    def refused(self, reserved: Reserved, size: int, sent_at: float, wait: float | None) -> None:
         """A 429: everyone waits as long as the provider asks, and then goes slower."""
         now = time.monotonic()
         self.refund(reserved)
+        if guessed := self._buckets.get("bytes"):
+            guessed.level = min(guessed.level, -size)  # or it would send more into the same refusal
         self._pace.refused()
+        self._traffic.refused(size)
         self._paused_until = max(self._paused_until, now + (wait or 0))
+        kind, per_second = self._traffic.guess()
+        if self._guess and kind not in self._guess:  # the other kind of limit, so guess afresh
+            self._guessed_at = now
+            self._pace.reset()
         if sent_at < self._guessed_at or (not self.limited and self._pace.crowded):
             self._guessed_at = self._adjusted_at = self._guessed_at or now
-            self._guess = 60 * max(_SLOWEST_GUESS, self._pace.accepted) / self.lease
+            self._guess = {kind: 60 * per_second / self.lease}
         # Requests that left before the last cut say nothing about the pace since.
         elif self.limited and sent_at > self._adjusted_at and self._pace.cut():
             self._adjusted_at = now
@@ -106,12 +113,12 @@ class Limiter:
             return
         self.learned |= lower
         if any(limit < self.given.get(kind, math.inf) for kind, limit in lower.items()):
-            self._guess, self._guessed_at = None, 0.0
+            self._guess, self._guessed_at = {}, 0.0
             self._pace.reset()
             self._apply()
             # What went out before the limit was known has used some of it.
             self._adjusted_at = now = time.monotonic()
-            used = min(1.0, max(0.0, self._pace.accepted) / self.per_second)
+            used = min(1.0, max(0.0, self._traffic.requests) / self.per_second)
             self._paused_until = max(self._paused_until, now + used)
 
     def set_lease(self, place: int, holders: int) -> None:
@@ -165,7 +172,7 @@ class Limiter:
         return delay
 
     def _reserve(self, size: int) -> Reserved:
-        self._pace.sent()
+        self._traffic.sent(size)
         reserved = [(bucket, bucket.estimate(size)) for bucket in self._buckets.values()]
         for bucket, tokens in reserved:
             bucket.level -= tokens
@@ -175,8 +182,9 @@ class Limiter:
         limits = {kind: limit * _HEADROOM for kind, limit in self.learned.items()}
         for kind, limit in self.given.items():
             limits[kind] = limit if limit <= self.learned.get(kind, math.inf) else limits[kind]
-        if self._guess:
-            limits["requests"] = self._guess
+        limits |= self._guess
+        if "bytes" not in limits:
+            self._buckets.pop("bytes", None)
         if "requests" not in limits:
             self._window = None
         for kind, per_minute in limits.items():

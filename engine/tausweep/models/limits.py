@@ -12,6 +12,7 @@ _WINDOW_SECONDS = 0.5
 even when the network bunches them, where whole-second bursts would overlap and be refused."""
 _LEAST_AFTER_STRAYS = 0.7
 _CALM_AT_FIRST = 20.0
+_FEWEST_REQUESTS, _FEWEST_BYTES = 2.0, 10_000.0
 _FIRST_WAVE, _WAVE_SECONDS = 16, 0.05
 
 
@@ -33,15 +34,19 @@ class RequestWindow(Throttler):  # type: ignore[misc]
 
 
 class TokenBucket:
-    """Holds a second's worth. Tokens are reserved before a call, on credit, and settled after."""
+    """Holds a second's worth. Tokens are reserved before a call, on credit, and settled after.
+
+    The kind `bytes` stands in for tokens where the limit is only guessed.
+    """
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self.rate = self.level = 0.0
         self._at = time.monotonic()
         # Guesses that lean high, until replies correct them.
-        self._per_byte = 0.0 if kind == "output_tokens" else 0.3
-        self._per_reply = 0.0 if kind == "input_tokens" else 100.0
+        self._per_byte = {"output_tokens": 0.0, "bytes": 1.0}.get(kind, 0.3)
+        self._counts_output = kind in ("tokens", "output_tokens")
+        self._per_reply = 100.0 * self._counts_output
         self.typical = 1000.0
         """Tokens in a recent request."""
 
@@ -55,8 +60,8 @@ class TokenBucket:
         return (min(self.estimate(size), self.rate) - self.level) / self.rate
 
     def settle(self, reserved: float, size: int, usage: Usage) -> None:
-        read = {"tokens": usage.input, "input_tokens": usage.input - usage.cached}.get(self.kind, 0)
-        written = 0 if self.kind == "input_tokens" else usage.output
+        sent = {"tokens": usage.input, "input_tokens": usage.input - usage.cached, "bytes": size}
+        read, written = sent.get(self.kind, 0), usage.output * self._counts_output
         self.level += reserved - read - written
         self._per_byte += 0.1 * (read / size - self._per_byte)
         self._per_reply += 0.1 * (written - self._per_reply)
@@ -68,22 +73,16 @@ class Pace:
 
     def __init__(self) -> None:
         self.share = 1.0
-        self.accepted = 0.0
-        """Requests that were sent in about the last second, and not refused."""
         self._refusals = 0.0
         """The share of recent answers that were 429s."""
         self._least = _LEAST_AFTER_STRAYS
         self._calm, self._proven = _CALM_AT_FIRST, True
-        self._sent_at = self._risen_at = time.monotonic()
+        self._risen_at = time.monotonic()
 
     @property
     def crowded(self) -> bool:
         """Refusals are too many to be the strays that a busy provider sends at any rate."""
         return self._refusals > 0.2
-
-    def sent(self) -> None:
-        now = time.monotonic()
-        self.accepted, self._sent_at = self.accepted * math.exp(self._sent_at - now) + 1, now
 
     def served(self) -> None:
         self._refusals *= 0.95
@@ -91,7 +90,6 @@ class Pace:
 
     def refused(self) -> None:
         self._refusals += 0.05 * (1 - self._refusals)
-        self.accepted -= 1
 
     def cut(self) -> bool:
         """Not for a lone refusal, nor while nothing at all is served: neither is about pace."""
@@ -117,6 +115,37 @@ class Pace:
 
     def reset(self) -> None:
         self.share, self._calm, self._least = 1.0, 0.0, _LEAST_AFTER_STRAYS
+
+
+class Traffic:
+    """What a provider accepts and refuses, from which an unstated limit is guessed."""
+
+    def __init__(self) -> None:
+        self.requests = self.bytes = 0.0
+        """Sent in about the last second, and not refused."""
+        self.by_size = False
+        """Large requests are refused more often than small ones, so the limit is on tokens."""
+        self._refused_size = 1.0
+        """Of recent refusals, as a multiple of the mean size that is accepted."""
+        self._sent_at = time.monotonic()
+
+    def sent(self, size: int) -> None:
+        now = time.monotonic()
+        kept, self._sent_at = math.exp(self._sent_at - now), now
+        self.requests, self.bytes = self.requests * kept + 1, self.bytes * kept + size
+
+    def refused(self, size: int) -> None:
+        self.requests, self.bytes = self.requests - 1, self.bytes - size
+        if self.requests >= _FEWEST_REQUESTS and self.bytes > 0:
+            ratio = min(2.0, size * self.requests / self.bytes)
+            self._refused_size += 0.05 * (ratio - self._refused_size)
+            self.by_size = self._refused_size > (0.9 if self.by_size else 1.25)
+
+    def guess(self) -> tuple[str, float]:
+        """The kind of limit, and how much of it passes in a second."""
+        if self.by_size:
+            return "bytes", max(_FEWEST_BYTES, self.bytes)
+        return "requests", max(_FEWEST_REQUESTS, self.requests)
 
 
 class Starts:

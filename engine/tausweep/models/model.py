@@ -128,7 +128,7 @@ class Model:
                 status, headers, raw = await route.post(client.pool, body.take(), seat.header)
             raw = self._accept(status, headers, raw, call)
         except ProviderError as error:
-            self._failed(error, call, seat, reserved, sent)
+            self._failed(error, call, seat, reserved, body.size, sent)
             raise
         finally:
             client.in_flight -= 1
@@ -169,13 +169,19 @@ class Model:
                 call.cost = self.price.cost(usage, call.started)
 
     def _failed(
-        self, error: ProviderError, call: Call, seat: Seat, reserved: Reserved, sent: float
+        self,
+        error: ProviderError,
+        call: Call,
+        seat: Seat,
+        reserved: Reserved,
+        size: int,
+        sent: float,
     ) -> None:
         error.args = (self.client.redact(str(error)),)
         if isinstance(error, RateLimited):
             call.rate_limited += 1
             verdict = self.outage.failed(error)
-            self.limiter.refused(reserved, sent, None if verdict else error.wait)
+            self.limiter.refused(reserved, size, sent, None if verdict else error.wait)
         elif isinstance(error, TransientError):
             call.timeouts += isinstance(error, TimedOut)
             seat.replica += 1

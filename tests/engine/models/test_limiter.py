@@ -21,24 +21,25 @@ def simulate(monkeypatch):
             clock[0] += max(timeout or 0, 1e-6)
             return []
 
-    def simulate(refuses, seconds, **limits):
+    def simulate(refuses, seconds, size_at=lambda now: 1000, **limits):
         """The times at which 40 callers were served, and at which they were refused."""
         draws, served, refused = random.Random(0), [], []
         began = clock[0]
 
         async def caller(limiter):
             while True:
-                reserved = await limiter.admit(1000)
+                size = size_at(clock[0] - began)
+                reserved = await limiter.admit(size)
                 sent = clock[0]
-                if refuses(sent - began):
+                if refuses(sent - began, size):
                     refused.append(sent - began)
                     await asyncio.sleep(0.05)
-                    limiter.refused(reserved, sent, None)
+                    limiter.refused(reserved, size, sent, None)
                     await asyncio.sleep(draws.uniform(0.1, 2))
                 else:
                     served.append(sent - began)
                     await asyncio.sleep(draws.uniform(0.5, 1.5))
-                    limiter.served(reserved, 1000, None)
+                    limiter.served(reserved, size, None)
 
         async def main():
             limiter = Limiter(Endpoint(name="lab", preset="generic", urls=(), **limits))
@@ -58,15 +59,17 @@ def rate(times, start, end):
     return sum(start <= each < end for each in times) / (end - start)
 
 
-def bucket(per_second):
+def bucket(per_second, cost=lambda size: 1, taken=None):
     level, last = per_second, 0.0
 
-    def refuses(now):
+    def refuses(now, size):
         nonlocal level, last
         level, last = min(per_second, level + (now - last) * per_second), now
-        if level < 1:
+        if level < cost(size):
             return True
-        level -= 1
+        level -= cost(size)
+        if taken is not None:
+            taken.append(cost(size))
         return False
 
     return refuses
@@ -86,13 +89,30 @@ def test_a_limit_is_found_from_bare_refusals(simulate, given):
     assert len(refused) < 0.03 * len(served)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("limit", "cost"), [(15, lambda size: 1), (30_000, lambda size: size // 4)], ids=["rpm", "tpm"]
+)
+def test_bare_refusals_show_which_kind_of_limit_it_is(simulate, limit, cost, seed):
+    draws, taken = random.Random(seed), []
+
+    def size_at(now):
+        """A customer's requests are small and an agent's large, and both swell and shrink."""
+        return int(draws.choice([2000, 10_000]) * (1 + abs(now % 40 - 20) / 10))
+
+    served, refused = simulate(bucket(limit, cost, taken), 240, size_at)
+    assert sum(taken) > 0.9 * limit * 240
+    # These callers all send before the first answer, where a sweep would ramp up.
+    assert sum(at > 0.05 for at in refused) < 0.03 * len(served)
+
+
 @pytest.mark.parametrize(("given", "usual"), [({}, 40), ({"rpm": 600}, 10)])
 def test_the_pace_comes_back_after_a_storm_of_refusals(simulate, given, usual):
-    served, _ = simulate(lambda now: 10 < now < 70, 180, **given)
+    served, _ = simulate(lambda now, size: 10 < now < 70, 180, **given)
     assert rate(served, 130, 180) > 0.9 * usual
 
 
 def test_stray_refusals_cost_little(simulate):
     draws = random.Random(1)
-    served, _ = simulate(lambda now: draws.random() < 0.01, 240, rpm=600)
+    served, _ = simulate(lambda now, size: draws.random() < 0.01, 240, rpm=600)
     assert rate(served, 0, 240) > 0.9 * 10
