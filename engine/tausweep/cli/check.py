@@ -16,7 +16,7 @@ def command(
     ] = None,
     tasks: Annotated[Path | None, typer.Option(help="A file of tasks to check instead.")] = None,
     run: Annotated[
-        Path | None, typer.Option(help="A run, to add tasks that every model fails alike.")
+        str | None, typer.Option(help="A run, to add tasks that every model fails alike.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:

@@ -8,7 +8,7 @@ import typer
 
 def command(
     runs: Annotated[
-        list[str], typer.Argument(metavar="RUN...", help="A run folder, or several for a trend.")
+        list[str], typer.Argument(metavar="RUN...", help="A folder or mirror; several for a trend.")
     ],
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,

@@ -6,7 +6,7 @@ import typer
 
 
 def command(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, finished or not.")],
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or its mirror.")],
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 0,
     task: Annotated[
         str | None, typer.Option(help="Print this task's conversation, and serve nothing.")
