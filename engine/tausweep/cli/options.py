@@ -55,8 +55,8 @@ Budget = Annotated[Text, _flag("US dollars for the whole run, across resumes; or
 Deadline = Annotated[Text, _flag("Stop after this long, such as 6h; or none.", "TIME")]
 Timeout = Annotated[Text, _flag("The limit on one request. Default: 10m.", "TIME")]
 Workers = Annotated[Text, _flag("Processes, under Ray.", "N")]
-Ray = Annotated[Text, _flag("The address of a Ray cluster.", "ADDRESS")]
-Mirror = Annotated[Text, _flag("Also upload the run, to s3://… or the like.", "URL")]
+Ray = Annotated[Text, _flag("The address of a Ray cluster; or none.", "ADDRESS")]
+Mirror = Annotated[Text, _flag("Also upload the run, to s3://… or the like; or none.", "URL")]
 Out = Annotated[Text, _flag("The run's folder. Default: a new one under runs/.", "RUN")]
 
 

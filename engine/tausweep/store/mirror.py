@@ -33,7 +33,8 @@ class Mirror:
             self._check()
             self._try_writing()
         except STORE_ERRORS as error:
-            raise self._remote.unusable(error) from None
+            refusal = self._remote.unusable(error)
+            raise UsageError(f"{refusal} To go on without it, give --mirror none.") from None
         self._changed = threading.Condition()
         self._queued: set[str] = set()
         self._sending: str | None = None

@@ -49,10 +49,12 @@ def _folded(value: Any) -> Any:
 
 
 def _liftable(value: Any) -> Any:
-    """`none` lifts a bound that a sweep file or an earlier launch set."""
-    if isinstance(value, str):
-        return None if _folded(value) == "none" else value.strip().removeprefix("$")
-    return value
+    """`none` undoes what a sweep file or an earlier launch set."""
+    return None if _folded(value) == "none" else value
+
+
+def _dollars(value: Any) -> Any:
+    return value.strip().removeprefix("$") if isinstance(value, str) else value
 
 
 def _no_keys(fields: Json) -> Json:
@@ -224,9 +226,9 @@ class Settings(Table):
     rpm: Positive | None = None
     tpm: Positive | None = None
     timeout: Duration | None = None
-    budget: Annotated[Positive | None, BeforeValidator(_liftable)] = None
+    budget: Annotated[Positive | None, BeforeValidator(_dollars), BeforeValidator(_liftable)] = None
     deadline: Annotated[Duration | None, BeforeValidator(_liftable)] = None
     workers: Count | None = None
-    ray: Name | None = None
-    mirror: Name | None = None
+    ray: Annotated[Name | None, BeforeValidator(_liftable)] = None
+    mirror: Annotated[Name | None, BeforeValidator(_liftable)] = None
     out: Name | None = None

@@ -19,7 +19,7 @@ from tausweep.errors import UsageError
 from tausweep.store import mirror as mirroring
 from tausweep.store.mirror import Mirror
 from tausweep.store.remote import Remote
-from tests.support import TAUSWEEP, cli, recorded_provider, reference_json
+from tests.support import TAUSWEEP, cli, mock_provider, recorded_provider, reference_json
 
 SECRET = "dummy-secret-0123456789"
 
@@ -304,3 +304,24 @@ def test_a_killed_run_is_resumed_and_reported_from_s3_alone(s3, tmp_path):
     assert report["groups"][0]["pass_hat"]["1"] == pytest.approx(
         sum(row["reward"] for row in rows) / 200
     )
+
+
+def test_a_run_goes_on_without_its_store(tmp_path):
+    store, run = tmp_path / "store", tmp_path / "run"
+    flags = ["--domain", "hotel", "--agent", "noop", "--task-ids", "0"]
+    assert cli("run", *flags, "--mirror", (store / "m").as_uri(), "--out", run).returncode == 0
+    shutil.rmtree(store)
+    store.touch()
+    refused = cli("resume", run, "--trials", 2)
+    assert (refused.returncode, "--mirror none" in refused.stderr) == (2, True)
+    assert cli("resume", run, "--trials", 2, "--mirror", "none").returncode == 0
+    assert tausweep.load_run(run).episodes.num_rows == 2
+
+
+def test_check_takes_a_mirror(disk):
+    with mock_provider() as provider:
+        flags = ["--domain", "hotel", "--model", "mock/noop", "--task-ids", "0,1", "--trials", 4]
+        cli("run", *flags, "--mirror", disk, "--out", "run", env={"MOCK_BASE_URL": provider.url})
+    here, there = (cli("check", "hotel", "--json", "--run", run) for run in ("run", disk))
+    assert json.loads(there.stdout) == json.loads(here.stdout)
+    assert here.returncode == there.returncode == 1

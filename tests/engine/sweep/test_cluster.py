@@ -1,5 +1,6 @@
 """Ray: two real nodes on loopback, and workers on this machine."""
 
+import json
 import os
 import secrets
 import signal
@@ -44,14 +45,19 @@ cluster.shutdown()
 """
 
 AGENT = """
-import os
+import functools, os
 from pathlib import Path
 from wording import NOTE
+
+@functools.cache
+def note(times):
+    import late
+    return NOTE + late.MARK + note(times - 1) if times else ""
 
 async def noting(view):
     import ray
     node = ray.get_runtime_context().get_node_id()
-    Path("PIDS", f"{node}.{os.getpid()}.{NOTE}").touch()
+    Path("PIDS", f"{node}.{os.getpid()}.{note(2)}").touch()
     return await view.model(view.messages, tools=view.tools)
 """
 
@@ -72,6 +78,7 @@ def own_agent(folder):
     """An agent that notes where it runs."""
     (folder / "pids").mkdir()
     (folder / "wording.py").write_text("NOTE = 'noted'")
+    (folder / "late.py").write_text("MARK = '-'")
     (folder / "agent.py").write_text(AGENT.replace("PIDS", str(folder / "pids")))
     return f"{folder / 'agent.py'}:noting"
 
@@ -106,6 +113,7 @@ def test_a_killed_workers_episodes_go_to_the_other(address, env, tmp_path):
     assert (process.returncode, "A worker died" in errors) == (0, True)
     rows = assert_each_once_with_its_recordings_reward(tmp_path / "run")
     assert stats["peak_in_flight"] <= 30
+    assert len({node for node, _ in workers(tmp_path)}) == 2
     assert stats["served"] - sum(row["requests"] for row in rows) < 100
 
 
@@ -167,8 +175,20 @@ def test_local_workers_play_a_users_domain_within_the_budget(env, tmp_path):
 
 
 def test_a_cluster_that_is_not_there_is_said_at_once(tmp_path):
-    result = cli(
-        "run", "--domain", "hotel", "--agent", "noop", "--ray", "127.0.0.1:9", cwd=tmp_path
-    )
-    assert (result.returncode, list(tmp_path.iterdir())) == (2, [])
-    assert "No Ray cluster answers" in result.stderr
+    with mock_provider() as other_server:
+        for nowhere in ("127.0.0.1:9", other_server.url.removesuffix("/v1")):
+            flags = ["--domain", "hotel", "--agent", "noop", "--ray", nowhere]
+            result = cli("run", *flags, cwd=tmp_path, env=PRIVATE_RAY)
+            assert (result.returncode, list(tmp_path.iterdir())) == (2, [])
+            assert "No Ray cluster answers" in result.stderr
+
+
+def test_a_run_goes_on_without_its_cluster(tmp_path):
+    tausweep.run(domain="hotel", agent="noop", task_ids="0", out=tmp_path)
+    record = json.loads((tmp_path / "run.json").read_text())
+    record["settings"]["ray"] = "127.0.0.1:9"
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    assert "`none`" in cli("resume", tmp_path, "--trials", 2, env=PRIVATE_RAY).stderr
+    assert cli("resume", tmp_path, "--trials", 2, "--ray", "None").returncode == 0
+    assert cli("resume", tmp_path, "--trials", 3).returncode == 0
+    assert tausweep.load_run(tmp_path).episodes.num_rows == 3

@@ -17,6 +17,8 @@ from tausweep.sweep.books import Books
 from tausweep.sweep.players import Players
 from tausweep.sweep.sweep import Sweep
 
+_HTTP2_PREFACE, _HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"
+"""A head node speaks gRPC, so it answers the first with a frame of the second type."""
 _NOWHERE = "http://127.0.0.1:9"
 PRIVATE_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -76,16 +78,24 @@ def _connect(address: str | None, workers: int | None) -> None:
 
 
 def _check_reachable(address: str) -> None:
-    """Ray itself would go on trying for minutes."""
-    if address == "auto":
-        return
+    """Ray itself would go on trying for minutes, and take no signal meanwhile."""
+    if address != "auto" and not _answers(address):
+        raise UsageError(
+            f"No Ray cluster answers at {address}: give --ray its head node as HOST:PORT (not the "
+            "dashboard's port), or `auto`, or `none` to do without."
+        )
+
+
+def _answers(address: str) -> bool:
     try:
         parts = urlsplit(address if "//" in address else f"//{address}")
-        socket.create_connection((parts.hostname, parts.port or 6379), timeout=5).close()
+        with socket.create_connection((parts.hostname, parts.port or 6379), timeout=5) as head:
+            if os.environ.get("RAY_USE_TLS", "0").lower() in ("1", "true"):
+                return True
+            head.sendall(_HTTP2_PREFACE)
+            return head.recv(4, socket.MSG_WAITALL)[3:] == _HTTP2_SETTINGS
     except (OSError, ValueError):
-        raise UsageError(
-            f"No Ray cluster answers at {address}: give its head node as HOST:PORT, or `auto`."
-        ) from None
+        return False
 
 
 def _cores() -> list[str]:
@@ -110,7 +120,8 @@ def _start_workers(
 
     # No CPU is claimed: a worker that waited for one would hold up the whole run.
     remote: Any = ray.remote(num_cpus=0)(Worker)
-    places = [NodeAffinitySchedulingStrategy(node, soft=True) for node in nodes]
+    # Ray puts such an actor on any node at random, unless its place is binding.
+    places = [NodeAffinitySchedulingStrategy(node, soft=False) for node in nodes]
     actors = [remote.options(scheduling_strategy=place).remote() for place in places]
     for actor in actors:
         stack.callback(ray.kill, actor)

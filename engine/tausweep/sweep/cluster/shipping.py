@@ -1,13 +1,16 @@
 """Sending a plan to workers that have none of its files: not the data, nor the user's code."""
 
+import io
 import pickle
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import _lru_cache_wrapper, lru_cache
 from types import ModuleType
+from typing import Any
 
 from ray import cloudpickle
 
@@ -35,9 +38,12 @@ def pack(plan: Sequence[Planned]) -> tuple[bytes, bytes]:
         for planned in plan
     ]
     models = [{by: (m.endpoint, m.request) for by, m in planned.models.items()} for planned in plan]
+    # For what the user's code imports only when it is called, where a worker shares this disk.
+    folders = [folder for folder in sys.path if not folder.startswith(_INSTALLED)]
     try:
-        with _users_code_by_value():
-            return cloudpickle.dumps(public), pickle.dumps(models)
+        with _users_code_by_value(), io.BytesIO() as packed:
+            _Pickler(packed).dump((public, folders))
+            return packed.getvalue(), pickle.dumps(models)
     except (TypeError, pickle.PicklingError) as error:
         raise UsageError(
             f"Your agent or domain cannot be sent to workers ({error}): make such objects inside "
@@ -46,10 +52,26 @@ def pack(plan: Sequence[Planned]) -> tuple[bytes, bytes]:
 
 
 def unpack(public: bytes, models: bytes, client: Client) -> list[Planned]:
-    plan: list[Planned] = pickle.loads(public)
+    shipped: tuple[list[Planned], list[str]] = pickle.loads(public)
+    plan, folders = shipped
+    sys.path += [folder for folder in folders if folder not in sys.path]
     for planned, parties in zip(plan, pickle.loads(models), strict=True):
         planned.models = {by: Model(client, *party) for by, party in parties.items()}
     return plan
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: object) -> Any:
+        """A user's cached function would go by a name that no worker knows."""
+        if isinstance(value, _lru_cache_wrapper):
+            home = value.__module__
+            if home == "__main__" or _is_users(sys.modules.get(home)):
+                return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _cached(function: Callable[..., object], parameters: dict[str, Any]) -> object:
+    return lru_cache(**parameters)(function)
 
 
 def _portable(domain: Domain) -> Domain:
