@@ -132,10 +132,8 @@ class Model:
             raise
         finally:
             client.in_flight -= 1
-        outage.last_reply = time.monotonic()
+        outage.served(sent)
         call.latency = outage.last_reply - sent
-        if outage.failures:
-            outage.end()
         limiter.served(reserved, body.size, call.reply.usage)
         self._bill(call)
         return raw

@@ -21,7 +21,7 @@ class Outage:
         self.failures = 0
         self.down = False
         self.last_reply = self._opened = time.monotonic()
-        self._since = 0.0
+        self._since = self._down_at = 0.0
         self._reached = False
         self._cause = ""
         self._waiting: deque[asyncio.Future[None]] = deque()
@@ -49,7 +49,7 @@ class Outage:
         limited = isinstance(error, RateLimited)
         self.failures += not limited
         if self.failures >= _FAILURES_IN_A_ROW and not self.down:
-            self.down = True
+            self.down, self._down_at = True, time.monotonic()
             self._probe_after(max(_FIRST_PROBE, error.wait or 0))
         if error.wait and error.wait > (self.endpoint.patience or _MOST_PATIENCE):
             return ModelError(
@@ -60,6 +60,12 @@ class Outage:
             return None
         remedy = "resume when it is back" if self._known else "check its base URL, and that it runs"
         return ModelError(f"{self.name} has served nothing for {waited:.0f} s ({error}): {remedy}.")
+
+    def served(self, sent_at: float) -> None:
+        """A slow reply to a request from before the outage does not show that it is over."""
+        self.last_reply = time.monotonic()
+        if self.failures and not (self.down and sent_at < self._down_at):
+            self.end()
 
     def end(self) -> None:
         """Let every request go on: a reply has come, or they are all to be told to stop."""
