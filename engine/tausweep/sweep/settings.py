@@ -50,11 +50,13 @@ def _folded(value: Any) -> Any:
 
 def _liftable(value: Any) -> Any:
     """`none` undoes what a sweep file or an earlier launch set."""
-    return None if _folded(value) == "none" else value
+    if isinstance(value, str):
+        return None if _folded(value) == "none" else value.strip()
+    return value
 
 
 def _dollars(value: Any) -> Any:
-    return value.strip().removeprefix("$") if isinstance(value, str) else value
+    return value.removeprefix("$") if isinstance(value, str) else value
 
 
 def _no_keys(fields: Json) -> Json:

@@ -6,6 +6,7 @@ import pytest
 
 import tausweep
 from tausweep import Tool, UsageError
+from tausweep.sweep.overrides import overridden
 from tausweep.sweep.sweep import Sweep
 from tausweep.sweep.sweep_file import load_env
 from tests.scripted import get_loan, library, renew, scripted
@@ -259,3 +260,8 @@ def test_a_run_that_stops_early_is_balanced(tmp_path):
     counts = tries["trial_count"].to_pylist()
     assert (len(counts), run.complete) == (10, False)
     assert max(counts) - min(counts) <= 1
+
+
+def test_bounds_from_a_script_with_crlf_read_as_clean_ones():
+    settings = overridden({}, {"deadline": "6h\r", "budget": " $5\r", "ray": "None\r"})
+    assert (settings.deadline, settings.budget, settings.ray) == (21_600, 5, None)
