@@ -80,16 +80,9 @@ def commonest(counts: dict[str, Any]) -> dict[str, int]:
 
 
 def load_groups(run: Run) -> list[Group]:
-    setups = run.record.setups
     _check_plan(run)
-    rows = Rows(run)
-    groups, start = [], 0
-    for setup in setups:
-        end = start + len(setup.task_ids) * setup.trials
-        grid = rows.cells[start:end].reshape(-1, setup.trials)
-        groups.append(Group(run, setup, _tasks(run, setup), rows, grid))
-        start = end
-    return groups
+    rows, setups = Rows(run), run.record.setups
+    return [Group(run, setup, _tasks(run, setup), rows, rows.grid(setup)) for setup in setups]
 
 
 def load_all(runs: Sequence[Run]) -> list[Group]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from tausweep.analysis.columns import PARTIES, askers, codes, each_part, numbers, read_numbers
 from tausweep.errors import UsageError
 from tausweep.store.reader import Run
+from tausweep.store.record import Setup
 from tausweep.store.schema import EPISODES
 
 _KEYS = ["setup", "task_id", "trial"]
@@ -41,7 +42,7 @@ class Rows:
             for task_id in setup.task_ids:
                 self._spans[setup.id, task_id] = planned, setup.trials
                 planned += setup.trials
-        self.cells = np.full(planned, -1, np.int64)
+        self._cells = np.full(planned, -1, np.int64)
         """For each planned episode, setup by setup, the row that holds it."""
         # No sound run has more rows than it plans, and room that is never written takes no memory.
         self.numbers = {name: np.zeros(planned) for name in _NUMBERS}
@@ -54,6 +55,11 @@ class Rows:
         for parts in _batches(run):
             self._add(parts)
         self.numbers = {name: each[: self.part_starts[-1]] for name, each in self.numbers.items()}
+
+    def grid(self, setup: Setup) -> NDArray[np.int64]:
+        """The row of each of its episodes, as task × trial. -1 if not scored."""
+        first, trials = self._spans[setup.id, setup.task_ids[0]]
+        return self._cells[first : first + len(setup.task_ids) * trials].reshape(-1, trials)
 
     def locate(self, row: int) -> tuple[int, int]:
         """Which part holds a row, and where in it."""
@@ -101,9 +107,9 @@ class Rows:
         refuse(~((trials >= 0) & (trials < planned)), "is not among that setup's trials")
         refuse(~np.isfinite(numbers(table["reward"])), "has no reward")
         places, rows = first + trials.astype(np.int64), start + np.arange(table.num_rows)
-        taken = self.cells[places] >= 0
-        self.cells[places] = rows
-        refuse(taken | (self.cells[places] != rows), "is stored more than once")
+        taken = self._cells[places] >= 0
+        self._cells[places] = rows
+        refuse(taken | (self._cells[places] != rows), "is stored more than once")
 
 
 def damaged(run: Run, cause: str) -> UsageError:
