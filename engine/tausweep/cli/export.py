@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from tausweep.cli.options import StoredRun
+
 
 def command(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or its mirror.")],
+    run: StoredRun,
     format: Annotated[
         str,
         typer.Option(

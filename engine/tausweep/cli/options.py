@@ -1,10 +1,10 @@
-"""The flags that `run` and `resume` share."""
+"""What commands share: the flags of `run` and `resume`, and the argument that names a run."""
 
 import inspect
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 
 def _flag(help: str, metavar: str) -> object:
@@ -13,6 +13,7 @@ def _flag(help: str, metavar: str) -> object:
 
 Several = list[str] | None
 Text = str | None
+StoredRun = Annotated[str, Argument(metavar="RUN", help="A run's folder, or its mirror.")]
 
 # What is measured.
 Domain = Annotated[Several, _flag("A domain's name or path. Repeatable.", "NAME")]

@@ -4,9 +4,11 @@ from typing import Annotated
 
 import typer
 
+from tausweep.cli.options import StoredRun
+
 
 def command(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or its mirror.")],
+    run: StoredRun,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show where the money and the time went, and the setting that would speed the run up."""

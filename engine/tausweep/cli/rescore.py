@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
+from tausweep.cli.options import StoredRun
 from tausweep.cli.triage import Budget, Concurrency, Rpm, Tpm, judge_option
 
 
 def command(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or its mirror.")],
+    run: StoredRun,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     tasks: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Grade under these task definitions.")

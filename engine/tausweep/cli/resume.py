@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from tausweep.cli.options import with_sweep_flags
+from tausweep.cli.options import StoredRun, with_sweep_flags
 
 
 @with_sweep_flags
 def command(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or its mirror.")],
+    run: StoredRun,
     sweep_file: Annotated[
         Path | None, typer.Argument(metavar="[SWEEP.toml]", help="In place of the stored settings.")
     ] = None,

@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from tausweep.cli.options import StoredRun
+
 
 def _limit(help: str, metavar: str) -> object:
     return typer.Option(help=help, metavar=metavar)
@@ -26,7 +28,7 @@ Budget = Annotated[str | None, _limit("US dollars for this judge, across tries."
 
 
 def command(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or its mirror.")],
+    run: StoredRun,
     json: Annotated[bool, typer.Option("--json", help="Print JSON, with every failure.")] = False,
     judge: Annotated[str | None, judge_option("Also ask this model who was at fault.")] = None,
     concurrency: Concurrency = None,

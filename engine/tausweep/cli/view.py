@@ -4,9 +4,11 @@ from typing import Annotated
 
 import typer
 
+from tausweep.cli.options import StoredRun
+
 
 def command(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, or its mirror.")],
+    run: StoredRun,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 0,
     task: Annotated[
         str | None, typer.Option(help="Print this task's conversation, and serve nothing.")
