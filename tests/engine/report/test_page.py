@@ -54,8 +54,9 @@ def visit(browser):
     """Opens a page, and fails the test on any console message or request for anything else."""
     context, problems = browser.new_context(), []
 
-    def opened(url):
+    def opened(url, early_script=""):
         page = context.new_page()
+        page.add_init_script(early_script)
         page.on("console", lambda message: problems.append(message.text))
         page.on("pageerror", problems.append)
         page.on("request", lambda sent: sent.url.startswith(url) or problems.append(sent.url))
@@ -124,9 +125,18 @@ def test_the_keyboard_alone_will_do(page):
     for key in ("Tab", "ArrowRight", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("article > h3")).to_have_text("Trial 1 failed")
+    expect(page.locator("#reader-body")).to_be_focused()
     page.keyboard.press("Escape")
     expect(page.locator("dialog")).to_be_hidden()
     expect(page.get_by_label("Task 1, trial 1")).to_be_focused()
+
+
+def test_a_field_entered_while_the_page_loads_is_left_alone(visit, run):
+    enter = """new MutationObserver(() => document.getElementById("search")?.focus())
+        .observe(document, {childList: true, subtree: true})"""
+    page = visit((run / "page.html").as_uri(), early_script=enter)
+    page.evaluate("new Promise(requestAnimationFrame)")
+    expect(page.locator("#search")).to_be_focused()
 
 
 def test_filters_and_search(page):
