@@ -22,7 +22,7 @@ _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 def _seconds(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    text = value.lower().replace(" ", "")
+    text = "".join(value.lower().split())
     if not re.fullmatch(r"(\d+(\.\d+)?[smhd])+|\d+(\.\d+)?", text):
         raise ValueError("should be seconds, or a time such as 90m or 1h30m")
     return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(r"([\d.]+)([smhd]?)", text))

@@ -265,3 +265,4 @@ def test_a_run_that_stops_early_is_balanced(tmp_path):
 def test_bounds_from_a_script_with_crlf_read_as_clean_ones():
     settings = overridden({}, {"deadline": "6h\r", "budget": " $5\r", "ray": "None\r"})
     assert (settings.deadline, settings.budget, settings.ray) == (21_600, 5, None)
+    assert overridden({}, {"timeout": "1m\t30S\r"}).timeout == 90
