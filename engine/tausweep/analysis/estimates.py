@@ -23,7 +23,8 @@ class Curve(NamedTuple):
 def all_pass(successes: Counts, trials: Counts, up_to: int) -> Floats:
     """C(successes, k) / C(trials, k): a row per task, a column per k = 1..up_to."""
     drawn = np.arange(up_to)
-    return np.cumprod(np.maximum(successes[:, None] - drawn, 0) / (trials[:, None] - drawn), axis=1)
+    next_passes = np.maximum(successes[:, None] - drawn, 0) / (trials[:, None] - drawn)
+    return np.asarray(np.cumprod(next_passes, axis=1), dtype=np.float64)
 
 
 def per_task(successes: Counts, trials: Counts) -> Floats:
