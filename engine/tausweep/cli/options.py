@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 
-def _flag(help: str, metavar: str) -> object:
+def flag(help: str, metavar: str) -> object:
     return Option(help=help, metavar=metavar, show_default=False)
 
 
@@ -16,49 +16,49 @@ Text = str | None
 StoredRun = Annotated[str, Argument(metavar="RUN", help="A run's folder, or its mirror.")]
 
 # What is measured.
-Domain = Annotated[Several, _flag("A domain's name or path. Repeatable.", "NAME")]
-Model = Annotated[Several, _flag("The agent's model, as provider/name. Repeatable.", "MODEL")]
-UserModel = Annotated[Several, _flag("The customer's model. Repeatable.", "MODEL")]
+Domain = Annotated[Several, flag("A domain's name or path. Repeatable.", "NAME")]
+Model = Annotated[Several, flag("The agent's model, as provider/name. Repeatable.", "MODEL")]
+UserModel = Annotated[Several, flag("The customer's model. Repeatable.", "MODEL")]
 Agent = Annotated[
     Several,
-    _flag(
+    flag(
         "tool-calling, act, react, few-shot, reference, noop, or your own, as module:function or "
         "file.py:function. Repeatable.",
         "STRATEGY",
     ),
 ]
 User = Annotated[
-    Several, _flag("llm, react, verify, reflection, human, or your own. Repeatable.", "STRATEGY")
+    Several, flag("llm, react, verify, reflection, human, or your own. Repeatable.", "STRATEGY")
 ]
-Judge = Annotated[Text, _flag("The judge's model, or none.", "MODEL")]
-Trials = Annotated[Text, _flag("Tries of each task.", "N")]
-Split = Annotated[Text, _flag("Which of the domain's splits.", "NAME")]
-TaskIds = Annotated[Text, _flag("Only these tasks, with commas between.", "IDS")]
-Tasks = Annotated[Text, _flag("Your own tasks: JSON, JSON Lines or YAML.", "FILE")]
-Policy = Annotated[Several, _flag("published, none, a variant or a file. Repeatable.", "POLICY")]
+Judge = Annotated[Text, flag("The judge's model, or none.", "MODEL")]
+Trials = Annotated[Text, flag("Tries of each task.", "N")]
+Split = Annotated[Text, flag("Which of the domain's splits.", "NAME")]
+TaskIds = Annotated[Text, flag("Only these tasks, with commas between.", "IDS")]
+Tasks = Annotated[Text, flag("Your own tasks: JSON, JSON Lines or YAML.", "FILE")]
+Policy = Annotated[Several, flag("published, none, a variant or a file. Repeatable.", "POLICY")]
 Persona = Annotated[
     Several,
-    _flag("none, impatient, confused, terse, pushy, a file or your words. Repeatable.", "TEXT"),
+    flag("none, impatient, confused, terse, pushy, a file or your words. Repeatable.", "TEXT"),
 ]
-Temperature = Annotated[Text, _flag("The agent's; `default` sends none.", "X")]
-ReasoningEffort = Annotated[Text, _flag("The agent's.", "EFFORT")]
-MaxTokens = Annotated[Text, _flag("The agent's output cap.", "N")]
-Examples = Annotated[Text, _flag("Conversations for the few-shot agent.", "FILE")]
-Seed = Annotated[Text, _flag("For few-shot draws, and τ³'s request seeds.", "N")]
-MaxSteps = Annotated[Text, _flag("In place of the edition's step limit.", "N")]
-MaxErrors = Annotated[Text, _flag("In place of the edition's limit on tool errors.", "N")]
+Temperature = Annotated[Text, flag("The agent's; `default` sends none.", "X")]
+ReasoningEffort = Annotated[Text, flag("The agent's.", "EFFORT")]
+MaxTokens = Annotated[Text, flag("The agent's output cap.", "N")]
+Examples = Annotated[Text, flag("Conversations for the few-shot agent.", "FILE")]
+Seed = Annotated[Text, flag("For few-shot draws, and τ³'s request seeds.", "N")]
+MaxSteps = Annotated[Text, flag("In place of the edition's step limit.", "N")]
+MaxErrors = Annotated[Text, flag("In place of the edition's limit on tool errors.", "N")]
 
 # How it is run.
-Concurrency = Annotated[Text, _flag("Episodes in flight. By default it finds itself.", "N")]
-Rpm = Annotated[Text, _flag("Requests a minute, for each endpoint.", "N")]
-Tpm = Annotated[Text, _flag("Input plus output tokens a minute, for each endpoint.", "N")]
-Budget = Annotated[Text, _flag("US dollars for the whole run, across resumes; or none.", "USD")]
-Deadline = Annotated[Text, _flag("Stop after this long, such as 6h; or none.", "TIME")]
-Timeout = Annotated[Text, _flag("The limit on one request. Default: 10m.", "TIME")]
-Workers = Annotated[Text, _flag("Processes, under Ray.", "N")]
-Ray = Annotated[Text, _flag("The address of a Ray cluster; or none.", "ADDRESS")]
-Mirror = Annotated[Text, _flag("Also upload the run, to s3://… or the like; or none.", "URL")]
-Out = Annotated[Text, _flag("The run's folder. Default: a new one under runs/.", "RUN")]
+Concurrency = Annotated[Text, flag("Episodes in flight. By default it finds itself.", "N")]
+Rpm = Annotated[Text, flag("Requests a minute, for each endpoint.", "N")]
+Tpm = Annotated[Text, flag("Input plus output tokens a minute, for each endpoint.", "N")]
+Budget = Annotated[Text, flag("US dollars for the whole run, across resumes; or none.", "USD")]
+Deadline = Annotated[Text, flag("Stop after this long, such as 6h; or none.", "TIME")]
+Timeout = Annotated[Text, flag("The limit on one request. Default: 10m.", "TIME")]
+Workers = Annotated[Text, flag("Processes, under Ray.", "N")]
+Ray = Annotated[Text, flag("The address of a Ray cluster; or none.", "ADDRESS")]
+Mirror = Annotated[Text, flag("Also upload the run, to s3://… or the like; or none.", "URL")]
+Out = Annotated[Text, flag("The run's folder. Default: a new one under runs/.", "RUN")]
 
 
 def _shared(

@@ -4,11 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tausweep.cli.options import StoredRun
-
-
-def _limit(help: str, metavar: str) -> object:
-    return typer.Option(help=help, metavar=metavar)
+from tausweep.cli.options import StoredRun, flag
 
 
 def _named(model: str | None) -> str | None:
@@ -21,10 +17,10 @@ def judge_option(help: str) -> object:
     return typer.Option(help=help, metavar="MODEL", callback=_named)
 
 
-Concurrency = Annotated[str | None, _limit("Episodes being judged at once.", "N")]
-Rpm = Annotated[str | None, _limit("Requests a minute. Default: the run's.", "N")]
-Tpm = Annotated[str | None, _limit("Input plus output tokens a minute. Default: the run's.", "N")]
-Budget = Annotated[str | None, _limit("US dollars for this judge, across tries.", "USD")]
+Concurrency = Annotated[str | None, flag("Episodes being judged at once.", "N")]
+Rpm = Annotated[str | None, flag("Requests a minute. Default: the run's.", "N")]
+Tpm = Annotated[str | None, flag("Input plus output tokens a minute. Default: the run's.", "N")]
+Budget = Annotated[str | None, flag("US dollars for this judge, across tries.", "USD")]
 
 
 def command(
