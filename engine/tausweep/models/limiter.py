@@ -10,7 +10,14 @@ from contextlib import suppress
 from tausweep.errors import EndpointError, Halted
 from tausweep.messages import Usage
 from tausweep.models.endpoint import Endpoint
-from tausweep.models.limits import Pace, RequestWindow, Starts, TokenBucket, Traffic
+from tausweep.models.limits import (
+    GUESSED_WINDOW_SECONDS,
+    Pace,
+    RequestWindow,
+    Starts,
+    TokenBucket,
+    Traffic,
+)
 
 Reserved = list[tuple[TokenBucket, float]]
 
@@ -85,8 +92,6 @@ class Limiter:
         """A 429: everyone waits as long as the provider asks, and then goes slower."""
         now = time.monotonic()
         self.refund(reserved)
-        if guessed := self._buckets.get("bytes"):
-            guessed.level = min(guessed.level, -size)  # or it would send more into the same refusal
         self._pace.refused()
         self._traffic.refused(size)
         self._paused_until = max(self._paused_until, now + (wait or 0))
@@ -101,6 +106,11 @@ class Limiter:
         elif self.limited and sent_at > self._adjusted_at and self._pace.cut():
             self._adjusted_at = now
         self._apply()
+        # A guessed gauge, above all a new one, would send its credit into the same refusal.
+        if guessed := self._buckets.get("bytes"):
+            guessed.level = min(guessed.level, -size)
+        elif self._guess and self._pace.crowded:
+            self._paused_until = max(self._paused_until, now + GUESSED_WINDOW_SECONDS)
 
     def refund(self, reserved: Reserved) -> None:
         for bucket, tokens in reserved:
@@ -191,7 +201,7 @@ class Limiter:
             rate = per_minute / 60 * self._pace.share * self.lease
             if kind == "requests":
                 self._window = self._window or RequestWindow()
-                self._window.set_rate(rate)
+                self._window.set_rate(rate, guessed=kind in self._guess)
             else:
                 if kind not in self._buckets:
                     self._buckets[kind] = TokenBucket(kind)

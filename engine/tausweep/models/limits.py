@@ -10,6 +10,8 @@ from tausweep.messages import Usage
 _WINDOW_SECONDS = 0.5
 """Providers enforce a minute's limit by the second. Two half-second bursts fit in that second
 even when the network bunches them, where whole-second bursts would overlap and be refused."""
+GUESSED_WINDOW_SECONDS = 0.1
+"""A guess is raised until it is refused, and then the rest of that burst is refused too."""
 _LEAST_AFTER_STRAYS = 0.7
 _CALM_AT_FIRST = 20.0
 _FEWEST_REQUESTS, _FEWEST_BYTES = 2.0, 10_000.0
@@ -22,8 +24,9 @@ class RequestWindow(Throttler):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(rate_limit=1)
 
-    def set_rate(self, per_second: float) -> None:
-        self.rate_limit = max(1, int(per_second * _WINDOW_SECONDS))
+    def set_rate(self, per_second: float, guessed: bool) -> None:
+        seconds = GUESSED_WINDOW_SECONDS if guessed else _WINDOW_SECONDS
+        self.rate_limit = max(1, int(per_second * seconds))
         # Below two a second each request is a burst of its own, and needs a margin for jitter.
         self.period = self.rate_limit / per_second + (0.005 if per_second < 2 else 0)
         self.retry_interval = max(0.001, self.period / 400)

@@ -106,6 +106,23 @@ def test_bare_refusals_show_which_kind_of_limit_it_is(simulate, limit, cost, see
     assert sum(at > 0.05 for at in refused) < 0.03 * len(served)
 
 
+@pytest.mark.parametrize("refused_size", [1000, 4000], ids=["requests", "bytes"])
+def test_a_fresh_guess_sends_no_burst_into_the_refusal(monkeypatch, refused_size):
+    monkeypatch.setattr(time, "monotonic", lambda: 1000.0)
+
+    async def main():
+        limiter = Limiter(Endpoint(name="lab", preset="generic", urls=()))
+        for size in [1000] * 200 + [refused_size] * 6:
+            await limiter.admit(size)
+        for _ in range(6):
+            limiter.refused([], refused_size, 1000.0, None)
+        waiting = [asyncio.create_task(limiter.admit(1000)) for _ in range(200)]
+        await asyncio.sleep(0)
+        return sum(each.done() for each in waiting)
+
+    assert asyncio.run(main()) == 0
+
+
 @pytest.mark.parametrize(("given", "usual"), [({}, 40), ({"rpm": 600}, 10)])
 def test_the_pace_comes_back_after_a_storm_of_refusals(simulate, given, usual):
     served, _ = simulate(lambda now, size: 10 < now < 70, 180, **given)
