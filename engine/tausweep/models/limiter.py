@@ -46,6 +46,7 @@ class Limiter:
         self._queue: deque[tuple[int, asyncio.Future[Reserved]]] = deque()
         self._pump: asyncio.Task[None] | None = None
         self._changed = asyncio.Event()
+        self._holding = False
         self._paused_until = self._adjusted_at = self._guessed_at = 0.0
         self._apply()
 
@@ -60,6 +61,11 @@ class Limiter:
         if self._window:
             rates.append(self._window.rate_limit / self._window.period)
         return min(rates, default=math.inf)
+
+    @property
+    def held(self) -> int:
+        """How many requests wait for a hold to be lifted."""
+        return len(self._queue) if self._holding else 0
 
     async def admit(self, size: int) -> Reserved:
         """Wait for the turn of a request of `size` bytes, and reserve its tokens."""
@@ -140,6 +146,12 @@ class Limiter:
                 turn = time.monotonic() + place / holders / self.per_second
                 self._paused_until = max(self._paused_until, turn)
 
+    def hold(self, holding: bool) -> None:
+        """Keep every request waiting, or let them go on at the usual pace."""
+        if holding != self._holding:
+            self._holding = holding
+            self._changed.set()
+
     def room(self) -> float:
         """How many more conversations the limits could keep moving, if they started now."""
         if time.monotonic() < self._paused_until:
@@ -176,7 +188,7 @@ class Limiter:
                     turn.set_result(self._reserve(size))
 
     def _delay(self, size: int) -> float:
-        delay = self._paused_until - time.monotonic()
+        delay = math.inf if self._holding else self._paused_until - time.monotonic()
         for bucket in self._buckets.values():
             delay = max(delay, bucket.delay(size))
         return delay

@@ -123,6 +123,21 @@ def test_a_fresh_guess_sends_no_burst_into_the_refusal(monkeypatch, refused_size
     assert asyncio.run(main()) == 0
 
 
+def test_held_requests_wait_and_then_keep_to_the_limit():
+    async def main():
+        limiter = Limiter(Endpoint(name="lab", preset="generic", urls=(), rpm=1))
+        limiter.hold(True)
+        waiting = [asyncio.create_task(limiter.admit(1000)) for _ in range(20)]
+        await asyncio.sleep(0.01)
+        assert (limiter.held, any(each.done() for each in waiting)) == (20, False)
+        limiter.hold(False)
+        await asyncio.wait_for(waiting[0], 30)
+        await asyncio.sleep(0.01)
+        assert (limiter.held, sum(each.done() for each in waiting)) == (0, 1)
+
+    asyncio.run(main())
+
+
 @pytest.mark.parametrize(("given", "usual"), [({}, 40), ({"rpm": 600}, 10)])
 def test_the_pace_comes_back_after_a_storm_of_refusals(simulate, given, usual):
     served, _ = simulate(lambda now, size: 10 < now < 70, 180, **given)

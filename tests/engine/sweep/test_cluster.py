@@ -6,6 +6,7 @@ import secrets
 import signal
 import subprocess
 import sys
+import time
 from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
@@ -59,6 +60,20 @@ async def noting(view):
     node = ray.get_runtime_context().get_node_id()
     Path("PIDS", f"{node}.{os.getpid()}.{note(2)}").touch()
     return await view.model(view.messages, tools=view.tools)
+"""
+
+ONE_SPENDS = """
+import asyncio
+from pathlib import Path
+
+async def agent(view):
+    try:
+        Path("FOLDER", "taken").mkdir()
+    except FileExistsError:
+        while not Path("FOLDER", "everyone").exists():
+            await asyncio.sleep(0.05)
+    while True:
+        await view.model(view.messages)
 """
 
 
@@ -172,6 +187,36 @@ def test_local_workers_play_a_users_domain_within_the_budget(env, tmp_path):
     run = tausweep.load_run(tmp_path / "run")
     assert set(run.episodes["reward"].to_pylist()) == {1}
     assert (len(run.episodes["domain"].unique()), run.record.launches[0].workers) == (2, 2)
+
+
+def test_a_worker_that_has_spent_its_share_waits_for_more(address, env, tmp_path):
+    (tmp_path / "spends.py").write_text(ONE_SPENDS.replace("FOLDER", str(tmp_path)))
+    (tmp_path / "sweep.toml").write_text(
+        'domains = ["hotel"]\nagents = ["mock/reference"]\ncustomers = ["mock/reference"]\n'
+        '[endpoints.mock.prices."*"]\ninput = 10\noutput = 10\n'
+    )
+    flags = ["--ray", address, "--concurrency", 2, "--budget", 5, "--out", tmp_path / "run"]
+    command = ["run", tmp_path / "sweep.toml", "--agent", f"{tmp_path}/spends.py:agent", *flags]
+
+    def spent():
+        stats = provider.stats()
+        return (stats["prompt_tokens"] + stats["completion_tokens"]) / 1e5
+
+    with (
+        mock_provider("--latency", 0.01) as provider,
+        started(provider, *command, env=env | {"MOCK_BASE_URL": provider.url}) as driver,
+    ):
+        wait_until_served(provider, 30, driver)
+        driver.send_signal(signal.SIGSTOP)
+        unattended = 0
+        while unattended < (unattended := spent()) < 5:
+            time.sleep(0.5)
+        driver.send_signal(signal.SIGCONT)
+        (tmp_path / "everyone").touch()
+        _, errors = driver.communicate(timeout=150)
+        assert (driver.returncode, "budget of $5" in errors) == (3, True), errors
+        assert 4.9 < spent() < 5.1
+    assert unattended < 5
 
 
 def test_a_cluster_that_is_not_there_is_said_at_once(tmp_path):

@@ -135,8 +135,6 @@ class Driver:
             books.replied(episode, line, model, cost)
             if episode in member.dealt:
                 member.dealt[episode].lines.append(line)
-        if report.overdrawn:
-            books.halt(books.allowance.over_budget())
         for setup, reason in report.given_up.items():
             books.give_up(self._sweep.plan[setup], reason)
         if report.rows is not None:

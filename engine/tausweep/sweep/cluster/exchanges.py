@@ -25,7 +25,7 @@ class Orders(NamedTuple):
     holders: int
     concurrency: int | None
     dollars: float
-    """Its share of what is left of the budget."""
+    """Its share of what is left of the budget. Past it, it waits for the next orders."""
     request_cost: float
     halt: str | None
     last: bool
@@ -44,6 +44,5 @@ class Report:
     wants: list[int] = field(default_factory=list)
     """For each lane, how many more jobs it could start."""
     on_their_way: int = 0
-    overdrawn: bool = False
-    """It has spent its share of the budget, and halted."""
+    """Requests sent, and those that wait only for more money."""
     status: Status | None = None

@@ -71,7 +71,7 @@ class Worker:
             await asyncio.sleep(_EXCHANGE_SECONDS)
         report, self._report = self._report, Report()
         report.rows, self._rows = to_batch(self._rows) if self._rows else None, []
-        report.given_up, report.on_their_way = self._given_up, scheduler.client.in_flight
+        report.given_up, report.on_their_way = self._given_up, self._on_their_way()
         # Twice what it has just started, so that the supply can double with each exchange.
         lanes = zip(scheduler.lanes, started, self._backlogs, strict=True)
         report.wants = [
@@ -91,8 +91,11 @@ class Worker:
         scheduler.concurrency = orders.concurrency
         unreported = sum(cost or 0.0 for *_, cost in self._report.replies)
         self._dollars, self._request_cost = orders.dollars - unreported, orders.request_cost
+        # A driver that has seen all the spending, and has not halted, can afford what was held.
+        holding = unreported > 0 and self._overdrawn()
         for limiter in scheduler.client.limiters.values():
             limiter.set_lease(orders.place, orders.holders)
+            limiter.hold(holding)
         for lane, setup, task_id, trial, recalled in orders.assignments:
             job = Job(self._plan[setup], self._tasks[setup][task_id], trial)
             self._backlogs[lane].append(job)
@@ -101,6 +104,13 @@ class Worker:
             scheduler.halt(orders.halt or "the run is over")
             for each in scheduler.lanes:
                 scheduler.next_job(each)  # hands back the jobs that have not started
+
+    def _on_their_way(self) -> int:
+        client = self._scheduler.client
+        return client.in_flight + sum(limiter.held for limiter in client.limiters.values())
+
+    def _overdrawn(self) -> bool:
+        return overdrawn(self._dollars, self._on_their_way(), self._request_cost)
 
     def may_start(self, job: Job) -> bool:
         return True
@@ -111,9 +121,10 @@ class Worker:
     def replied(self, episode_id: str, line: bytes, model: str, cost: float | None) -> None:
         self._report.replies.append((episode_id, line, model, cost))
         self._dollars -= cost or 0.0
-        if overdrawn(self._dollars, self._scheduler.client.in_flight, self._request_cost):
-            self._report.overdrawn = True
-            self._scheduler.halt("the budget is used up")
+        # Only the driver may halt the run, since the other workers' shares may be unspent.
+        if self._overdrawn():
+            for limiter in self._scheduler.client.limiters.values():
+                limiter.hold(True)
 
     def scored(self, job: Job, row: Row) -> None:
         self._rows.append(row)
