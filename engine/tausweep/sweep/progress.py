@@ -34,11 +34,6 @@ class Progress:
         return left * self.elapsed / self.finished if self.finished else None
 
 
-def overdrawn(left: float, on_their_way: int, request_cost: float) -> bool:
-    """Whether the requests on their way, and one more, would probably cost more than is left."""
-    return (on_their_way + 0.5) * request_cost >= left
-
-
 class Allowance:
     """The budget and the deadline. Both prefer finishing conversations to starting them."""
 
@@ -80,7 +75,8 @@ class Allowance:
         return None
 
     def forbids_requests(self, on_their_way: int) -> str | None:
-        if self.budget and overdrawn(self.left, on_their_way, self.request_cost):
+        """The reason, if those on their way and one more would probably pass a limit."""
+        if self.budget and (on_their_way + 0.5) * self.request_cost >= self.left:
             return self.over_budget()
         late = self.deadline and self.progress.elapsed >= self.deadline
         return self.past_deadline() if late else None

@@ -64,6 +64,7 @@ async def noting(view):
 
 ONE_SPENDS = """
 import asyncio
+import time
 from pathlib import Path
 
 async def agent(view):
@@ -71,7 +72,10 @@ async def agent(view):
         Path("FOLDER", "taken").mkdir()
     except FileExistsError:
         while not Path("FOLDER", "everyone").exists():
-            await asyncio.sleep(0.05)
+            if Path("FOLDER", "freeze").exists():
+                time.sleep(0.05)
+            else:
+                await asyncio.sleep(0.05)
     while True:
         await view.model(view.messages)
 """
@@ -189,7 +193,8 @@ def test_local_workers_play_a_users_domain_within_the_budget(env, tmp_path):
     assert (len(run.episodes["domain"].unique()), run.record.launches[0].workers) == (2, 2)
 
 
-def test_a_worker_that_has_spent_its_share_waits_for_more(address, env, tmp_path):
+@pytest.mark.parametrize("stalled", ["driver", "other worker"])
+def test_a_worker_that_has_spent_its_share_waits_for_more(address, env, tmp_path, stalled):
     (tmp_path / "spends.py").write_text(ONE_SPENDS.replace("FOLDER", str(tmp_path)))
     (tmp_path / "sweep.toml").write_text(
         'domains = ["hotel"]\nagents = ["mock/reference"]\ncustomers = ["mock/reference"]\n'
@@ -207,7 +212,10 @@ def test_a_worker_that_has_spent_its_share_waits_for_more(address, env, tmp_path
         started(provider, *command, env=env | {"MOCK_BASE_URL": provider.url}) as driver,
     ):
         wait_until_served(provider, 30, driver)
-        driver.send_signal(signal.SIGSTOP)
+        if stalled == "driver":
+            driver.send_signal(signal.SIGSTOP)
+        else:
+            (tmp_path / "freeze").touch()
         unattended = 0
         while unattended < (unattended := spent()) < 5:
             time.sleep(0.5)
@@ -216,7 +224,7 @@ def test_a_worker_that_has_spent_its_share_waits_for_more(address, env, tmp_path
         _, errors = driver.communicate(timeout=150)
         assert (driver.returncode, "budget of $5" in errors) == (3, True), errors
         assert 4.9 < spent() < 5.1
-    assert unattended < 5
+    assert unattended < 4.5
 
 
 def test_a_cluster_that_is_not_there_is_said_at_once(tmp_path):

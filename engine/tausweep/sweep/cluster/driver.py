@@ -1,6 +1,7 @@
 """The driver: it deals out jobs, writes down what comes back, and outlives any worker."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -31,6 +32,10 @@ class _Member:
     actor: Any
     dealt: dict[str, _Dealt] = field(default_factory=dict)
     latest: Report = field(default_factory=Report)
+    lease: float = 0.0
+    """The dollars of its last orders, less what it has since reported."""
+    at_stake: float = 0.0
+    """The most that it may have spent by its next report."""
 
 
 class Driver:
@@ -102,17 +107,29 @@ class Driver:
         if concurrency:
             share, rest = divmod(concurrency, len(self._alive))
             concurrency = share + (self._alive.index(member) < rest)
-        allowance = self._books.allowance
         return Orders(
             assignments=assignments,
             place=holders.index(member),
             holders=len(holders),
             concurrency=concurrency,
-            dollars=allowance.left / len(holders),
-            request_cost=allowance.request_cost,
+            dollars=self._renew_lease(member),
+            request_cost=self._books.allowance.request_cost,
             halt=self._halt,
             last=last,
         )
+
+    def _renew_lease(self, member: _Member) -> float:
+        """Enough for its requests on their way, and an equal share of the rest."""
+        allowance = self._books.allowance
+        if not allowance.budget:
+            return math.inf
+        spare = allowance.left - self.requests_on_their_way() * allowance.request_cost
+        fair = member.latest.on_their_way * allowance.request_cost + spare / len(self._alive)
+        unpromised = allowance.left - sum(m.at_stake for m in self._alive if m is not member)
+        lease = max(0.0, min(fair, unpromised))
+        # Until these orders reach it, it goes on spending the old lease.
+        member.at_stake, member.lease = max(lease, member.lease), lease
+        return lease
 
     def _deal(self, member: _Member) -> list[Assignment]:
         books, assignments = self._books, []
@@ -133,6 +150,7 @@ class Driver:
         books = self._books
         for episode, line, model, cost in report.replies:
             books.replied(episode, line, model, cost)
+            member.lease -= cost or 0.0
             if episode in member.dealt:
                 member.dealt[episode].lines.append(line)
         for setup, reason in report.given_up.items():

@@ -18,7 +18,6 @@ from tausweep.sweep.lanes import make_lanes
 from tausweep.sweep.local import hosts_of, room_for_connections
 from tausweep.sweep.plan import Job, Planned
 from tausweep.sweep.players import Status
-from tausweep.sweep.progress import overdrawn
 from tausweep.sweep.scheduler import Scheduler
 
 _EXCHANGE_SECONDS = 0.025
@@ -91,8 +90,7 @@ class Worker:
         scheduler.concurrency = orders.concurrency
         unreported = sum(cost or 0.0 for *_, cost in self._report.replies)
         self._dollars, self._request_cost = orders.dollars - unreported, orders.request_cost
-        # A driver that has seen all the spending, and has not halted, can afford what was held.
-        holding = unreported > 0 and self._overdrawn()
+        holding = self._overdrawn()
         for limiter in scheduler.client.limiters.values():
             limiter.set_lease(orders.place, orders.holders)
             limiter.hold(holding)
@@ -110,7 +108,8 @@ class Worker:
         return client.in_flight + sum(limiter.held for limiter in client.limiters.values())
 
     def _overdrawn(self) -> bool:
-        return overdrawn(self._dollars, self._on_their_way(), self._request_cost)
+        # No margin, unlike the driver's test: until that halts the run, each fair share passes.
+        return self._on_their_way() * self._request_cost >= self._dollars
 
     def may_start(self, job: Job) -> bool:
         return True
