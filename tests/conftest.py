@@ -1,6 +1,7 @@
 """Keeps every test on loopback, away from the developer's keys, data and proxies."""
 
 import os
+from pathlib import Path
 
 from hypothesis import settings
 
@@ -27,3 +28,30 @@ os.environ |= {
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--passed",
+        type=Path,
+        metavar="FILE",
+        help="Leave out the tests that this file lists, and add to it those that pass.",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if (file := config.getoption("passed")) and file.exists():
+        passed = set(file.read_text("utf-8").splitlines())
+        config.hook.pytest_deselected(items=[each for each in items if _name(each) in passed])
+        items[:] = [each for each in items if _name(each) not in passed]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if file := config.getoption("passed"):
+        with file.open("a", encoding="utf-8") as lines:
+            lines.writelines(f"{_name(each)}\n" for each in terminalreporter.getreports("passed"))
+
+
+def _name(test):
+    """pytest-xdist adds a test's group to its id."""
+    return test.nodeid.removesuffix("@ray")

@@ -1,22 +1,41 @@
 """What tests share: the reference data, the command line and loopback servers."""
 
+import atexit
 import gzip
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from tausweep.catalog.data import editions, folder_of, is_present, load_source
+
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
-REFERENCE = SHARED / "reference"
 PUBLISHED = {"1": 0.420, "2": 0.273, "3": 0.220, "4": 0.200}
 TAUSWEEP = [sys.executable, "-m", "tausweep"]
+
+
+def _fetched():
+    """Links to what `tausweep data fetch` brought, in a folder where a test may safely write."""
+    folder = Path(tempfile.mkdtemp(prefix="tausweep-test-data-"))
+    atexit.register(shutil.rmtree, folder)
+    for source in filter(is_present, map(load_source, editions())):
+        top = Path(source.name).parts[0]
+        if not (folder / top).exists():
+            (folder / top).symlink_to(folder_of(source).parents[source.name.count("/")] / top)
+    return folder
+
+
+REFERENCE = SHARED / "reference" if (SHARED / "reference").is_dir() else _fetched()
+"""The tests' data folder. Beside the published data, the one in ../shared has test vectors."""
+_HAS_DATA = all((REFERENCE / edition).is_dir() for edition in ("tau1", "tau3"))
 
 
 def absent(what):
@@ -27,9 +46,11 @@ def absent(what):
 
 
 def reference(name=""):
-    """A path in the reference data. The test skips where there is none."""
-    if not REFERENCE.is_dir():
-        absent("the reference data in ../shared")
+    """A path in the published data or the test vectors. The test skips where it is absent."""
+    if not _HAS_DATA:
+        absent("the published data, which `tausweep data fetch` downloads")
+    if not (REFERENCE / name).exists():
+        absent("the test vectors in ../shared")
     return REFERENCE / name
 
 
@@ -38,6 +59,12 @@ def reference_json(name):
     raw = reference(name).read_bytes()
     raw = gzip.decompress(raw) if name.endswith(".gz") else raw
     return [json.loads(line) for line in raw.splitlines()] if ".jsonl" in name else json.loads(raw)
+
+
+def shared_tool(name):
+    """The path of a stand-in provider in ../shared. The test skips where there is none."""
+    script = SHARED / "tools" / f"{name}.py"
+    return script if script.is_file() else absent("the stand-in providers in ../shared")
 
 
 def program(name):
@@ -83,9 +110,7 @@ def serving(*command):
 
 def recorded_provider(*options):
     """The provider that replays GPT-4o's 200 published airline conversations."""
-    reference()
-    script = SHARED / "tools" / "recorded_provider.py"
-    return serving(sys.executable, script, "--lifetime", 600, *options)
+    return serving(sys.executable, shared_tool("recorded_provider"), "--lifetime", 600, *options)
 
 
 def mock_provider(*options):
