@@ -35,7 +35,7 @@ def published_domain(
 ) -> Domain:
     """`more` are further fields of `Domain`."""
     splits = read_json(f"{name}/split_tasks.json")
-    judge = _judge_prompts()
+    judge = judge_prompts()
     domain: Domain = Domain(
         name=f"tau3-{name}",
         policy=policy or read_text(f"{name}/policy.md"),
@@ -47,7 +47,7 @@ def published_domain(
             for split in sorted(splits, key=lambda split: (split != "base", len(splits[split])))
         },
         rules=RULES,
-        prompts=_system_prompts(with_user_tools=user_tools is not None) | judge,
+        prompts=system_prompts(with_user_tools=user_tools is not None) | judge,
         read_tasks=lambda parsed: read_tasks(domain, parsed),
         provenance=SOURCE.provenance | {"judge_prompts": "published" if judge else "default"},
         **more,
@@ -63,7 +63,7 @@ def _split(path: str, ids: Sequence[str]) -> list[Task]:
     return [read_task(entry) for entry in select(SOURCE.read(path), set(ids))]
 
 
-def _system_prompts(*, with_user_tools: bool) -> dict[str, str]:
+def system_prompts(*, with_user_tools: bool) -> dict[str, str]:
     suffix = "_tools" if with_user_tools else ""
     guidelines = read_text(f"user_simulator/simulation_guidelines{suffix}.md")
     return {
@@ -78,7 +78,7 @@ def _system_prompts(*, with_user_tools: bool) -> dict[str, str]:
     }
 
 
-def _judge_prompts() -> dict[str, str]:
+def judge_prompts() -> dict[str, str]:
     """Empty, so that the engine's own serve, in a data folder that was made without them."""
     try:
         prompts = read_json("prompts.json")

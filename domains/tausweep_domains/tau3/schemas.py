@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from tausweep_domains.published.common import Json
+from tausweep_domains.tau1.python_files import within
 
 _SCALARS = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
 _SECTION = re.compile(r"^(Args|Returns|Raises):$", re.MULTILINE)
@@ -16,15 +17,22 @@ _ARGUMENT = re.compile(r"(\w+)(?: \(.*?\))?: *(.*)")
 
 def read_schemas(tools: bytes, data_model: bytes = b"") -> list[Json]:
     """The `tools` array for each method marked `@is_tool(…)`, in source order."""
-    definitions = _definitions(ast.parse(data_model))
-    classes = (node for node in ast.parse(tools).body if isinstance(node, ast.ClassDef))
-    methods = (node for each in classes for node in each.body if isinstance(node, ast.FunctionDef))
-    return [_tool(method, _Types(definitions)) for method in methods if _is_tool(method)]
+    return schemas_in(ast.parse(tools), ast.parse(data_model))
 
 
-def _is_tool(method: ast.FunctionDef) -> bool:
-    calls = (each for each in method.decorator_list if isinstance(each, ast.Call))
-    return any(ast.unparse(call.func) == "is_tool" for call in calls)
+def schemas_in(root: ast.AST, data_model: ast.Module) -> list[Json]:
+    definitions = _definitions(data_model)
+    return [_tool(method, _Types(definitions)) for method, _ in marked(root, "is_tool")]
+
+
+def marked(root: ast.AST, decorator: str) -> list[tuple[ast.FunctionDef, ast.Call]]:
+    """The methods under `root` that have this decorator, each with its call."""
+    return [
+        (method, call)
+        for method in within(root, ast.FunctionDef)
+        for call in method.decorator_list
+        if isinstance(call, ast.Call) and ast.unparse(call.func) == decorator
+    ]
 
 
 def _definitions(module: ast.Module) -> dict[str, ast.ClassDef | ast.expr]:

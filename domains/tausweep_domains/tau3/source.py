@@ -26,9 +26,9 @@ def build(upstream: Mapping[str, bytes]) -> dict[str, bytes]:
     verify_built_ins(code)
     files = {_local_name(p): data for p, data in upstream.items() if not p.startswith(_CODE)}
     for name, paths in _TOOL_FILES.items():
-        files[name] = _json(read_schemas(*(code[f"domains/{path}"] for path in paths)))
+        files[name] = json_file(read_schemas(*(code[f"domains/{path}"] for path in paths)))
     judge = read_judge_prompts(code["evaluator/evaluator_nl_assertions.py"])
-    return files | {"prompts.json": _json({"judge": judge})}
+    return files | {"prompts.json": json_file({"judge": judge})}
 
 
 def _local_name(path: str) -> str:
@@ -36,7 +36,7 @@ def _local_name(path: str) -> str:
     return f"{name}.gz" if name in _GZIPPED else name
 
 
-def _json(value: Any) -> bytes:
+def json_file(value: Any) -> bytes:
     return f"{json.dumps(value, indent=2, ensure_ascii=False)}\n".encode()
 
 

@@ -21,6 +21,8 @@ COMPONENTS: dict[str, Literal["db", "outputs", "assertions", "actions", "judge"]
     "ACTION": "actions",
     "NL_ASSERTION": "judge",
 }
+MERGE_DATA, OFFER_TOOLS = "merge_data", "offer_user_tools"
+_FIELDS = {MERGE_DATA: "initial_state.initialization_data.agent_data", OFFER_TOOLS: "user_tools"}
 
 # A line break cannot be inside a JSON string, so in the published layout these bound a task.
 _TASK_START = re.compile(rb'\n  \{\n    "id": "([^"\\]*)",')
@@ -40,7 +42,8 @@ def read_tasks(domain: Domain, parsed: Any) -> list[Task] | None:
     entries = parsed.get("tasks") if isinstance(parsed, dict) else parsed
     if not isinstance(entries, list) or not any(map(_looks_published, entries)):
         return None
-    tasks = [read_task(entry, position) for position, entry in enumerate(entries, 1)]
+    per_task = MERGE_DATA in domain.helpers
+    tasks = [read_task(entry, at, per_task=per_task) for at, entry in enumerate(entries, 1)]
     for task in tasks:
         _check_names(domain, task)
         _rehearse(domain, task)
@@ -51,7 +54,8 @@ def _looks_published(entry: Any) -> bool:
     return isinstance(entry, dict) and ("user_scenario" in entry or "evaluation_criteria" in entry)
 
 
-def read_task(entry: Any, position: int = 0) -> Task:
+def read_task(entry: Any, position: int = 0, *, per_task: bool = False) -> Task:
+    """`per_task` is for a domain in which a task brings data and chooses the customer's tools."""
     try:
         published = PublishedTask.model_validate(entry)
     except ValidationError as error:
@@ -62,7 +66,7 @@ def read_task(entry: Any, position: int = 0) -> Task:
         where = repr(entry["id"]) if named else f"number {position}"
         raise UsageError(f"Task {where}{field and f', {field}'}: {fault}.") from None
     state = published.initial_state or InitialState()
-    _refuse_unsupported(published.id, state)
+    _refuse_unsupported(published.id, state, per_task=per_task)
     criteria = published.evaluation_criteria or Criteria(reward_basis=())
     return Task(
         published.id,
@@ -72,10 +76,7 @@ def read_task(entry: Any, position: int = 0) -> Task:
             for a in criteria.actions or ()
         ),
         tuple(criteria.communicate_info or ()),
-        setup=tuple(
-            Action(call.func_name, call.arguments, by=SIDES[call.env_type])
-            for call in state.initialization_actions or ()
-        ),
+        setup=tuple(_setup(state, published.user_tools if per_task else None)),
         assertions=tuple(
             Assertion(call.func_name, call.arguments, expected=call.assert_value)
             for call in criteria.env_assertions or ()
@@ -84,6 +85,16 @@ def read_task(entry: Any, position: int = 0) -> Task:
         basis=tuple(COMPONENTS[name] for name in _counted(criteria)),
         source=entry,
     )
+
+
+def _setup(state: InitialState, user_tools: list[str] | None) -> Iterator[Action]:
+    """Initial data and the customer's tools are steps, so they are hashed and stored as such."""
+    if data := (state.initialization_data or {}).get("agent_data"):
+        yield Action(MERGE_DATA, {"data": data})
+    for call in state.initialization_actions or ():
+        yield Action(call.func_name, call.arguments, by=SIDES[call.env_type])
+    if user_tools is not None:
+        yield Action(OFFER_TOOLS, {"names": user_tools})
 
 
 def _counted(criteria: Criteria) -> list[str]:
@@ -115,8 +126,12 @@ def _refusal(task_id: str, field: str, fault: str) -> UsageError:
     return UsageError(f"Task {task_id!r}, {field}: {fault}.")
 
 
-def _refuse_unsupported(task_id: str, state: InitialState) -> None:
-    if any((state.initialization_data or {}).values()):
+def _refuse_unsupported(task_id: str, state: InitialState, *, per_task: bool) -> None:
+    data = state.initialization_data or {}
+    if per_task and data.get("user_data"):
+        fault = "both sides share one database. Move the records to agent_data"
+        raise _refusal(task_id, "initial_state.initialization_data.user_data", fault)
+    if not per_task and any(data.values()):
         fault = "tausweep does not merge data into the database. Use initialization_actions"
         raise _refusal(task_id, "initial_state.initialization_data", fault)
     if state.message_history:
@@ -126,7 +141,11 @@ def _refuse_unsupported(task_id: str, state: InitialState) -> None:
 
 def _check_names(domain: Domain, task: Task) -> None:
     offered = (task.source or {}).get("user_tools")
-    if offered is not None and set(offered) != domain.toolboxes["user"].keys():
+    if (
+        offered is not None
+        and not domain.offers
+        and set(offered) != domain.toolboxes["user"].keys()
+    ):
         fault = "tausweep gives the customer all of the domain's tools. Set it to null"
         raise _refusal(task.id, "user_tools", fault)
     for position, action in enumerate(task.actions):
@@ -143,8 +162,10 @@ def _rehearse(domain: Domain, task: Task) -> None:
     if not (task.setup or task.assertions):
         return
     world = domain.new_world()
-    for position, action in enumerate(task.setup):
-        with _blamed(task, f"initial_state.initialization_actions.{position}", action.name):
+    merges = bool(task.setup) and task.setup[0].name == MERGE_DATA
+    for position, action in enumerate(task.setup, -merges):
+        field = f"initial_state.initialization_actions.{position}"
+        with _blamed(task, _FIELDS.get(action.name, field), action.name):
             if action.name not in domain.helpers and action.name not in domain.toolboxes[action.by]:
                 raise LookupError(f"{domain.name} has no such function")
             world.helper(action.name, action.arguments, action.by)
@@ -161,4 +182,4 @@ def _blamed(task: Task, field: str, function: str) -> Iterator[None]:
         yield
     except Exception as error:
         fault = f"{function!r} cannot run ({error}). Correct its func_name or arguments"
-        raise _refusal(task.id, field, fault) from None
+        raise _refusal(task.id, field, str(error) if function in _FIELDS else fault) from None

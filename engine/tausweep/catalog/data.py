@@ -41,6 +41,8 @@ class DataSource:
     """The SHA-256 of each upstream file that is needed, by its path in the repository."""
     build: Callable[[Files], Files] = field(repr=False)
     """From those files, verified, to the folder's. Names that end in `.gz` are gzipped later."""
+    within: "DataSource | None" = field(default=None, kw_only=True)
+    """The edition of which this is an optional part. `tau3-x` is kept in the folder `tau3/x`."""
 
     def read(self, relative_path: str) -> bytes:
         """A file of the edition, gunzipped. If its folder is absent, it is downloaded first."""
@@ -85,6 +87,8 @@ def load_source(edition: str) -> DataSource:
 
 
 def folder_of(source: DataSource) -> Path:
+    if source.within:
+        return folder_of(source.within) / source.name.removeprefix(f"{source.within.name}-")
     if chosen := os.environ.get("TAUSWEEP_DATA", "").strip():
         return Path(chosen).expanduser() / source.name
     import platformdirs
@@ -103,6 +107,8 @@ def fetch(source: DataSource, *, force: bool = False) -> bool:
     """Download the edition unless it is there, and say whether this call did."""
     if is_present(source) and not force:
         return False
+    if source.within:
+        fetch(source.within)
     with _writing(source):
         # Another process may have finished while this one waited for the lock.
         if is_present(source) and not force:
@@ -114,11 +120,15 @@ def fetch(source: DataSource, *, force: bool = False) -> bool:
 
 def import_checkout(checkout: Path, sources: list[DataSource]) -> DataSource:
     """Build the folder of whichever edition `checkout` is a clone of."""
-    source = _recognise(checkout, sources)
+    source = _recognise(checkout, [each for each in sources if not each.within])
+    import_source(checkout, source)
+    return source
+
+
+def import_source(checkout: Path, source: DataSource) -> None:
     files = {path: _from_checkout(source, checkout, path) for path in source.pins}
     with _writing(source):
         _install(source, files)
-    return source
 
 
 def _recognise(checkout: Path, sources: list[DataSource]) -> DataSource:

@@ -50,7 +50,9 @@ class Cast:
     examples: Sequence[str] = ()
     judged: bool = True
     """If not, the judge's component is left out of the reward."""
-    _customer_systems: dict[str, Message] = field(default_factory=dict, init=False, repr=False)
+    _customer_systems: dict[tuple[str, str], Message] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     @cached_property
     def agent_system(self) -> Message:
@@ -59,13 +61,14 @@ class Cast:
         return Message.system(self.domain.prompt("agent.system", policy=self.policy))
 
     def customer_system(self, task: Task) -> Message:
-        if task.instruction not in self._customer_systems:
+        name = "user.react_system" if self.customer == "react" else "user.system"
+        if f"{name}_without_tools" in self.domain.prompts and not self.domain.user_schemas(task):
+            name += "_without_tools"
+        if (key := (name, task.instruction)) not in self._customer_systems:
             block = self.domain.prompt("user.instruction_block", instruction=task.instruction)
-            name = "user.react_system" if self.customer == "react" else "user.system"
             text = self.domain.prompt(name, instruction_block=block)
-            system = Message.system(customers.with_persona(text, self.persona))
-            self._customer_systems[task.instruction] = system
-        return self._customer_systems[task.instruction]
+            self._customer_systems[key] = Message.system(customers.with_persona(text, self.persona))
+        return self._customer_systems[key]
 
     def speakers(self, task: Task) -> dict[Side, Callable[[Any], Any]]:
         if self.agent not in BASELINES:
@@ -80,6 +83,7 @@ class Cast:
         return [
             *_AGENT_PROMPTS.get(str(self.agent), ("agent.system",)),
             *_CUSTOMER_PROMPTS.get(str(self.customer), ("user.system",)),
+            *(name for name in self.domain.prompts if name.endswith("_without_tools")),
             "user.instruction_block",
             *(("judge.system", "judge.user") if self.judged else ()),
         ]

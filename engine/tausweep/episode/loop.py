@@ -29,7 +29,7 @@ class Episode:
         self.conversation = Conversation(cast.domain, task)
         self.speakers = cast.speakers(task)
         self.systems = {"agent": cast.agent_system, "user": cast.customer_system(task)}
-        tools = cast.domain.schemas
+        tools = {"agent": cast.domain.schemas["agent"], "user": cast.domain.user_schemas(task)}
         self.views: dict[Side, View] = {
             "agent": AgentView([], tools["agent"], models["agent"], f"a{seed}", cast.policy),
             "user": CustomerView([], tools["user"], models["user"], f"u{seed}", task.instruction),

@@ -39,6 +39,9 @@ def score(conversation: Conversation, verdicts: Sequence[Check] = ()) -> Score:
     """
     domain, task, world = conversation.domain, conversation.task, conversation.world
     goal = domain.goal(task)
+    if domain.settle:
+        world = world.fork()
+        domain.settle(world.db)
     matches = overlay_hash(world.db) == goal.hash
     diff = [] if matches else differences(goal.world.db, world.db, domain.canonical)
     checks = [Check("db", "database", matches, "db" in task.basis)]

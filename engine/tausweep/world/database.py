@@ -178,11 +178,16 @@ class Table(MutableMapping[str, Any]):
 
 
 class Database:
-    """An episode's tables, as `db.orders` or `db["orders"]`."""
+    """An episode's tables, as `db.orders` or `db["orders"]`.
+
+    `db.scratch` is a dict for what tools remember within an episode. It is never scored or stored.
+    """
 
     def __init__(self, base: Base) -> None:
         self._base = base
         self._tables = {name: Table(table) for name, table in base.tables.items()}
+        self._scratch: dict[str, Any] = {}
+        self.scratch = self._scratch
         self.__dict__.update(self._tables)
 
     def __getitem__(self, name: str) -> Table:
@@ -199,6 +204,7 @@ class Database:
 def fork(db: Database) -> Database:
     """An independent copy, at the cost of the overlay."""
     twin = Database(db._base)
+    twin._scratch.update(clone(db._scratch))
     for name, table in db._tables.items():
         for key, record in table._overlay.items():
             twin[name]._overlay[key] = record if record is _DELETED else clone(record)

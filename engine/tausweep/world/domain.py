@@ -1,7 +1,7 @@
 """A domain: data, tools, a policy and tasks."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from string import Template
@@ -51,6 +51,13 @@ class Domain:
     """The customer's own tools."""
     sync: Callable[[Database], None] | None = None
     """Runs after each successful call, to keep the two sides' tables in step."""
+    prepare: Callable[[Database, Task], None] | None = None
+    """Runs before a task's `setup`, for what follows from the task itself."""
+    settle: Callable[[Database], None] | None = None
+    """Turns a copy of an episode's final state into the one that is compared with the goal."""
+    offers: Callable[[Task], Collection[str] | None] | None = None
+    """The names of the customer's tools that a task offers, or None for all. Any runs if called.
+    A customer who is offered none gets the prompt `user.system_without_tools`, if there is one."""
     helpers: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Functions of the database for tasks' `setup` and `assertions`. No model can call them."""
     canonical: Canonical = canonical_json
@@ -71,6 +78,7 @@ class Domain:
     def __post_init__(self) -> None:
         self._splits: dict[str, Sequence[Task]] = {}
         self._goals: dict[int, tuple[Task, Goal]] = {}
+        self._offered: dict[frozenset[str], ToolSchemas] = {}
         self.toolboxes: dict[Side, dict[str, Tool]] = {}
         sides: dict[Side, Sequence[Tool]] = {"agent": self.tools, "user": self.user_tools}
         for side, tools in sides.items():
@@ -86,7 +94,19 @@ class Domain:
     @cached_property
     def schemas(self) -> dict[Side, ToolSchemas]:
         boxes = self.toolboxes.items()
-        return {side: ToolSchemas([t.schema for t in box.values()]) for side, box in boxes}
+        return {
+            side: ToolSchemas([t.schema for t in box.values() if not t.hidden])
+            for side, box in boxes
+        }
+
+    def user_schemas(self, task: Task) -> ToolSchemas:
+        """The tools that this task's customer is offered."""
+        if (names := self.offers(task) if self.offers else None) is None:
+            return self.schemas["user"]
+        if (key := frozenset(names)) not in self._offered:
+            chosen = [each for each in self.schemas["user"] if each["function"]["name"] in key]
+            self._offered[key] = ToolSchemas(chosen)
+        return self._offered[key]
 
     @property
     def splits(self) -> list[str]:
@@ -116,7 +136,10 @@ class Domain:
         """A fresh world: the base data, then the set-up actions of the task, if one is given."""
         world = World(self, Database(self.base))
         if task is not None:
-            for action in (task if isinstance(task, Task) else self.task(str(task))).setup:
+            task = task if isinstance(task, Task) else self.task(str(task))
+            if self.prepare:
+                self.prepare(world.db, task)
+            for action in task.setup:
                 world.helper(action.name, action.arguments, action.by)
         return world
 
@@ -132,4 +155,5 @@ class Domain:
 
     def prompt(self, name: str, /, **values: object) -> str:
         """A template, with its `${placeholders}` filled."""
-        return Template(self.prompts.get(name, DEFAULT_PROMPTS[name])).safe_substitute(values)
+        template = self.prompts[name] if name in self.prompts else DEFAULT_PROMPTS[name]
+        return Template(template).safe_substitute(values)

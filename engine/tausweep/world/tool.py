@@ -38,6 +38,8 @@ class Tool:
     published: Json | None = None
     """The entry of the `tools` array, where a benchmark fixes it. Arguments then reach the
     function unchecked. Otherwise the signature gives the schema, and is enforced."""
+    hidden: bool = False
+    """No model is offered it, but it runs when called by name."""
 
     @cached_property
     def name(self) -> str:

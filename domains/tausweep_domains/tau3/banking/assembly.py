@@ -1,0 +1,54 @@
+"""The domain, put together around a retrieval configuration's policy and tools."""
+
+import json
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from tausweep import Domain, Task, Tool
+from tausweep_domains.published.common import Json
+from tausweep_domains.tau3 import edition
+from tausweep_domains.tau3.banking.source import CHECKSUMS, read_json
+from tausweep_domains.tau3.rules import RULES
+from tausweep_domains.tau3.source import SOURCE as EDITION
+from tausweep_domains.tau3.tasks import read_task, read_tasks
+
+_EMPTY_TABLES = (
+    *("agent_discoverable_tools", "user_discoverable_tools", "user_discoverable_tool_calls"),
+    *("human_transfer_requests", "debit_card_disputes", "task_config"),
+)
+
+
+def banking(policy: str, search_tools: Sequence[Tool] = (), **more: Any) -> Domain:
+    """`search_tools` are offered first. `more` are further fields of `Domain`."""
+    judge = edition.judge_prompts()
+    without_tools = edition.system_prompts(with_user_tools=False)["user.system"]
+    provenance = EDITION.provenance
+    provenance["checksums"] |= CHECKSUMS
+    domain: Domain = Domain(
+        name="tau3-banking",
+        policy=policy,
+        tools=[*search_tools],
+        data=_tables,
+        tasks={"base": _tasks},
+        rules=RULES,
+        prompts=edition.system_prompts(with_user_tools=True)
+        | {"user.system_without_tools": without_tools}
+        | judge,
+        read_tasks=lambda parsed: read_tasks(domain, parsed),
+        provenance=provenance | {"judge_prompts": "published" if judge else "default"},
+        **more,
+    )
+    return domain
+
+
+@cache
+def _tables() -> Json:
+    tables = {name: table["data"] for name, table in read_json("db.json.gz").items()}
+    return tables | {name: {} for name in _EMPTY_TABLES}
+
+
+@cache
+def _tasks() -> list[Task]:
+    texts = read_json("task_files.json.gz").values()
+    return [read_task(json.loads(text), per_task=True) for text in texts]
