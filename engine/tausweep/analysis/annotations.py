@@ -100,7 +100,9 @@ def _read(run: Run, name: str, columns: list[str]) -> Iterable[tuple[Any, ...]]:
     try:
         with pq.ParquetFile(file) as stored:
             table = stored.read(columns, use_threads=False)
-        return zip(*(table[column].to_pylist() for column in columns), strict=True)
+        found = table.to_pydict()
+        nulls = [None] * len(found["setup"])  # for a column that a later release added
+        return zip(*(found.get(name, nulls) for name in columns), strict=True)
     except (pa.ArrowException, OSError, KeyError) as error:
         cause = str(error).splitlines()[0]
         raise UsageError(

@@ -12,7 +12,6 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tausweep.store.reader import Run
@@ -30,13 +29,7 @@ def each_part(run: Run, read: Callable[[Path], T]) -> Iterator[T]:
 
 def read_numbers(run: Run, part: Path, columns: Sequence[str], of_calls: Sequence[str]) -> pa.Table:
     """These columns, and `calls` with those fields alone, which spares reading its text."""
-    wanted = [*columns, "calls"]
-    leaves = [f"calls.list.element.{name}" for name in of_calls]
-    try:
-        with pq.ParquetFile(part, page_checksum_verification=True) as file:
-            return file.read([*columns, *leaves], use_threads=False).select(wanted)
-    except (pa.ArrowException, OSError, KeyError):
-        return run.read_part(part, wanted)  # which names the damage
+    return run.read_part(part, [*columns, "calls"], of_calls)
 
 
 def askers(calls: pa.ChunkedArray) -> NDArray[np.int64]:

@@ -11,7 +11,8 @@ from tausweep.episode.reward import score
 from tausweep.exchange import stored
 from tausweep.messages import Json
 from tausweep.store.reader import Run
-from tausweep.sweep.evidence import Selection, task_hash
+from tausweep.sweep.evidence import Selection
+from tausweep.sweep.fingerprint import task_hash
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
 

@@ -25,7 +25,7 @@ from tausweep.store.journal import Journal
 from tausweep.store.parts import write_table
 from tausweep.store.schema import EPISODES
 from tausweep.sweep.calls import Calls
-from tausweep.sweep.evidence import digest
+from tausweep.sweep.fingerprint import digest
 from tausweep.sweep.rows import call_rows
 from tausweep.sweep.settings import ModelSettings
 from tausweep.text import well_formed

@@ -18,7 +18,7 @@ from tausweep.messages import Json
 from tausweep.store.reader import Run
 from tausweep.store.record import Setup
 from tausweep.sweep import choices
-from tausweep.sweep.evidence import digest
+from tausweep.sweep.fingerprint import prompts_hash
 
 TEXT_STRATEGIES = ("act", "react")
 SYSTEMS_FILE = "system_prompts.parquet"
@@ -93,7 +93,7 @@ class Histories:
         file = self._run.path / SYSTEMS_FILE
         if not file.exists():
             return {}
-        table = pq.read_table(file)
+        table = pq.read_table(file, schema=SYSTEMS)
         return dict(zip(table["episode_id"].to_pylist(), table["system"], strict=True))
 
     @cached_property
@@ -105,8 +105,7 @@ class Histories:
         for file in files:
             with suppress(UsageError):
                 found = list(choices.examples(file, domain))
-                signed = digest([prompts.templates, prompts.persona, found])
-                if signed == self._measured.hashes["prompts"]:
+                if prompts_hash(prompts, found) == self._measured.hashes["prompts"]:
                     return found
         where = ", ".join(sorted(file or "the domain's own" for file in files))
         raise UsageError(

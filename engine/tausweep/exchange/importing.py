@@ -23,7 +23,8 @@ from tausweep.report.blocks import some
 from tausweep.store.parts import Row, write_table
 from tausweep.store.record import Party, Record, Setup
 from tausweep.store.writer import RunWriter, check_is_free, now
-from tausweep.sweep.evidence import Selection, describe, episode_id
+from tausweep.sweep.evidence import Selection, describe
+from tausweep.sweep.fingerprint import episode_id
 from tausweep.sweep.settings import MOST_TRIALS
 from tausweep.text import choose, well_formed
 from tausweep.version import __version__

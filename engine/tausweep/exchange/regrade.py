@@ -24,7 +24,7 @@ from tausweep.store.reader import Run, is_url, load_run
 from tausweep.store.record import Launch, Record
 from tausweep.store.writer import RunWriter, check_is_free, free_path, now
 from tausweep.sweep.calls import Calls
-from tausweep.sweep.evidence import digest, episode_id
+from tausweep.sweep.fingerprint import digest, episode_id
 from tausweep.sweep.rows import make_row
 from tausweep.version import __version__
 
@@ -160,7 +160,7 @@ class Regrade:
             renamed = {row["episode_id"]: key for key, _, row in keys}
             rows = [
                 row | {"episode_id": renamed[row["episode_id"]]}
-                for row in pq.read_table(file).to_pylist()
+                for row in pq.read_table(file, schema=SYSTEMS).to_pylist()
                 if row["episode_id"] in renamed
             ]
             write_table(self.path, SYSTEMS_FILE, pa.Table.from_pylist(rows, SYSTEMS))

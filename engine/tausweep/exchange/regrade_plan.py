@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 
 from pydantic import BaseModel
-from xxhash import xxh3_64_hexdigest
 
 from tausweep.analysis.groups import Group
 from tausweep.catalog.task_files import read_tasks
@@ -19,12 +18,13 @@ from tausweep.exchange.judging import check_budget
 from tausweep.messages import Json
 from tausweep.models.model import Model
 from tausweep.store.record import Prompts, Setup
-from tausweep.sweep.evidence import Selection, digest, task_hash
+from tausweep.sweep import fingerprint
+from tausweep.sweep.evidence import Selection
+from tausweep.sweep.fingerprint import task_hash
 from tausweep.sweep.plan import party
 from tausweep.sweep.providers import Providers
 from tausweep.sweep.settings import ModelSettings
 from tausweep.text import choose
-from tausweep.world.database import canonical_json
 from tausweep.world.domain import Domain
 from tausweep.world.prompts import DEFAULT_PROMPTS
 from tausweep.world.task import Task
@@ -201,22 +201,21 @@ def _describe(regrading: Regrading, *, from_file: bool) -> None:
     if prompts != before:
         # The few-shot examples are not stored, so the old hash stands for them.
         examples = [measured.hashes.get("prompts")] if measured.agent.strategy == "few-shot" else []
-        measured.hashes["prompts"] = digest([prompts.templates, prompts.persona, examples])
+        measured.hashes["prompts"] = fingerprint.prompts_hash(prompts, examples)
     if regrading.model or not regrading.judged:
         measured.judge = party("judge", regrading.model) if regrading.model else None
     if from_file:
         measured.split, measured.hashes["tasks"] = selection.split, selection.hashes["tasks"]
     task_ids = list(regrading.tasks)
-    suite = digest([measured.domain, measured.hashes["tasks"], measured.rules, task_ids])
     reported = {by: list(names) for by, names in old.reported_models.items()}
     if regrading.asks_anew:
         reported.pop("judge", None)
     changes = {
-        "id": xxh3_64_hexdigest(canonical_json(measured.model_dump())),
+        "id": fingerprint.setup_id(measured),
         "measured": measured,
         "task_ids": task_ids,
-        "tasks_file": f"tasks/tasks-{suite}.json",
-        "prompts_file": f"tasks/prompts-{digest(prompts.model_dump())}.json",
+        "tasks_file": fingerprint.tasks_file(measured, task_ids),
+        "prompts_file": fingerprint.prompts_file(prompts),
         "reported_models": reported,
     }
     setup: Setup = old.model_copy(update=changes)

@@ -21,6 +21,8 @@ _RESERVE_BYTES = 1 << 20
 
 
 class Entry(NamedTuple):
+    """A new field goes last and has a default, or older lines would be paid for again."""
+
     episode_id: str
     generation: int
     """How often the episode had been restarted."""

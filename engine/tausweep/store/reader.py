@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -17,6 +18,8 @@ from tausweep.store.schema import EPISODES
 
 Model = TypeVar("Model", bound=BaseModel)
 _CALL_KEYS = ["episode_id", "setup", "domain", "task_id", "trial", "agent"]
+_FIRST_COLUMNS = frozenset(EPISODES.names[: EPISODES.get_field_index("calls") + 1])
+"""Every release wrote these, so a part that lacks one is damaged."""
 
 
 class Run:
@@ -62,12 +65,24 @@ class Run:
         empty = EPISODES.empty_table()
         return pa.concat_tables(tables) if tables else empty.select(columns or empty.column_names)
 
-    def read_part(self, part: Path, columns: list[str] | None = None) -> pa.Table:
+    def read_part(
+        self, part: Path, columns: Sequence[str] | None = None, of_calls: Sequence[str] = ()
+    ) -> pa.Table:
+        """A part in today's schema. `of_calls` spares reading the other fields of `calls`."""
+        fields = [EPISODES.field(name) for name in columns or EPISODES.names]
+        paths = [field.name for field in fields]
+        if of_calls:
+            at, call = paths.index("calls"), fields[paths.index("calls")].type.value_type
+            kept = [field for field in call if field.name in of_calls]
+            fields[at] = pa.field("calls", pa.list_(pa.struct(kept)))
+            # Every release has `by`, which gives the lists their lengths.
+            paths[at : at + 1] = [f"calls.list.element.{name}" for name in {"by", *of_calls}]
         try:
             with pq.ParquetFile(part, page_checksum_verification=True) as file:
-                if missing := set(columns or EPISODES.names) - set(file.schema_arrow.names):
+                needed = _FIRST_COLUMNS.intersection(field.name for field in fields)
+                if missing := needed - set(file.schema_arrow.names):
                     raise self._damaged(part, f"it has no column {min(missing)!r}")
-                return file.read(columns, use_threads=False)
+                return conformed(file.read(paths, use_threads=False), pa.schema(fields))
         except (pa.ArrowException, OSError) as error:
             raise self._damaged(part, str(error).splitlines()[0]) from None
 
@@ -137,6 +152,18 @@ class Run:
             shown = f"{file.relative_to(self.path).as_posix()} in {self.location}"
             file.unlink(missing_ok=True)  # so that a restored one is fetched
         return UsageError(f"{shown} is damaged ({cause}): {remedy}.")
+
+
+def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The table in this schema, with nulls for the columns and nested fields that it lacks."""
+    columns = []
+    for field in schema:
+        if field.name not in table.schema.names:
+            columns.append(pa.nulls(table.num_rows, field.type))
+        else:
+            column = table[field.name]
+            columns.append(column if column.type == field.type else column.cast(field.type))
+    return pa.Table.from_arrays(columns, schema=schema)
 
 
 def load_run(path: str | os.PathLike[str]) -> Run:

@@ -64,6 +64,8 @@ class Setup(_Stored):
     """For agent, user and judge, the model ids that the provider's replies named."""
     simulated: bool = False
     """Its models are those of `tausweep mock`."""
+    request_version: int = 1
+    """How its requests are spelled, which a resume keeps to."""
 
 
 class Launch(_Stored):

@@ -1,4 +1,7 @@
-"""The columns of `episodes/*.parquet`, format 1. Add to them; never change one."""
+"""The columns of `episodes/*.parquet`, format 1. Add to them; never change one.
+
+A new column or field goes last, and reads as null in the parts of an earlier release.
+"""
 
 import pyarrow as pa
 

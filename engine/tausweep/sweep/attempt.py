@@ -25,7 +25,7 @@ from tausweep.store.parts import Row
 from tausweep.store.schema import MESSAGE
 from tausweep.store.writer import now
 from tausweep.sweep.calls import Calls
-from tausweep.sweep.evidence import episode_id
+from tausweep.sweep.fingerprint import episode_id
 from tausweep.sweep.plan import Job
 from tausweep.sweep.rows import make_row, message_rows
 

@@ -1,42 +1,21 @@
 """The evidence record of a setup: what was measured, and the files that explain it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
 
-import pydantic_core
 from pydantic import BaseModel
-from xxhash import xxh3_64_hexdigest
 
 from tausweep.catalog.user_code import user_faults
 from tausweep.episode.cast import Cast
 from tausweep.episode.reward import score
 from tausweep.episode.script import replay, script
 from tausweep.store.record import Measured, Party, Prompts, Setup, StoredAction, StoredTask, Suite
-from tausweep.world.database import canonical_json, to_json
+from tausweep.sweep import fingerprint
+from tausweep.sweep.fingerprint import digest as digest
 from tausweep.world.domain import Domain
 from tausweep.world.prompts import DEFAULT_PROMPTS
 from tausweep.world.task import Action, Task
-
-# These reach the record through each party's `sent` and `model`.
-_RULES_OF_PARTIES = ("agent_params", "user_params", "judge_params", "user_model", "judge_model")
-
-
-def digest(value: Any) -> str:
-    """Key order counts, since models see it."""
-    return xxh3_64_hexdigest(to_json(value).encode())
-
-
-def task_hash(task: Task) -> str:
-    parts = (task.actions, task.setup, task.assertions)
-    calls = [[[getattr(each, f.name) for f in fields(each)] for each in part] for part in parts]
-    criteria = [list(task.outputs), list(task.judged), sorted(task.basis)]
-    return xxh3_64_hexdigest(canonical_json([task.instruction, calls, criteria]))
-
-
-def episode_id(setup: str, task_id: str, trial: int) -> str:
-    return digest([setup, task_id, trial])
 
 
 @dataclass(eq=False)
@@ -50,12 +29,7 @@ class Selection:
 
     @cached_property
     def hashes(self) -> dict[str, str]:
-        tables = {name: dict(table.records) for name, table in self.domain.base.tables.items()}
-        return {
-            "database": xxh3_64_hexdigest(pydantic_core.to_json(tables)),
-            "tools": digest(self.domain.schemas),
-            "tasks": digest([(task.id, task_hash(task)) for task in self.everything]),
-        }
+        return fingerprint.data_hashes(self.domain, self.everything)
 
     @cached_property
     def suite(self) -> Suite:
@@ -75,7 +49,7 @@ class Selection:
         played = zip(task.actions, goal.results, strict=True)
         return StoredTask(
             id=task.id,
-            hash=task_hash(task),
+            hash=fingerprint.task_hash(task),
             instruction=task.instruction,
             actions=[_action(each, write=did.write, error=did.error) for each, did in played],
             outputs=list(task.outputs),
@@ -118,7 +92,6 @@ def describe(
         templates={name: templates[name] for name in cast.prompt_names()},
         persona=cast.persona,
     )
-    rules = {k: v for k, v in asdict(domain.rules).items() if k not in _RULES_OF_PARTIES}
     measured = Measured(
         domain=domain.name,
         edition=domain.rules.edition,
@@ -130,21 +103,21 @@ def describe(
         policy=policy,
         persona=persona,
         seed=seed,
-        rules={name: list(v) if isinstance(v, tuple) else v for name, v in rules.items()},
+        rules=fingerprint.recorded_rules(domain.rules),
         hashes={
             "policy": digest(cast.policy),
-            "prompts": digest([prompts.templates, cast.persona, list(cast.examples)]),
+            "prompts": fingerprint.prompts_hash(prompts, cast.examples),
             **selection.hashes,
         },
     )
     task_ids = [task.id for task in selection.tasks]
     setup = Setup(
-        id=xxh3_64_hexdigest(canonical_json(measured.model_dump())),
+        id=fingerprint.setup_id(measured),
         measured=measured,
         task_ids=task_ids,
         trials=trials,
-        tasks_file=f"tasks/tasks-{digest([domain.name, selection.hashes, rules, task_ids])}.json",
-        prompts_file=f"tasks/prompts-{digest(prompts.model_dump())}.json",
+        tasks_file=fingerprint.tasks_file(measured, task_ids),
+        prompts_file=fingerprint.prompts_file(prompts),
         provenance=dict(domain.provenance),
     )
     return setup, {setup.tasks_file: selection.suite, setup.prompts_file: prompts}

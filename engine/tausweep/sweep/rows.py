@@ -10,7 +10,7 @@ from tausweep.episode.reward import Score
 from tausweep.messages import Call, ToolCall
 from tausweep.store.parts import Row
 from tausweep.store.record import Setup
-from tausweep.sweep.evidence import episode_id
+from tausweep.sweep.fingerprint import episode_id
 
 _RETRIED = {"agent": Flag.UNUSED_REPLY, "user": Flag.CUSTOMER_RETRIED, "judge": Flag.JUDGE_RETRIED}
 _NO_USAGE = (None,) * 5
