@@ -31,6 +31,7 @@ class Traffic(NamedTuple):
     requests: int
     input_tokens: int
     output_tokens: int
+    cached_tokens: int
 
 
 @dataclass(frozen=True)
@@ -97,10 +98,11 @@ def _limits(load: Load, launch: Launch | None) -> list[_Limit]:
         own = [each for each in load.traffic if name in (each.model, each.model.split("/")[0])]
         sent = {
             "requests": sum(each.requests for each in own),
-            "input_tokens": sum(each.input_tokens for each in own),
+            "input_tokens": sum(each.input_tokens - each.cached_tokens for each in own),
             "output_tokens": sum(each.output_tokens for each in own),
         }
-        sent["tokens"] = sent["input_tokens"] + sent["output_tokens"]
+        sent["uncached_tokens"] = sent["input_tokens"] + sent["output_tokens"]
+        sent["tokens"] = sent["uncached_tokens"] + sum(each.cached_tokens for each in own)
         limits = [(kind, value, None) for kind, value in (endpoint.get("learned") or {}).items()]
         given = [
             ("requests", endpoint.get("rpm"), "--rpm"),

@@ -113,7 +113,13 @@ def profile(groups: Sequence[Group]) -> Profile:
             retries=sum(each.retries for each in usage),
             timeouts=int(sum(late.values())),
             traffic=[
-                Traffic(u.model, u.requests, u.input_tokens or 0, u.output_tokens or 0)
+                Traffic(
+                    u.model,
+                    u.requests,
+                    u.input_tokens or 0,
+                    u.output_tokens or 0,
+                    u.cached_tokens or 0,
+                )
                 for u in usage
             ],
         )

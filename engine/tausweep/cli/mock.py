@@ -40,6 +40,13 @@ def command(
     latency: Annotated[float, _number("Mean seconds per reply, ±50%.")] = 0.0,
     rpm: Annotated[int | None, Option(min=1, help="Requests per minute.")] = None,
     tpm: Annotated[int | None, Option(min=1, help="Input plus output tokens per minute.")] = None,
+    itpm: Annotated[
+        int | None, Option(min=1, help="Uncached input tokens per minute, as at Anthropic.")
+    ] = None,
+    otpm: Annotated[
+        int | None, Option(min=1, help="Output tokens per minute, as at Anthropic.")
+    ] = None,
+    cached: Annotated[float | None, _number("Share of every prompt that is cached.", 1)] = None,
     limit_headers: Annotated[bool, Option(help="Send x-ratelimit and retry-after.")] = True,
     faults: Annotated[float, _number("Share of requests that fail.", 1)] = 0.0,
     outage: Annotated[
@@ -73,6 +80,8 @@ def command(
         raise UsageError("Recorded conversations cannot slip: leave out --slip or --replay.")
     if replay and len(domain or ()) > 1:
         raise UsageError("--replay plays one domain: give the --domain that was recorded.")
+    if tpm and (itpm or otpm):
+        raise UsageError("--tpm is OpenAI's kind of limit: give it, or else --itpm and --otpm.")
     if outage and not all(0 <= seconds < math.inf for seconds in outage):
         raise UsageError("--outage takes two numbers of seconds, 0 or more, as in --outage 5 30.")
     recordings = read_recordings(file or RECORDED) if replay else None
@@ -87,6 +96,9 @@ def command(
         latency=latency,
         rpm=rpm,
         tpm=tpm,
+        itpm=itpm,
+        otpm=otpm,
+        cached=cached,
         limit_headers=limit_headers,
         faults=faults,
         outage=outage,

@@ -51,6 +51,9 @@ class Conditions:
     latency: float = 0.0
     rpm: int | None = None
     tpm: int | None = None
+    itpm: int | None = None
+    otpm: int | None = None
+    cached: float | None = None
     limit_headers: bool = True
     faults: float = 0.0
     outage: tuple[float, float] | None = None
@@ -89,6 +92,7 @@ class Provider:
         self.stats: Counter[str] = Counter(dict.fromkeys(COUNTERS, 0))
         self._random = Random(conditions.seed)
         limits = {b"requests": conditions.rpm, b"tokens": conditions.tpm}
+        limits |= {b"input-tokens": conditions.itpm, b"output-tokens": conditions.otpm}
         self._allowances = [_Allowance(unit, limit) for unit, limit in limits.items() if limit]
         self._recent: set[int] = set()
         self._older: set[int] = set()
@@ -125,17 +129,19 @@ class Provider:
             self.stats["faults"] += 1
             return fault
         prompt = len(body) // _BYTES_PER_TOKEN
-        if self._allowances and (limited := self._limited(prompt, now)):
+        chat = Chat(body, None if label is None else label.decode("latin-1"))
+        share = self.conditions.cached
+        cached = _cached(chat, prompt) if share is None else int(share * prompt)
+        if self._allowances and (limited := self._limited(_costs(prompt, cached, 0), now)):
             return limited
 
-        chat = Chat(body, None if label is None else label.decode("latin-1"))
         message, finish, counter = self.players.answer(chat)
-        written, cached = len(message) // _BYTES_PER_TOKEN, _cached(chat, prompt)
+        written = len(message) // _BYTES_PER_TOKEN
         self._count(prompt, cached, written, counter)
         if label or counter is None:
             self._note_repeat(xxh3_64_intdigest(body, xxh3_64_intdigest(label or b"")))
         for allowance in self._allowances:
-            allowance.spend(1 if allowance.unit == b"requests" else prompt + written, now)
+            allowance.spend(_costs(prompt, cached, written)[allowance.unit], now)
         self._last_served = now
         about = self.stats["served"], time.time(), orjson.dumps(chat.model)
         reply = _COMPLETION % (*about, message, finish, prompt, written, prompt + written, cached)
@@ -157,8 +163,8 @@ class Provider:
             return self._random.choice(list(FAULTS.values()))
         return None
 
-    def _limited(self, prompt: int, now: float) -> Response | None:
-        wait = max(a.wait(1 if a.unit == b"requests" else prompt, now) for a in self._allowances)
+    def _limited(self, costs: dict[bytes, int], now: float) -> Response | None:
+        wait = max(a.wait(costs[a.unit], now) for a in self._allowances)
         if wait <= 0:
             return None
         self.stats["limited"] += 1
@@ -170,9 +176,15 @@ class Provider:
         return Response(http(429, refusal.body, headers))
 
     def _limit_headers(self, now: float) -> bytes:
-        if self._allowances and self.conditions.limit_headers:
+        given = self.conditions
+        if not (self._allowances and given.limit_headers):
+            return b""
+        if not (given.itpm or given.otpm):
             return b"".join(allowance.headers(now) for allowance in self._allowances)
-        return b""
+        limits = {allowance.unit: allowance.per_minute for allowance in self._allowances}
+        if given.itpm and given.otpm:
+            limits.setdefault(b"tokens", given.itpm + given.otpm)
+        return b"".join(b"anthropic-ratelimit-%b-limit: %d\r\n" % each for each in limits.items())
 
     def _count(self, prompt: int, cached: int, written: int, counter: str | None) -> None:
         stats = self.stats
@@ -188,6 +200,16 @@ class Provider:
         if len(self._recent) >= _REMEMBERED:
             self._recent, self._older = set(), self._recent
         self._recent.add(digest)
+
+
+def _costs(prompt: int, cached: int, written: int) -> dict[bytes, int]:
+    """What a request takes from each limit."""
+    return {
+        b"requests": 1,
+        b"tokens": prompt + written,
+        b"input-tokens": prompt - cached,
+        b"output-tokens": written,
+    }
 
 
 def _cached(chat: Chat, prompt: int) -> int:

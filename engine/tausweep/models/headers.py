@@ -18,7 +18,7 @@ _LIMITS = {
     "x-ratelimit-limit-req-minute": "requests",
     "x-ratelimit-limit-tokens-minute": "tokens",
     "anthropic-ratelimit-requests-limit": "requests",
-    "anthropic-ratelimit-tokens-limit": "tokens",
+    "anthropic-ratelimit-tokens-limit": "uncached_tokens",
     "anthropic-ratelimit-input-tokens-limit": "input_tokens",
     "anthropic-ratelimit-output-tokens-limit": "output_tokens",
 }
@@ -38,13 +38,18 @@ def retry_after(headers: Mapping[str, str], message: str = "") -> float | None:
 
 
 def advertised_limits(endpoint: Endpoint, headers: Mapping[str, str]) -> dict[str, float]:
-    """Limits per minute, of any of `requests`, `tokens`, `input_tokens` and `output_tokens`."""
+    """Limits per minute, of `requests` or of a kind of token that `limits.metered` knows."""
     limits: dict[str, float] = {}
     for header, kind in _LIMITS.items():
         if header in headers and (limit := _number(headers[header])):
             limit *= _windows_per_minute(endpoint, headers, header)
             if limit:
                 limits[kind] = min(limit, limits.get(kind, limit))
+    # Anthropic's total is a limit of its own only where a workspace has been given a lower one.
+    if limits.get("uncached_tokens") == limits.get("input_tokens", 0) + limits.get(
+        "output_tokens", 0
+    ):
+        del limits["uncached_tokens"]
     return limits
 
 

@@ -18,6 +18,16 @@ _FEWEST_REQUESTS, _FEWEST_BYTES = 2.0, 10_000.0
 _FIRST_WAVE, _WAVE_SECONDS = 16, 0.05
 
 
+def metered(sent: float, cached: float, output: float) -> dict[str, float]:
+    """What each kind of token limit counts. Only `tokens` includes reads from the cache."""
+    return {
+        "tokens": sent + output,
+        "uncached_tokens": sent - cached + output,
+        "input_tokens": sent - cached,
+        "output_tokens": output,
+    }
+
+
 class RequestWindow(Throttler):  # type: ignore[misc]
     """Counts requests. It polls, so only the head of a queue may wait on it."""
 
@@ -48,7 +58,7 @@ class TokenBucket:
         self._at = time.monotonic()
         # Guesses that lean high, until replies correct them.
         self._per_byte = {"output_tokens": 0.0, "bytes": 1.0}.get(kind, 0.3)
-        self._counts_output = kind in ("tokens", "output_tokens")
+        self._counts_output = kind in ("tokens", "uncached_tokens", "output_tokens")
         self._per_reply = 100.0 * self._counts_output
         self.typical = 1000.0
         """Tokens in a recent request."""
@@ -63,8 +73,8 @@ class TokenBucket:
         return (min(self.estimate(size), self.rate) - self.level) / self.rate
 
     def settle(self, reserved: float, size: int, usage: Usage) -> None:
-        sent = {"tokens": usage.input, "input_tokens": usage.input - usage.cached, "bytes": size}
-        read, written = sent.get(self.kind, 0), usage.output * self._counts_output
+        read = metered(usage.input, usage.cached or 0, 0).get(self.kind, size)
+        written = usage.output * self._counts_output
         self.level += reserved - read - written
         self._per_byte += 0.1 * (read / size - self._per_byte)
         self._per_reply += 0.1 * (written - self._per_reply)

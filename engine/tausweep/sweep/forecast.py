@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tausweep.messages import Asker
 from tausweep.models.limiter import Limiter
+from tausweep.models.limits import metered
 from tausweep.models.model import Model
 from tausweep.store.record import Setup
 from tausweep.sweep.estimate import Use, guess
@@ -81,15 +82,14 @@ def _shares(planned: Planned, precedent: Precedent | None) -> Iterator[Share]:
 def _rate_bounds(
     limiter: Limiter, stated: dict[str, float], shares: Sequence[Share]
 ) -> Iterator[Bound]:
-    needed = {
-        "requests": total(shares, "requests"),
-        "tokens": total(shares, "input") + total(shares, "output"),
-    }
+    tokens = (total(shares, field) for field in ("input", "cached", "output"))
+    needed = {"requests": total(shares, "requests"), **metered(*tokens)}
     endpoint = limiter.endpoint.name
     for kind, amount in needed.items():
         for limits, source in ((limiter.given, ""), (stated, ", as stated in the earlier run")):
             if limit := limits.get(kind):
-                cause = f"the limit of {limit:,.0f} {kind} a minute on {endpoint}{source}"
+                unit = kind.replace("_", " ")
+                cause = f"the limit of {limit:,.0f} {unit} a minute on {endpoint}{source}"
                 yield Bound(60 * amount / limit, cause)
 
 

@@ -3,7 +3,9 @@
 import pytest
 from multidict import CIMultiDict
 
+from tausweep.messages import Usage
 from tausweep.models.headers import advertised_limits, retry_after
+from tausweep.models.limits import TokenBucket
 from tausweep.models.presets import endpoint_for
 from tests.engine.models.wire_kit import ENVIRON
 
@@ -52,9 +54,26 @@ def test_retry_after(headers, message, wait):
                 "anthropic-ratelimit-output-tokens-limit": "8000",
                 "anthropic-ratelimit-tokens-limit": "38000",
             },
-            {"requests": 50, "input_tokens": 30000, "output_tokens": 8000, "tokens": 38000},
+            {"requests": 50, "input_tokens": 30000, "output_tokens": 8000},
         ),
+        ("anthropic", {"anthropic-ratelimit-tokens-limit": "9000"}, {"uncached_tokens": 9000}),
     ],
 )
 def test_advertised_limits(provider, headers, limits):
     assert advertised_limits(endpoint_for(provider, {}, ENVIRON), CIMultiDict(headers)) == limits
+
+
+@pytest.mark.parametrize(
+    ("header", "charged"),
+    [
+        (TOKENS, 10_100),
+        ("anthropic-ratelimit-tokens-limit", 600),
+        ("anthropic-ratelimit-input-tokens-limit", 500),
+        ("anthropic-ratelimit-output-tokens-limit", 100),
+    ],
+)
+def test_cache_reads_count_only_against_a_limit_that_includes_them(header, charged):
+    (kind,) = advertised_limits(endpoint_for("anthropic", {}, ENVIRON), {header.lower(): "90000"})
+    bucket = TokenBucket(kind)
+    bucket.settle(0, 40_000, Usage(10_000, 100, cached=9500))
+    assert bucket.level == -charged
