@@ -1,4 +1,4 @@
-"""The process's connection to every provider: one pool, and a limiter per quota."""
+"""The process's connection to every provider: one session, and a limiter per quota."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -12,7 +12,7 @@ from tausweep.models.endpoint import Endpoint
 from tausweep.models.limiter import Limiter
 from tausweep.models.outage import Outage
 from tausweep.models.presets import secrets
-from tausweep.models.transport import open_pool
+from tausweep.models.transport import open_session
 
 _SHORTEST_SECRET = 6
 """Anything shorter is a placeholder such as `none`, and hiding it would garble messages."""
@@ -29,8 +29,8 @@ class Client:
         self._secrets: set[str] = set()
 
     @cached_property
-    def pool(self) -> aiohttp.TCPConnector:
-        return open_pool()
+    def session(self) -> aiohttp.ClientSession:
+        return open_session()
 
     def limiter(self, endpoint: Endpoint, model: str) -> Limiter:
         # A limit that the user gives is for the endpoint as a whole.
@@ -81,5 +81,5 @@ class Client:
 
     async def close(self) -> None:
         self.halt("the client is closed")
-        if "pool" in self.__dict__:
-            await self.pool.close()
+        if "session" in self.__dict__:
+            await self.session.close()

@@ -50,9 +50,8 @@ class Seat:
     """Its domain, split, task and trial. Only `tausweep mock` is ever told."""
 
     @cached_property
-    def header(self) -> bytes:
-        label = "/".join(quote(str(part), safe="") for part in self.episode)
-        return f"{_EPISODE}: {label}\r\n".encode()
+    def header(self) -> dict[str, str]:
+        return {_EPISODE: "/".join(quote(str(part), safe="") for part in self.episode)}
 
 
 class Model:
@@ -122,10 +121,10 @@ class Model:
         route = self._routes[seat.replica % len(self._routes)]
         client.in_flight += 1
         try:
-            label = seat.header if self.endpoint.name in client.simulated else b""
-            status, headers, raw = await route.post(client.pool, body.take(), label)
+            label = seat.header if self.endpoint.name in client.simulated else None
+            status, headers, raw = await route.post(client.session, body.take(), label)
             if status == 428 and _MOCK in headers and not label:
-                status, headers, raw = await route.post(client.pool, body.take(), seat.header)
+                status, headers, raw = await route.post(client.session, body.take(), seat.header)
             raw = self._accept(status, headers, raw, call)
         except ProviderError as error:
             self._failed(error, call, seat, reserved, body.size, sent)

@@ -1,20 +1,14 @@
-"""HTTP: posting bytes to an endpoint, over aiohttp's connection pool and response parser.
-
-`ClientSession` is left out. It builds a request object, headers, a timer and a task anew for each
-post, which would be a third of the engine's CPU, and our posts differ only in their body.
-"""
+"""HTTP: posting bytes to an endpoint, and reading its whole answer."""
 
 import asyncio
+import base64
 import socket
 import ssl
-import time
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 import aiohttp
-from aiohttp.client_proto import ResponseHandler
-from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 from tausweep.errors import (
@@ -30,11 +24,19 @@ from tausweep.version import __version__
 
 MAX_REPLY_BYTES = 8 << 20
 _CONNECT_SECONDS = 30.0
+_TICKS = 50
+
+Answer = tuple[int, Mapping[str, str], bytes]
 
 
-def open_pool() -> aiohttp.TCPConnector:
-    return aiohttp.TCPConnector(
+def open_session() -> aiohttp.ClientSession:
+    connector = aiohttp.TCPConnector(
         limit=0, ttl_dns_cache=60, keepalive_timeout=30, socket_factory=_keep_alive_socket
+    )
+    return aiohttp.ClientSession(
+        connector=connector,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
     )
 
 
@@ -47,94 +49,100 @@ def _keep_alive_socket(address: Any) -> socket.socket:
     return made
 
 
+class _Deadlines:
+    """The time limits of requests in flight, counted in ticks of one timer.
+
+    A blocked event loop misses its ticks, so that time is not held against the provider, and a
+    reply that arrived meanwhile is read.
+    """
+
+    def __init__(self, seconds: float) -> None:
+        self._interval, self._ticks = seconds / _TICKS, 0
+        self._due: dict[asyncio.Timeout, int] = {}
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, limit: asyncio.Timeout) -> None:
+        self._due[limit] = self._ticks + _TICKS
+        self._timer = self._timer or self._next_tick()
+
+    def remove(self, limit: asyncio.Timeout) -> None:
+        self._due.pop(limit, None)
+        if self._timer and not self._due:
+            self._timer.cancel()
+            self._timer = None
+
+    def _next_tick(self) -> asyncio.TimerHandle:
+        return asyncio.get_running_loop().call_later(self._interval, self._tick)
+
+    def _tick(self) -> None:
+        self._ticks += 1
+        self._timer = self._next_tick()
+        for limit in [limit for limit, due in self._due.items() if due < self._ticks]:
+            del self._due[limit]
+            limit.reschedule(0)
+
+
 class Route:
     """One URL of an endpoint. No redirect is followed, since it could carry the key elsewhere."""
 
     def __init__(self, endpoint: Endpoint, url: str, headers: Mapping[str, str]) -> None:
-        self.endpoint, self.url = endpoint, URL(url)
+        given = URL(url)
+        self.endpoint, self.url = endpoint, given.with_user(None)
         self._headers = {"User-Agent": f"tausweep/{__version__}", **headers}
+        if given.user or given.password:
+            # They replace the key's header, which aiohttp would refuse to send beside them.
+            pair = f"{given.user or ''}:{given.password or ''}".encode()
+            self._headers = {k: v for k, v in self._headers.items() if k.lower() != "authorization"}
+            self._headers["Authorization"] = f"Basic {base64.b64encode(pair).decode()}"
         proxy = endpoint.proxy or _proxy_from_environment(self.url)
         self._proxy = URL(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
         self._ssl = _trusting(endpoint.ca_file) if endpoint.ca_file else True
-        self._connecting = aiohttp.ClientTimeout(connect=min(_CONNECT_SECONDS, endpoint.timeout))
-        self._request: aiohttp.ClientRequest | None = None
-        self._head = b""
-        self._due: dict[ResponseHandler, float] = {}
-        """The posts on their way, oldest first, so that one timer serves them all."""
-        self._timer: asyncio.TimerHandle | None = None
+        self._deadlines = _Deadlines(endpoint.timeout)
 
     async def post(
-        self, pool: aiohttp.TCPConnector, body: bytes, more_headers: bytes = b""
-    ) -> tuple[int, Mapping[str, str], bytes]:
-        """The status, headers and body of the answer."""
-        due, connection = time.monotonic() + self.endpoint.timeout, None
+        self, session: aiohttp.ClientSession, body: bytes, headers: Mapping[str, str] | None = None
+    ) -> Answer:
+        """The answer's status, headers and body. `headers` are added for this request alone."""
+        headers = {**self._headers, **(headers or {}), "Content-Length": str(len(body))}
+        unsent = [body]
+        del body
         try:
-            connection = await pool.connect(self._request or self._prepare(), [], self._connecting)
-            handler, transport = connection.protocol, connection.transport
-            if handler is None or transport is None or transport.is_closing():
-                raise ConnectionResetError
-            self._due[handler] = due
-            self._timer = self._timer or self._wake_at(due)
-            try:
-                handler.set_response_params(read_until_eof=True)
-                head = self._head or self._write_head()
-                transport.write(b"%b%d\r\n%b\r\n%b" % (head, len(body), more_headers, body))
-                del body
-                answer, content = await handler.read()
-                while answer.code < 200:
-                    answer, content = await handler.read()
-                raw = content.read_nowait() if content.is_eof() else await _read_rest(content)
-            finally:
-                if self._due.pop(handler, None) is None:
-                    raise TimedOut(f"no whole reply within {self.endpoint.timeout:g} s")
-            if len(raw) > MAX_REPLY_BYTES:
-                raise RequestRefused(f"the reply is over the limit of {MAX_REPLY_BYTES:,} bytes")
-            if not transport.get_write_buffer_size():  # or the server answered before it had all
-                connection.release()
-            return answer.code, answer.headers, raw
-        except (aiohttp.ClientError, aiohttp.EofStream, HttpProcessingError, OSError) as error:
-            raise self._failure(error, connected=connection is not None) from None
-        finally:
-            if connection:
-                connection.close()  # unless it was released
+            async with asyncio.timeout(None) as limit:
+                self._deadlines.add(limit)
+                try:
+                    return await self._request(session, "POST", self.url, headers, _once(unsent))
+                finally:
+                    self._deadlines.remove(limit)
+        except (aiohttp.ClientError, OSError) as error:
+            if limit.expired() and not unsent:
+                raise TimedOut(f"no whole reply within {self.endpoint.timeout:g} s") from None
+            raise self._failure(error, connected=not unsent) from None
 
-    def _prepare(self) -> aiohttp.ClientRequest:
-        """What the pool connects by. It also works out the host, credentials and encodings."""
-        self._request = aiohttp.ClientRequest(
-            "POST",
-            self.url,
-            headers=self._headers,
+    async def _request(
+        self,
+        session: aiohttp.ClientSession,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str],
+        body: AsyncIterator[bytes] | None = None,
+    ) -> Answer:
+        async with session.request(
+            method,
+            url,
+            data=body,
+            headers=headers,
             proxy=self._proxy,
             ssl=self._ssl,
-            loop=asyncio.get_running_loop(),
-        )
-        return self._request
-
-    def _write_head(self) -> bytes:
-        """Up to the length. After the first connection, which may add a proxy's credentials."""
-        assert self._request is not None
-        url = self._request.url
-        target = url.with_user(None) if self._proxy and url.scheme == "http" else url.raw_path_qs
-        fields = self._request.headers.items()
-        lines = [
-            f"{name}: {value}\r\n" for name, value in fields if name.lower() != "content-length"
-        ]
-        self._head = f"POST {target} HTTP/1.1\r\n{''.join(lines)}Content-Length: ".encode()
-        return self._head
-
-    def _wake_at(self, due: float) -> asyncio.TimerHandle:
-        delay = max(0.001, due - time.monotonic())
-        return asyncio.get_running_loop().call_later(delay, self._cut_overdue)
-
-    def _cut_overdue(self) -> None:
-        self._timer = None
-        for handler, due in list(self._due.items()):
-            if due > time.monotonic():
-                self._timer = self._wake_at(due)
-                return
-            del self._due[handler]
-            if handler.transport:
-                handler.transport.abort()
+            allow_redirects=False,
+        ) as response:
+            raw, content = bytearray(), response.content
+            while not content.at_eof():
+                raw += await content.readany()
+                if len(raw) > MAX_REPLY_BYTES:
+                    raise RequestRefused(
+                        f"the reply is over the limit of {MAX_REPLY_BYTES:,} bytes"
+                    )
+            return response.status, response.headers, bytes(raw)
 
     def _failure(self, error: Exception, *, connected: bool) -> Exception:
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
@@ -150,12 +158,9 @@ class Route:
         return TransientError(f"the connection failed: {type(error).__name__}")
 
 
-async def _read_rest(content: aiohttp.StreamReader) -> bytes:
-    """Stops just past the limit, so that an endless reply costs no more than a large one."""
-    raw = bytearray()
-    while len(raw) <= MAX_REPLY_BYTES and (chunk := await content.readany()):
-        raw += chunk
-    return bytes(raw)
+async def _once(unsent: list[bytes]) -> AsyncIterator[bytes]:
+    """aiohttp keeps a body that is given as bytes until the reply comes, and lets this one go."""
+    yield unsent.pop()
 
 
 def _proxy_from_environment(url: URL) -> str | None:

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import gzip
 import ssl
+import time
 from contextlib import asynccontextmanager
 
 import pytest
@@ -11,7 +12,7 @@ import trustme
 
 from tausweep.errors import RequestRefused, TimedOut, TransientError
 from tausweep.models.endpoint import Endpoint
-from tausweep.models.transport import Route, open_pool
+from tausweep.models.transport import Route, open_session
 
 BODY = b'{"text": "%b"}' % (b"abc" * 400_000)
 
@@ -48,8 +49,8 @@ async def serving(*answers, tls=None):
             writer.close()
 
     server = await asyncio.start_server(serve, "127.0.0.1", 0)
-    async with open_pool() as pool:
-        yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}", pool, seen
+    async with open_session() as session:
+        yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}", session, seen
     server.close()
 
 
@@ -69,10 +70,10 @@ def route(url, **settings):
     ids=["plain", "gzip", "hints", "chunked"],
 )
 async def test_large_bodies_go_both_ways_on_one_connection(sent):
-    async with serving(sent, sent) as (address, pool, seen):
+    async with serving(sent, sent) as (address, session, seen):
         posting = route(f"http://{address}/v1/chat")
         for _ in range(2):
-            status, _, raw = await posting.post(pool, BODY, b"X-B: b\r\n")
+            status, _, raw = await posting.post(session, BODY, {"X-B": "b"})
             assert (status, raw == BODY) == (200, True)
     assert [(connection, body == BODY) for connection, _, body in seen] == [(1, True)] * 2
     lines = seen[1][1].split("\r\n")
@@ -86,9 +87,9 @@ async def test_a_server_that_hangs_up_gets_a_new_connection():
         answer(b"[]", b"Connection: close") + b"CLOSE",
         answer(),
     ]
-    async with serving(*replies) as (address, pool, seen):
+    async with serving(*replies) as (address, session, seen):
         posting = route(f"http://{address}/")
-        assert [(await posting.post(pool, b"x"))[2] for _ in replies] == [b"{}", b"[]", b"{}"]
+        assert [(await posting.post(session, b"x"))[2] for _ in replies] == [b"{}", b"[]", b"{}"]
     assert [connection for connection, _, _ in seen] == [1, 2, 3]
 
 
@@ -107,19 +108,19 @@ async def test_a_server_that_hangs_up_gets_a_new_connection():
     ids=["nothing", "cut", "not http", "bad gzip", "bomb", "silent", "stalled", "stalled 1.0"],
 )
 async def test_after_a_failure_the_next_post_gets_its_own_answer(sent, error):
-    async with serving(sent, answer(b"[]")) as (address, pool, _):
+    async with serving(sent, answer(b"[]")) as (address, session, _):
         posting = route(f"http://{address}/", timeout=0.5 if error is TimedOut else 60)
         with pytest.raises(error) as raised:
-            await posting.post(pool, b"x")
+            await posting.post(session, b"x")
         assert type(raised.value) is error
-        assert (await posting.post(pool, b"x"))[2] == b"[]"
+        assert (await posting.post(session, b"x"))[2] == b"[]"
 
 
 async def test_credentials_in_a_url_and_for_a_plain_proxy_become_headers():
-    async with serving(answer(), answer()) as (address, pool, seen):
+    async with serving(answer(), answer()) as (address, session, seen):
         posting = route("http://me:mine@127.0.0.2:9/v1", proxy=f"http://pro:xy@{address}")
         for _ in range(2):
-            await posting.post(pool, b"x")
+            await posting.post(session, b"x")
     lines = seen[1][1].split("\r\n")
     assert lines[0] == "POST http://127.0.0.2:9/v1 HTTP/1.1"
     assert f"Authorization: Basic {base64.b64encode(b'me:mine').decode()}" in lines
@@ -130,12 +131,31 @@ async def test_a_proxy_tunnels_tls_and_its_password_stays_outside(tmp_path):
     authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.2").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    async with serving(answer(b"[]"), tls=context) as (address, pool, seen):
+    async with serving(answer(b"[]"), tls=context) as (address, session, seen):
         settings = {"proxy": f"http://pro:xy@{address}", "ca_file": str(tmp_path / "ca.pem")}
-        assert (await route("https://127.0.0.2:9/v1", **settings).post(pool, b"x"))[2] == b"[]"
+        assert (await route("https://127.0.0.2:9/v1", **settings).post(session, b"x"))[2] == b"[]"
     (_, outside, _), (_, inside, _) = seen
     assert (outside.startswith("CONNECT 127.0.0.2:9 "), "Proxy-Authorization" in outside) == (
         True,
         True,
     )
     assert (inside.startswith("POST /v1 "), "Proxy-Authorization" in inside) == (True, False)
+
+
+async def test_a_blocked_event_loop_does_not_time_a_reply_out():
+    async with serving(answer(b"[]")) as (address, session, seen):
+        posting = asyncio.create_task(route(f"http://{address}/", timeout=0.2).post(session, b"x"))
+        while not seen:
+            await asyncio.sleep(0)
+        time.sleep(0.3)
+        assert (await posting)[2] == b"[]"
+
+
+async def test_cookies_and_one_requests_headers_do_not_reach_the_next():
+    async with serving(answer(b"", b"Set-Cookie: a=b"), answer()) as (address, session, seen):
+        posting = route(f"http://{address.replace('127.0.0.1', 'localhost')}/")
+        await posting.post(session, b"x", {"X-A": "signed"})
+        await posting.post(session, b"x")
+    (_, first, _), (_, second, _) = seen
+    assert ("X-A: signed" in first, "X-A: é" in first) == (True, False)
+    assert ("X-A: é" in second, "Cookie" in second) == (True, False)
