@@ -1,7 +1,11 @@
-"""Signs, in a finished conversation, that the simulated customer misbehaved."""
+"""Signs, in a finished conversation, that the customer or a server's parser misbehaved."""
+
+import re
+from collections.abc import Collection
 
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.outcomes import Flag, Stop
+from tausweep.messages import Message
 
 _AGENT_PHRASES = (
     "thanks for contacting",
@@ -13,6 +17,19 @@ _AGENT_PHRASES = (
     "anything else i can assist",
     "could you please provide your",
     "what is your order number",
+)
+# How a tool's name stands in a call, and not in a sentence. NAME is the name.
+_WRITTEN_CALL = "|".join(
+    (
+        r"\bNAME(?:\(\s*+(?:\w+\s*+[=:]|[{\"'])|\s*+\{\s*+(?:\w++:|[\"'}]))",  # with arguments
+        r"(?:\[|^)NAME\(\)",  # without, in a list or on a line of its own
+        r"[\"'](?:name|tool|tool_name|function)[\"']:\s*+[\"']NAME[\"']",
+        r"<NAME[\s/>]|\bfunctions\.NAME\b",
+    )
+)
+_MARKUP_IN_NAME = re.compile(r"[<>|(){}\[\]\"=\n]|^functions[./]|^$")
+_MARKUP_IN_ARGUMENTS = re.compile(
+    r"</?(?:tool_call|function|parameter|invoke|arg_key|arg_value)[>=]|<[|｜][\w\"▁]+[|｜]>"
 )
 
 
@@ -27,7 +44,29 @@ def diagnose(conversation: Conversation, passed: bool) -> set[str]:
         flags.add(Flag.SUSPECTED_ROLE_SWAP)
     if not passed and conversation.stop == Stop.USER_STOP and _hung_up_early(conversation):
         flags.add(Flag.SUSPECTED_EARLY_STOP)
+    tools = conversation.domain.toolboxes
+    for by, message, _, offered in conversation.transcript:
+        if message.role != "tool" and unparsed_call(offered or message, tools[by]):
+            flags.add(Flag.UNPARSED_CALL)
+            break
     return flags
+
+
+def unparsed_call(message: Message, tools: Collection[str]) -> bool:
+    """Whether the text holds a call to one of these tools, or a call holds the markup around it."""
+    for call in message.tool_calls:
+        if call.name not in tools and _MARKUP_IN_NAME.search(call.name):
+            return True
+        if "<" in call.arguments and _MARKUP_IN_ARGUMENTS.search(call.arguments):
+            return True
+    text = message.content
+    if not text or not ("(" in text or "{" in text or "<" in text):
+        return False
+    return any(
+        re.search(_WRITTEN_CALL.replace("NAME", re.escape(name)), text, re.MULTILINE)
+        for name in tools
+        if name in text
+    )
 
 
 def _hung_up_early(conversation: Conversation) -> bool:

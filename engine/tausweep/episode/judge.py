@@ -1,12 +1,20 @@
 """Asking a model whether a conversation bears out a task's statements."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
 
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.reward import Check
 from tausweep.episode.views import Ask
 from tausweep.messages import Message
+
+_OBJECT = re.compile(r'\{\s*+"')
+_MOST_OBJECTS = 1000
+"""Each try may read the whole reply, and a model that loops can open objects without end."""
+_NOT_JSON = "it is not the JSON that was asked for"
 
 
 async def judge(conversation: Conversation, ask: Ask) -> list[Check]:
@@ -23,13 +31,35 @@ async def judge(conversation: Conversation, ask: Ask) -> list[Check]:
 
 def read_verdicts(text: str, statements: Sequence[str]) -> list[Check]:
     """Raises ValueError unless each statement has a verdict of its own."""
+    found, fault = [], ValueError(_NOT_JSON)
+    for results in _results_in(text):
+        try:
+            found.append(_checks(results, statements))
+        except ValueError as error:
+            fault = error
+    if not found:
+        raise fault
+    if len({tuple(check.passed for check in checks) for checks in found}) > 1:
+        raise ValueError("it gives verdicts that disagree")
+    return found[-1]
+
+
+def _results_in(text: str) -> Iterator[Any]:
+    """The `results` of each JSON object in the text, whatever prose or fence is around it."""
+    decoder = json.JSONDecoder()
+    for start in islice(_OBJECT.finditer(text), _MOST_OBJECTS):
+        try:
+            yield decoder.raw_decode(text, start.start())[0]["results"]
+        except (ValueError, KeyError, RecursionError):
+            continue
+
+
+def _checks(results: Any, statements: Sequence[str]) -> list[Check]:
     try:
-        # From brace to brace, which passes over a Markdown fence.
-        results = json.loads(text[text.index("{") : text.rindex("}") + 1])["results"]
         named = [str(result["expectedOutcome"]).strip() for result in results]
         met = [result["metExpectation"] for result in results]
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise ValueError("it is not the JSON that was asked for") from None
+    except (KeyError, TypeError, RecursionError):
+        raise ValueError(_NOT_JSON) from None
     wanted = [statement.strip() for statement in statements]
     if len(named) != len(wanted) or len(set(named)) < len(set(wanted)):
         raise ValueError(f"it has {len(set(named))} verdicts for {len(wanted)} statements")

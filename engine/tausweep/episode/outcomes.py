@@ -22,6 +22,7 @@ class Flag(StrEnum):
     """None of these changes a reward."""
 
     TRUNCATED = "truncated"
+    UNUSUAL_FINISH = "unusual_finish"
     UNPARSED_CALL = "unparsed_call"
     SCHEMA_MISMATCH = "schema_mismatch"
     DROPPED_CALLS = "dropped_calls"

@@ -6,10 +6,11 @@ from typing import Any
 
 import orjson
 
-from tausweep.errors import ContextOverflow, TransientError, UsageError
+from tausweep.errors import ContextOverflow, UsageError
 from tausweep.messages import Json, Message, Reply, ToolCall, Usage
 from tausweep.models.endpoint import Api, Endpoint, Request
 from tausweep.models.faults import classify_inside
+from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
 from tausweep.models.wires.parameters import SAMPLING, chosen, claude_version
 from tausweep.models.wires.reading import (
     count,
@@ -41,11 +42,6 @@ _BLANK = json_bytes({"type": "text", "text": PLACEHOLDER})
 _USER, _ASSISTANT = b'{"role":"user","content":[', b'{"role":"assistant","content":['
 _VALID_ID = re.compile("[a-zA-Z0-9_-]+")
 _LEAST_BUDGET = 1024
-_STOP_FLAGS = {
-    "max_tokens": ("truncated",),
-    "model_context_window_exceeded": ("truncated",),
-    "refusal": ("filtered",),
-}
 
 
 class AnthropicWire(Writer):
@@ -153,7 +149,7 @@ class AnthropicWire(Writer):
         return _usage(usage)
 
     def decode(self, body: Json) -> Reply:
-        blocks, stop = self._content(body)
+        blocks, stop, ending = self._content(body)
         texts, thoughts, calls, state = [], [], [], []
         for block in blocks:
             kind = block.get("type")
@@ -173,6 +169,9 @@ class AnthropicWire(Writer):
         text, reasoning, flags = sift(said, "\n".join(filter(None, thoughts)), bool(calls))
         if stop == "model_context_window_exceeded" and not text and not calls:
             raise ContextOverflow(f"The conversation leaves {self.model} no room to reply.")
+        if not stop:
+            made = detail(body.get("usage"), "output_tokens")
+            check_produced(bool(said) or len(state) > len(texts), made)
         plain = len(state) == len(texts) + len(calls) and text is said
         native = None if plain else Native(self.origin, text, state)
         return Reply(
@@ -181,22 +180,21 @@ class AnthropicWire(Writer):
             string(body.get("model")),
             stop,
             reasoning,
-            _STOP_FLAGS.get(stop or "", ()) + flags,
+            ending + flags,
         )
 
-    def _content(self, body: Any) -> tuple[list[Json], str | None]:
+    def _content(self, body: Any) -> tuple[list[Json], str | None, tuple[str, ...]]:
         if type(body) is not dict:
             raise malformed("it is not an object")
         if body.get("error") or body.get("type") == "error":
             raise classify_inside(self.endpoint, self.model, body)
         stop, content = string(body.get("stop_reason")), body.get("content")
-        if stop == "schema_enforcement_failed":
-            raise TransientError(f"The provider gave up on the reply ({stop}).")
-        if content is None and stop not in _STOP_FLAGS:
+        ending = finish_flags(stop)
+        if content is None and ending in ((), UNUSUAL):
             raise malformed("it has no content")
         if type(content) is str:
             content = [_spell_text(content, {})]
-        return objects(content, "its content"), stop
+        return objects(content, "its content"), stop, ending
 
 
 def _fields(request: Request, sampling: bool) -> Json:

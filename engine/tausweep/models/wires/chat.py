@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tausweep.errors import TransientError
 from tausweep.messages import Json, Message, Reply, ToolCall, Usage
 from tausweep.models.endpoint import Api, Endpoint, Request
 from tausweep.models.faults import classify_inside
+from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
 from tausweep.models.wires.parameters import chosen, claude_version, is_openai_reasoner
 from tausweep.models.wires.reading import (
     count,
@@ -26,15 +26,6 @@ from tausweep.text import json_bytes
 
 _MESSAGE_KEYS = frozenset(("role", "content", "tool_calls"))
 _CALL_KEYS = frozenset(("id", "type", "function", "index"))
-_FAILED = ("error", "insufficient_system_resource", "aborted", "abort")
-_FINISH_FLAGS = {
-    "length": ("truncated",),
-    "model_length": ("truncated",),
-    "max_tokens": ("truncated",),
-    "content_filter": ("filtered",),
-    "function_call_filter": ("unparsed_call",),
-    "malformed_function_call": ("unparsed_call",),
-}
 _REFUSED_DEFAULTS = {"gemini": ("seed", "parallel_tool_calls"), "anthropic": ("seed",)}
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _MISTRAL_ID = re.compile("[a-zA-Z0-9]{9}")
@@ -139,6 +130,9 @@ class ChatWire(Writer):
         if listed := turn.get("tool_calls"):
             calls, call_fields = _calls(listed)
         text, reasoning, flags = sift(text, reasoning, bool(calls))
+        if not (finish or ending):
+            made = detail(body.get("usage"), "completion_tokens")
+            check_produced(bool(text or calls or reasoning or flags), made)
         native = None
         if fields or call_fields or text is not content:
             native = Native(self.origin, text, _Turn(content, fields, call_fields))
@@ -163,12 +157,8 @@ class ChatWire(Writer):
         if choice.get("error"):
             raise classify_inside(self.endpoint, self.model, choice)
         turn, finish = choice.get("message"), string(choice.get("finish_reason"))
-        ending: tuple[str, ...] = ()
-        if finish and finish != "stop" and finish != "tool_calls":
-            if finish in _FAILED:
-                raise TransientError(f"The provider gave up on the reply ({finish}).")
-            ending = _FINISH_FLAGS.get(finish.lower().partition(":")[0], ())
-        if turn is None and ending:
+        ending = finish_flags(finish, string(choice.get("native_finish_reason")))
+        if turn is None and ending and ending != UNUSUAL:
             turn = {}
         if type(turn) is not dict:
             raise malformed("its choice has no message")

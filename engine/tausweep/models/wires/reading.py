@@ -10,16 +10,41 @@ from tausweep.messages import Json, ToolCall, Usage
 MOST_TOKENS = 10**9
 """No call is this large. A count beyond it is junk, and would stall the limiter for good."""
 
-_TAG = "(?:seed:|mm:)?(?:think|thinking|thought)"
-_THINKING = re.compile(
-    rf"(?P<opens><{_TAG}>|\[THINK\]|◁think▷|<\|channel\|>analysis<\|message\|>)"
-    rf"|</{_TAG}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>",
-    re.IGNORECASE,
+_TAG = "(?:seed:|mm:|longcat_)?(?:think|thinking|thought|reasoning)"
+# What opens and what closes each family's reasoning.
+_WRAPPERS = (
+    (f"<{_TAG}>", f"</{_TAG}>"),
+    (r"\[THINK\]", r"\[/THINK\]"),  # Magistral
+    ("◁think▷", "◁/think▷"),  # Kimi
+    (r"<\|channel\|>analysis<\|message\|>", r"<\|channel\|>final<\|message\|>"),  # gpt-oss
+    (r"<\|channel>thought", r"<channel\|>"),  # Gemma 4
+    ("<unused94>(?:thought)?", "<unused95>"),  # MedGemma
+    (r"<\|START_THINKING\|>", r"<\|END_THINKING\|>"),  # Command
+    (r"<\|begin_of_thought\|>", r"<\|end_of_thought\|>"),  # OpenThinker
+    (r"<\|inner_prefix\|>", r"<\|inner_suffix\|>"),  # Apertus
+    (r"\AHere are my reasoning steps:(?=.*\[BEGIN FINAL)", r"\[BEGIN FINAL RESPONSE\]"),  # Apriel
+)
+# Wrappers that are only words: gpt-oss with its special tokens stripped, and Granite.
+_WORDS = (
+    (r"\Aanalysis(?=[A-Z]|.*assistant(?:final|comm))|assistantanalysis", "assistantfinal"),
+    (r"\AHere is my thought process:(?=.*Here is my response:)", "Here is my response:"),
+)
+_FIRST_WORDS = ("analysis", "assistantanalysis", "Here is my thought process:")
+_THINKING, _THINKING_IN_WORDS = (
+    re.compile(
+        f"(?P<opens>{'|'.join(opens for opens, _ in rows)})|{'|'.join(ends for _, ends in rows)}",
+        re.DOTALL | case,
+    )
+    for rows, case in ((_WRAPPERS, re.IGNORECASE), (_WORDS, 0))
+)
+_AROUND_SPEECH = re.compile(
+    r"<\|(?:(?:START|END)_RESPONSE|(?:begin|end)_of_solution|return|end)\|>|\[END FINAL RESPONSE\]"
 )
 _CALL_MARKUP = re.compile(
     r"<(?:\w{1,12}:)?(?:tool_calls?|function_calls?|tool_use|TOOLCALL|start_function_call)>"
     r"|<function=|<invoke name=|<\|(?:python_tag|tool_call|START_ACTION)|<｜(?:tool▁call|DSML)"
     r"|\[TOOL_CALLS\]|```tool_(?:code|call)|<\|channel\|>commentary to=|functools\["
+    r"|</(?:tool_call|function|parameter|invoke|arg_value)>|<tool_call\|>|\bto=functions\."
 )
 _BARE_CALL = re.compile(
     r'\s*+(?:```(?:json)?\s*+)?\[?\s*+\{\s*+(?:"type":\s*"function",\s*)?'
@@ -72,24 +97,32 @@ def sift(
 ) -> tuple[str | None, str | None, tuple[str, ...]]:
     """What was said, what was only thought, and the flags that the two deserve."""
     flags: tuple[str, ...] = ()
-    if text and ("<" in text or "[" in text or "{" in text or "`" in text or "◁" in text):
-        if _THINKING.search(text):
-            text, thought = _unthink(text)
-            reasoning = "\n".join(filter(None, (reasoning, thought)))
-            flags = ("leaked_reasoning",)
-        if text and (_CALL_MARKUP.search(text) or _BARE_CALL.match(text)):
-            return text, reasoning or None, (*flags, "unparsed_call")
+    if text and (wrappers := _wrappers(text)):
+        text, thought = _unthink(text, wrappers)
+        reasoning = "\n".join(filter(None, (reasoning, thought)))
+        flags = ("leaked_reasoning",)
+    marked = text and ("<" in text or "[" in text or "{" in text or "`" in text)
+    if text and marked and (_CALL_MARKUP.search(text) or _BARE_CALL.match(text)):
+        return text, reasoning or None, (*flags, "unparsed_call")
     # A model may draft in its reasoning the call that it then makes properly.
     if reasoning and not called and _CALL_MARKUP.search(reasoning):
         flags += ("unparsed_call",)
     return text, reasoning or None, flags
 
 
-def _unthink(text: str) -> tuple[str | None, str]:
+def _wrappers(text: str) -> re.Pattern[str] | None:
+    """The pattern that finds reasoning in the text. Plain tests spare most texts a search."""
+    if ("<" in text or "[" in text or "◁" in text) and _THINKING.search(text):
+        return _THINKING
+    worded = text.startswith(_FIRST_WORDS) or "assistantfinal" in text
+    return _THINKING_IN_WORDS if worded and _THINKING_IN_WORDS.search(text) else None
+
+
+def _unthink(text: str, wrappers: re.Pattern[str]) -> tuple[str | None, str]:
     said: list[str] = []
     thought: list[str] = []
     inside, start = False, 0
-    for tag in _THINKING.finditer(text):
+    for tag in wrappers.finditer(text):
         opens = tag["opens"] is not None
         # A closing tag alone ends a block that the chat template opened in the prompt.
         (said if opens and not inside else thought).append(text[start : tag.start()])
@@ -98,7 +131,8 @@ def _unthink(text: str) -> tuple[str | None, str]:
         thought, said = [*said, *thought, text[start:]], []
     else:
         said.append(text[start:])
-    return "".join(said).strip() or None, "\n".join(filter(None, map(str.strip, thought)))
+    speech = _AROUND_SPEECH.sub("", "".join(said))
+    return speech.strip() or None, "\n".join(filter(None, map(str.strip, thought)))
 
 
 def count(value: Any) -> int:

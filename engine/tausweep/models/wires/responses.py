@@ -7,6 +7,7 @@ from tausweep.errors import TransientError
 from tausweep.messages import Json, Message, Reply, ToolCall, Usage
 from tausweep.models.endpoint import Api, Endpoint, Request
 from tausweep.models.faults import classify_inside
+from tausweep.models.wires.finishes import check_produced, finish_flags
 from tausweep.models.wires.parameters import chosen, gpt_version
 from tausweep.models.wires.reading import (
     count,
@@ -96,6 +97,9 @@ class ResponsesWire(Writer):
             "\n\n".join(spoken) if spoken else None, "\n".join(filter(None, thoughts)), bool(calls)
         )
         finish, ending = _ending(body, refused)
+        if not finish:
+            made = detail(body.get("usage"), "output_tokens")
+            check_produced(any(spoken) or len(items) > len(texts) or refused, made)
         usage = _usage(body.get("usage"))
         # llama.cpp calls a reply completed even when the cap cut it off.
         if not ending and usage and usage.output == self.cap:
@@ -149,9 +153,10 @@ def _is_lost(item: Json) -> bool:
 def _ending(body: Json, refused: bool) -> tuple[str | None, tuple[str, ...]]:
     status, details = string(body.get("status")), body.get("incomplete_details")
     reason = string(details.get("reason")) if type(details) is dict else None
-    if refused or reason == "content_filter":
-        return reason or status, ("filtered",)
-    return reason or status, ("truncated",) if status == "incomplete" else ()
+    finish = reason or status
+    if refused:
+        return finish, ("filtered",)
+    return finish, ("truncated",) if finish == "incomplete" else finish_flags(finish)
 
 
 def _usage(usage: Any) -> Usage | None:
