@@ -70,9 +70,11 @@ class Usage:
 
     input: int
     output: int
-    cached: int = 0
+    cached: int | None = None
+    """None where the provider does not say."""
     cache_written: int = 0
-    cache_written_1h: int = 0
+    cache_written_long: int = 0
+    """Of those, the ones kept longer at a higher rate: 1 hour at Anthropic, and 12 at OpenAI."""
     reasoning: int = 0
     charged: float | None = None
     """Dollars, where the provider itself states the charge."""
@@ -90,6 +92,8 @@ class Reply:
     reasoning: str | None = None
     flags: tuple[str, ...] = ()
     """Any of `truncated`, `filtered`, `leaked_reasoning` and `unparsed_call`."""
+    tier: str | None = None
+    """The service tier that the provider says it used."""
 
 
 @dataclass(slots=True)

@@ -1,6 +1,7 @@
 """One model at one endpoint: a request goes in, and a reply or a classified failure comes out."""
 
 import asyncio
+import json
 import random
 import time
 from collections.abc import Mapping
@@ -17,7 +18,7 @@ from tausweep.errors import (
     TimedOut,
     TransientError,
 )
-from tausweep.messages import Call, Message, Reply
+from tausweep.messages import Call, Json, Message, Reply
 from tausweep.models.bodies import Body, parse_body
 from tausweep.models.client import Client
 from tausweep.models.endpoint import Endpoint, Request
@@ -25,7 +26,8 @@ from tausweep.models.faults import classify
 from tausweep.models.headers import advertised_limits
 from tausweep.models.limiter import Reserved
 from tausweep.models.outage import Outage
-from tausweep.models.prices import price_for
+from tausweep.models.presets import secrets
+from tausweep.models.prices import Price, Service, price_for, service_of
 from tausweep.models.transport import Route
 from tausweep.models.wires import wire_for
 
@@ -37,7 +39,8 @@ PARAMS = ("temperature", "top_p", "max_tokens", "reasoning_effort", "parallel_to
 _FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
 _MOST_TIMEOUTS, _MOST_REFUSALS = 3, 200
 _HEADERS_READ_EVERY = 64
-_SHORTEST_KEY = 16
+_SHORTEST_SECRET = 16
+"""Anything shorter could be an ordinary word, and hiding it would change what a model said."""
 _MOCK, _EPISODE = "X-Tausweep-Mock", "X-Tausweep-Episode"
 
 
@@ -57,16 +60,19 @@ class Seat:
 class Model:
     def __init__(self, client: Client, endpoint: Endpoint, request: Request) -> None:
         self.client, self.endpoint, self.request = client, endpoint, request
-        self.name = f"{endpoint.name}/{request.model}"
+        # An extra field may name another model, which is then the one priced and limited.
+        self._asked = replace(request, model=str(request.extra.get("model", request.model)))
+        self.name = f"{endpoint.name}/{self._asked.model}"
         self.wire = wire_for(endpoint, request)
-        self.price = price_for(endpoint, request)
-        self.limiter = client.limiter(endpoint, request.model)
+        self.price = price_for(endpoint, self._asked)
+        """At the tier asked for. A reply is billed at the tier that served it."""
+        self._prices: dict[Service, Price | None] = {Service(): self.price}
+        self.limiter = client.limiter(endpoint, self._asked.model)
         self.outage = client.outages.setdefault(self.name, Outage(endpoint, self.name))
         self._routes = [
             Route(endpoint, url + self.wire.path, self.wire.headers) for url in endpoint.urls
         ]
-        key = endpoint.key or ""
-        self._key = key.encode() if len(key) >= _SHORTEST_KEY else None
+        self._secrets = _spellings(secrets(endpoint))
         self._variants: dict[str, Model] = {}
         self._answers = 0
         if endpoint.preset == "mock":
@@ -96,7 +102,10 @@ class Model:
         return self._variants[key]
 
     def decode(self, raw: bytes) -> Reply:
-        return self.wire.decode(parse_body(raw))
+        body = parse_body(raw)
+        reply = self.wire.decode(body)
+        reply.tier = service_of(body).tier
+        return reply
 
     async def send(self, body: Body, call: Call, seat: Seat) -> bytes:
         """Get a reply into `call`, with its timings and cost, and return it as it came."""
@@ -134,7 +143,6 @@ class Model:
         outage.served(sent)
         call.latency = outage.last_reply - sent
         limiter.served(reserved, body.size, call.reply.usage)
-        self._bill(call)
         return raw
 
     def _accept(self, status: int, headers: Mapping[str, str], raw: bytes, call: Call) -> bytes:
@@ -143,10 +151,10 @@ class Model:
             self.limiter.learn(advertised_limits(self.endpoint, headers))
             if _MOCK in headers:
                 self.client.simulated.add(self.endpoint.name)
-        if self._key and self._key in raw:
-            raw = raw.replace(self._key, b"[redacted]")
+        for secret in self._secrets:
+            raw = raw.replace(secret, b"[redacted]")
         if status != 200:
-            raise classify(self.endpoint, self.request.model, status, headers, raw)
+            raise classify(self.endpoint, self._asked.model, status, headers, raw)
         self._answers += 1
         body = parse_body(raw)
         try:
@@ -154,16 +162,21 @@ class Model:
         except ProviderError:
             if usage := self.wire.usage(body.get("usage")):
                 wasted = Call(call.by, Reply(Message("assistant"), usage), time.time(), spent=True)
-                self._bill(wasted)
+                self._bill(wasted, body)
                 call.wasted += ((wasted, raw),)
             raise
+        self._bill(call, body)
         return raw
 
-    def _bill(self, call: Call) -> None:
+    def _bill(self, call: Call, body: Json) -> None:
+        served = service_of(body)
+        call.reply.tier = served.tier
+        if served not in self._prices:
+            self._prices[served] = price_for(self.endpoint, self._asked, served)
         if usage := call.reply.usage:
             call.cost = usage.charged
-            if call.cost is None and self.price:
-                call.cost = self.price.cost(usage, call.started)
+            if call.cost is None and (price := self._prices[served]):
+                call.cost = price.cost(usage, call.started)
 
     def _failed(
         self,
@@ -231,6 +244,16 @@ class Model:
         raw: bytes = await retrying(attempt)
         call.retry_wait = max(0.0, time.time() - call.started - call.queue_wait - call.latency)
         return raw
+
+
+def _spellings(hidden: list[str]) -> list[bytes]:
+    """Each secret in the ways that a server may write it inside a JSON string."""
+    long = [secret for secret in hidden if len(secret) >= _SHORTEST_SECRET]
+    quoted = [
+        json.dumps(each, ensure_ascii=plain)[1:-1] for each in long for plain in (True, False)
+    ]
+    spelled = (text.replace("/", slash) for text in quoted for slash in ("/", "\\/"))
+    return [text.encode() for text in dict.fromkeys(spelled)]
 
 
 def _wait(state: "RetryCallState") -> float:

@@ -1,13 +1,15 @@
 """What a call costs. A model's rates are looked up once; each call is then plain arithmetic."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
 
 from tausweep.errors import UsageError
-from tausweep.messages import Usage
+from tausweep.messages import Json, Usage
 from tausweep.models.endpoint import Endpoint, Request
 from tausweep.models.presets import preset_of
 
@@ -16,6 +18,14 @@ if TYPE_CHECKING:
 
 _DAY = 86_400
 _TIER_FIELDS = ("service_tier", "speed")
+_STANDARD = frozenset(("default", "standard", "auto", "standard_only", "on_demand"))
+"""Providers' names for the tier at their usual rates, in a reply or in a request."""
+_REGIONAL = 1.1
+"""What Anthropic and OpenAI charge for keeping a request in one region."""
+_REGIONAL_HOSTS = ("us.api.openai.com", "eu.api.openai.com")
+_REGIONAL_MODELS = re.compile(r"gpt-(5\.[4-9]|[6-9])")
+_TWELVE_HOURS = 2.5
+"""OpenAI's rate for a 12-hour cache write, as a multiple of that for input."""
 
 
 class _Rates(NamedTuple):
@@ -24,7 +34,7 @@ class _Rates(NamedTuple):
     input: float
     cached: float
     written: float
-    written_1h: float
+    written_long: float
     output: float
     reasoning: float
     request: float
@@ -47,27 +57,59 @@ class Price:
     """For each span between `dates`, and within it each span between `times`."""
     dates: tuple[float, ...] = ()
     times: tuple[float, ...] = ()
+    factor: float = 1.0
 
     def cost(self, usage: Usage, at: float) -> float:
         """Dollars for one call made at `at`, in seconds since the epoch."""
         day = self.tariffs[bisect_right(self.dates, at)]
         sizes, rates = day[bisect_right(self.times, at % _DAY)]
-        plain, cached, written, written_1h, output, reasoning, request = rates[
+        plain, cached, written, written_long, output, reasoning, request = rates[
             bisect_left(sizes, usage.input)
         ]
+        read = usage.cached or 0
         return (
-            (usage.input - usage.cached - usage.cache_written) * plain
-            + usage.cached * cached
-            + (usage.cache_written - usage.cache_written_1h) * written
-            + usage.cache_written_1h * written_1h
-            + (usage.output - usage.reasoning) * output
-            + usage.reasoning * reasoning
-            + request
-        ) / 1e6
+            (
+                (usage.input - read - usage.cache_written) * plain
+                + read * cached
+                + (usage.cache_written - usage.cache_written_long) * written
+                + usage.cache_written_long * written_long
+                + (usage.output - usage.reasoning) * output
+                + usage.reasoning * reasoning
+                + request
+            )
+            * self.factor
+            / 1e6
+        )
 
 
-def price_for(endpoint: Endpoint, request: Request) -> Price | None:
-    """The price of this model here, or None where it is not known."""
+class Service(NamedTuple):
+    """How a reply says that it was served. What it leaves out is taken from the request."""
+
+    service_tier: str | None = None
+    speed: str | None = None
+    inference_geo: str | None = None
+
+    @property
+    def tier(self) -> str | None:
+        """One name for it. Anthropic's fast mode is what OpenAI calls a tier."""
+        return self.speed if self.speed and self.speed not in _STANDARD else self.service_tier
+
+
+_UNSTATED = Service()
+
+
+def service_of(body: Json) -> Service:
+    """OpenAI and its imitators name the tier beside the usage, and Anthropic inside it."""
+    usage = body.get("usage")
+    get = usage.get if type(usage) is dict else body.get
+    said = body.get("service_tier") or get("service_tier"), get("speed"), get("inference_geo")
+    if said == _UNSTATED:
+        return _UNSTATED
+    return Service(*(word.lower() if type(word) is str and word else None for word in said))
+
+
+def price_for(endpoint: Endpoint, request: Request, served: Service = _UNSTATED) -> Price | None:
+    """The price of this model here, or None where that of the model or its tier is not known."""
     for name in (request.model, "*"):
         if name in endpoint.prices:
             return _stated(endpoint, name)
@@ -82,10 +124,18 @@ def price_for(endpoint: Endpoint, request: Request) -> Price | None:
         )
     except LookupError:
         return None
+    used = {key: said or request.extra.get(key) for key, said in served._asdict().items()}
+    tier = {key: str(used[key]) for key in _TIER_FIELDS if used[key]}
+    tier = {key: name for key, name in tier.items() if name not in _STANDARD}
     # A reseller that falls back on the maker's list does not share the maker's service tiers.
     own = any(model is listed for listed in provider.models)
-    tier = {key: request.extra[key] for key in _TIER_FIELDS if own and key in request.extra}
-    return _listed(f"{provider.id}/{model.id}", model, tier)
+    if tier and not (own and any(each.when == tier for each in model.price_variants or ())):
+        return None
+    regional = used["inference_geo"] == "us" or (
+        urlsplit(endpoint.urls[0]).hostname in _REGIONAL_HOSTS and _REGIONAL_MODELS.match(model.id)
+    )
+    price = _listed(f"{provider.id}/{model.id}", model, tier)
+    return replace(price, factor=_REGIONAL) if regional else price
 
 
 def _stated(endpoint: Endpoint, name: str) -> Price:
@@ -114,9 +164,10 @@ def _listed(matched: str, model: "ModelInfo", tier: Mapping[str, str]) -> Price:
             dates.add(datetime.combine(rule.start_date, time(), UTC).timestamp())
         elif isinstance(rule, TimeOfDateConstraint):
             times |= {_second_of_day(rule.start_time), _second_of_day(rule.end_time)}
+    twelve_hours = "gpt-" in model.id
     tariffs = tuple(
         tuple(
-            _tariff(model.get_prices(datetime.fromtimestamp(day + second, UTC), tier))
+            _tariff(model.get_prices(datetime.fromtimestamp(day + second, UTC), tier), twelve_hours)
             for second in (0, *sorted(times))
         )
         for day in (0, *sorted(dates))
@@ -128,14 +179,16 @@ def _second_of_day(moment: time) -> float:
     return datetime.combine(datetime(2000, 1, 1), moment, moment.tzinfo or UTC).timestamp() % _DAY
 
 
-def _tariff(prices: "ModelPrice") -> _Tariff:
+def _tariff(prices: "ModelPrice", twelve_hours: bool) -> _Tariff:
     listed = {key: price for key, price in vars(prices).items() if price is not None}
     tiers = [tier for price in listed.values() for tier in getattr(price, "tiers", ())]
     sizes = sorted({tier.start for tier in tiers})
-    return _Tariff(tuple(sizes), tuple(_rates(listed, above) for above in (-1, *sizes)))
+    return _Tariff(
+        tuple(sizes), tuple(_rates(listed, above, twelve_hours) for above in (-1, *sizes))
+    )
 
 
-def _rates(listed: Mapping[str, Any], above: int) -> _Rates:
+def _rates(listed: Mapping[str, Any], above: int, twelve_hours: bool) -> _Rates:
     def rate(key: str, otherwise: float) -> float:
         price = listed.get(key, otherwise)
         reached = [tier.price for tier in getattr(price, "tiers", ()) if tier.start <= above]
@@ -147,7 +200,9 @@ def _rates(listed: Mapping[str, Any], above: int) -> _Rates:
         input=plain,
         cached=rate("cache_read_mtok", plain),
         written=written,
-        written_1h=rate("cache_write_1h_mtok", written),
+        written_long=rate(
+            "cache_write_1h_mtok", _TWELVE_HOURS * plain if twelve_hours else written
+        ),
         output=output,
         reasoning=rate("output_reasoning_mtok", output),
         request=1000 * rate("requests_kcount", 0),

@@ -37,7 +37,7 @@ CALL = pa.struct(
         ("model", _TEXT),  # as the provider reported it
         ("finish_reason", _TEXT),
         ("input_tokens", _INT),  # includes both cache counts
-        ("cached_tokens", _INT),
+        ("cached_tokens", _INT),  # null where the provider does not say
         ("cache_write_tokens", _INT),
         ("output_tokens", _INT),  # includes reasoning
         ("reasoning_tokens", _INT),
@@ -47,6 +47,7 @@ CALL = pa.struct(
         ("reasoning", _TEXT),
         ("text", _TEXT),  # the reply's text, if that is not in `messages`
         ("dropped_calls", pa.list_(TOOL_CALL)),
+        ("tier", _TEXT),  # the service tier, as the provider reported it
     ]
 )
 

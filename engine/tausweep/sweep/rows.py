@@ -7,7 +7,7 @@ from tausweep.episode.conversation import Conversation, Turn
 from tausweep.episode.diagnostics import diagnose
 from tausweep.episode.outcomes import DEPARTURES, Flag
 from tausweep.episode.reward import Score
-from tausweep.messages import Call, ToolCall
+from tausweep.messages import Call, ToolCall, Usage
 from tausweep.store.parts import Row
 from tausweep.store.record import Setup
 from tausweep.sweep.fingerprint import episode_id
@@ -101,11 +101,7 @@ def call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[tuple[A
         dropped = message.tool_calls
         if dropped and at is not None:
             dropped = dropped[len(transcript[at].message.tool_calls) :]
-        tokens = (
-            (usage.input, usage.cached, usage.cache_written, usage.output, usage.reasoning)
-            if usage
-            else _NO_USAGE
-        )
+        tokens = _tokens(usage) if usage else _NO_USAGE
         rows.append(
             (
                 *(call.by, int(call.started * 1e6), call.queue_wait, call.retry_wait),
@@ -113,9 +109,15 @@ def call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[tuple[A
                 *(reply.model, reply.finish, *tokens, call.cost, call.spent, at, reply.reasoning),
                 message.content if at is None else None,
                 _tool_calls(dropped) if dropped else None,
+                reply.tier,
             )
         )
     return rows
+
+
+def _tokens(usage: Usage) -> tuple[int | None, ...]:
+    written = None if usage.cached is None and not usage.cache_written else usage.cache_written
+    return usage.input, usage.cached, written, usage.output, usage.reasoning
 
 
 def _tool_calls(calls: Sequence[ToolCall]) -> list[tuple[str, str, str]]:

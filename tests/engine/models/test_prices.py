@@ -14,7 +14,8 @@ from tausweep.errors import UsageError
 from tausweep.messages import Usage
 from tausweep.models.endpoint import Request
 from tausweep.models.presets import PRESETS, endpoint_for
-from tausweep.models.prices import price_for
+from tausweep.models.prices import price_for, service_of
+from tausweep.models.wires.reading import cache_counts
 from tests.engine.models.wire_kit import ENVIRON, LOOPBACK
 
 NOW = datetime(2026, 12, 1, 20, tzinfo=UTC).timestamp()
@@ -23,10 +24,12 @@ SIZES = (1000, 32_001, 128_000, 128_001, 200_000, 200_001, 272_000, 272_001, 900
 TIERS = ({"service_tier": "flex"}, {"service_tier": "priority"}, {"speed": "fast"})
 
 
-def price(model, settings=None, **request):
+def price(model, settings=None, reply=None, **request):
     provider, name = model.split("/", 1)
     return price_for(
-        endpoint_for(provider, settings or {}, ENVIRON), Request(model=name, **request)
+        endpoint_for(provider, settings or {}, ENVIRON),
+        Request(model=name, **request),
+        service_of(reply or {}),
     )
 
 
@@ -35,7 +38,7 @@ def by_the_library(provider, model, usage, at, tier):
         input_tokens=usage.input,
         cache_read_tokens=usage.cached,
         cache_write_tokens=usage.cache_written,
-        cache_write_1h_tokens=usage.cache_written_1h,
+        cache_write_1h_tokens=usage.cache_written_long,
         output_tokens=usage.output,
         output_reasoning_tokens=usage.reasoning,
     )
@@ -60,7 +63,8 @@ def test_every_listed_model_costs_what_the_library_says(preset):
             sizes = SIZES if "TieredPrices" in repr(model.prices) else SIZES[:1]
             cases = [(size, NOW) for size in sizes] + [(draw.choice(sizes), at) for at in moments]
             for size, at in cases:
-                usage = Usage(size, 700, size // 2, 300, 100, 200)
+                # The library has no rate for OpenAI's long-lived writes.
+                usage = Usage(size, 700, size // 2, 300, 0 if "gpt-" in model.id else 100, 200)
                 theirs = by_the_library(provider, model.id, usage, at, tier)
                 assert ours.cost(usage, at) == pytest.approx(theirs, rel=1e-9), (model.id, size, at)
     assert compared > 0.8 * len(models)
@@ -98,3 +102,43 @@ def test_the_endpoints_own_prices_come_first():
 def test_the_library_is_imported_only_when_needed():
     code = "import sys, tausweep.models.prices; sys.exit('genai_prices' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "extra", "reply", "times"),
+    [
+        ("openai/gpt-5.4", {"service_tier": "priority"}, {"service_tier": "default"}, 1),
+        ("openai/gpt-5.4", {"service_tier": "auto"}, {"service_tier": "flex"}, 0.5),
+        ("openai/gpt-5.4", {"service_tier": "flex"}, {"service_tier": ["junk"]}, 0.5),
+        ("openai/gpt-4o", {"service_tier": "flex"}, {}, None),
+        ("azure/gpt-5.4", {}, {"service_tier": "priority"}, None),
+        ("gemini/gemini-3.8-flash", {"service_tier": "flex"}, {}, None),
+        ("groq/openai/gpt-oss-120b", {}, {"service_tier": "on_demand"}, 1),
+        ("anthropic/claude-opus-5-5", {"speed": "fast"}, {"usage": {"speed": "standard"}}, 1),
+        (
+            "anthropic/claude-opus-5-5",
+            {},
+            {"usage": {"speed": "fast", "service_tier": "standard"}},
+            2,
+        ),
+        ("anthropic/claude-opus-5-5", {}, {"usage": {"service_tier": "priority"}}, None),
+        ("anthropic/claude-opus-5-5", {}, {"usage": {"inference_geo": "us"}}, 1.1),
+        ("anthropic/claude-opus-5-5", {}, {"usage": {"inference_geo": "global"}}, 1),
+    ],
+)
+def test_the_tier_served_sets_the_price_or_leaves_it_unknown(model, extra, reply, times):
+    served, usage = price(model, reply=reply, extra=extra), Usage(10_000, 500)
+    ratio = served and served.cost(usage, NOW) / price(model).cost(usage, NOW)
+    assert ratio == pytest.approx(times)
+
+
+@pytest.mark.parametrize(("model", "times"), [("openai/gpt-5.4", 1.1), ("openai/gpt-4o", 1)])
+def test_openais_regional_hosts_charge_more_for_later_models(model, times):
+    regional = price(model, {"base_url": "https://eu.api.openai.com/v1"})
+    assert regional.cost(CALL, NOW) == pytest.approx(times * price(model).cost(CALL, NOW))
+
+
+def test_a_twelve_hour_cache_write_costs_more():
+    details = {"cache_write_tokens": 1000, "cache_write_tokens_details": {"ttl_12h_tokens": 400}}
+    sol, usage = price("openai/gpt-5.6-sol"), Usage(1000, 0, *cache_counts(details))
+    assert sol.cost(usage, NOW) == pytest.approx(5e-6 * (600 * 1.25 + 400 * 2.5))

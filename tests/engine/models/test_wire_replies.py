@@ -300,7 +300,8 @@ def test_any_shape_is_a_sound_reply_or_a_transient_error(api):
         for call in reply.message.tool_calls:
             assert {type(call.id), type(call.name), type(call.arguments)} == {str}
         if usage := reply.usage:
-            tokens = (usage.input, usage.output, usage.cached, usage.cache_written, usage.reasoning)
+            cached = 0 if usage.cached is None else usage.cached
+            tokens = (usage.input, usage.output, cached, usage.cache_written, usage.reasoning)
             assert all(type(n) is int and 0 <= n < 2**63 for n in tokens)
         assert body(speaker, answered(reply.message))["model"] == "m"
     assert outcomes == {"read", "retried"}

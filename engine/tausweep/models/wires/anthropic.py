@@ -18,6 +18,7 @@ from tausweep.models.wires.reading import (
     malformed,
     objects,
     sift,
+    stated,
     string,
     tool_call,
     usage_from,
@@ -247,10 +248,10 @@ def _spell_call(call: ToolCall, block: Json) -> Json:
 def _usage(usage: Any) -> Usage | None:
     if type(usage) is not dict or (uncached := count(usage.get("input_tokens"))) < 0:
         return None
-    cached = detail(usage, "cache_read_input_tokens")
+    cached = stated(usage, "cache_read_input_tokens")
     written = detail(usage, "cache_creation_input_tokens")
     return usage_from(
-        uncached + cached + written,
+        uncached + (cached or 0) + written,
         count(usage.get("output_tokens")),
         cached,
         written,

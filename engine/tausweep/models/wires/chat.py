@@ -11,6 +11,7 @@ from tausweep.models.faults import classify_inside
 from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
 from tausweep.models.wires.parameters import chosen, claude_version, is_openai_reasoner
 from tausweep.models.wires.reading import (
+    cache_counts,
     count,
     detail,
     malformed,
@@ -171,18 +172,17 @@ class ChatWire(Writer):
         tokens_out = count(usage.get("completion_tokens"))
         # Gemini counts its thinking only in the total.
         rest = count(usage.get("total_tokens")) - tokens_in
-        cached = written = reasoning = 0
-        if details := usage.get("prompt_tokens_details"):
-            cached = detail(details, "cached_tokens")
-            written = detail(details, "cache_write_tokens")
-        if not cached and ("prompt_cache_hit_tokens" in usage or "cached_tokens" in usage):
-            cached = detail(usage, "prompt_cache_hit_tokens") or detail(usage, "cached_tokens")
+        reasoning = 0
+        cached, written, long = cache_counts(usage.get("prompt_tokens_details"))
+        for key in ("prompt_cache_hit_tokens", "cached_tokens"):
+            if not cached and usage.get(key) is not None:
+                cached = count(usage[key])
         if details := usage.get("completion_tokens_details"):
             reasoning = detail(details, "reasoning_tokens")
         if rest > tokens_out:
             reasoning = reasoning or (rest - tokens_out if tokens_out >= 0 else 0)
             tokens_out = rest
-        counted = usage_from(tokens_in, tokens_out, cached, written, 0, reasoning)
+        counted = usage_from(tokens_in, tokens_out, cached, written, long, reasoning)
         if self.charges and counted:
             counted.charged = _charge(usage)
         return counted

@@ -148,15 +148,29 @@ def detail(details: Any, key: str) -> int:
     return 0 if value is None else count(value)
 
 
+def stated(details: Any, key: str) -> int | None:
+    """A count that is unknown, and not 0, if it is left out."""
+    value = details.get(key) if type(details) is dict else None
+    return None if value is None else count(value)
+
+
+def cache_counts(details: Any) -> tuple[int | None, int, int]:
+    """Reads, writes and 12-hour writes, from OpenAI's details of the input."""
+    if not details or type(details) is not dict:
+        return None, 0, 0
+    long = detail(details.get("cache_write_tokens_details"), "ttl_12h_tokens")
+    return stated(details, "cached_tokens"), detail(details, "cache_write_tokens"), long
+
+
 def usage_from(
-    tokens_in: int, tokens_out: int, cached: int, written: int, written_1h: int, reasoning: int
+    tokens_in: int, tokens_out: int, cached: int | None, written: int, long: int, reasoning: int
 ) -> Usage | None:
     """None where the counts cannot all be true, since a wrong cost is worse than no cost."""
-    if tokens_in <= 0 or tokens_out < 0 or cached < 0 or not 0 <= written_1h <= written:
+    if tokens_in <= 0 or tokens_out < 0 or (cached or 0) < 0 or not 0 <= long <= written:
         return None
-    if cached + written > tokens_in:
+    if (cached or 0) + written > tokens_in:
         return None
     # Some routers only estimate the reasoning, which is billed as output in any case.
     if not 0 <= reasoning <= tokens_out:
         reasoning = max(0, min(reasoning, tokens_out))
-    return Usage(tokens_in, tokens_out, cached, written, written_1h, reasoning)
+    return Usage(tokens_in, tokens_out, cached, written, long, reasoning)

@@ -10,6 +10,7 @@ from tausweep.models.faults import classify_inside
 from tausweep.models.wires.finishes import check_produced, finish_flags
 from tausweep.models.wires.parameters import chosen, gpt_version
 from tausweep.models.wires.reading import (
+    cache_counts,
     count,
     detail,
     malformed,
@@ -162,12 +163,9 @@ def _ending(body: Json, refused: bool) -> tuple[str | None, tuple[str, ...]]:
 def _usage(usage: Any) -> Usage | None:
     if type(usage) is not dict:
         return None
-    details = usage.get("input_tokens_details")
     return usage_from(
         count(usage.get("input_tokens")),
         count(usage.get("output_tokens")),
-        detail(details, "cached_tokens"),
-        detail(details, "cache_write_tokens"),
-        0,
+        *cache_counts(usage.get("input_tokens_details")),
         detail(usage.get("output_tokens_details"), "reasoning_tokens"),
     )
