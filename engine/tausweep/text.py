@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +13,7 @@ from tausweep.errors import UsageError
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CHOICES_SHOWN = 14
+_CHARACTERS_SHOWN = 300
 
 MAX_DEPTH = 100
 """JSON from a model may nest this deep, which is well short of what could overflow the stack."""
@@ -55,12 +57,18 @@ def printable(text: str) -> str:
 
 
 def suggest(given: str, choices: Iterable[str]) -> str:
-    """A clause that names the valid choice nearest to `given`, and all of them if they are few."""
+    """A clause that names the valid choice nearest to `given`, or lists them if none is near."""
     names = list(choices)
     if not names:
         return "there are none to choose from"
     folded = {name.lower(): name for name in names}
-    nearest = folded[difflib.get_close_matches(given.lower(), folded, n=1, cutoff=0)[0]]
+    # One wrong letter is a large part of a short word.
+    cutoff = 0.65 if len(given) <= 4 else 0.75
+    close = difflib.get_close_matches(given.strip().lower(), folded, n=1, cutoff=cutoff)
+    if not close:
+        listed = textwrap.shorten(", ".join(names[:40]), _CHARACTERS_SHOWN, placeholder=" …")
+        return f"choose from {listed}{f' ({len(names):,} in all)' if len(names) > 40 else ''}"
+    nearest = folded[close[0]]
     listed = f" (choose from {', '.join(names)})" if 1 < len(names) <= _CHOICES_SHOWN else ""
     return f"the nearest is {nearest!r}{listed}"
 

@@ -1,6 +1,7 @@
 """Finding a domain by its registered name or by its path."""
 
 import os
+import re
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -40,7 +41,17 @@ def load_domain(name: str | os.PathLike[str]) -> Domain:
     A published domain downloads its data on first use.
     """
     file = domain_path(os.fspath(name))
-    return _from_file(file) if file else _registered(choose("domain", str(name), domain_names()))
+    return _from_file(file) if file else _registered(_spelled(str(name)))
+
+
+def _spelled(given: str) -> str:
+    names, folded = domain_names(), given.strip().lower()
+    if folded not in map(str.lower, names):
+        # Upstream's names lack the edition, and may add a variant, as in NAME_knowledge.
+        subject = re.split("[-_]", folded)[0]
+        if alike := [name for name in names if name.endswith(f"-{subject}")]:
+            raise UsageError(f"Unknown domain {given!r}: the nearest is {alike[0]!r}.")
+    return choose("domain", given, names)
 
 
 @cache

@@ -5,9 +5,11 @@ import os
 import sys
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
-from typing import Annotated
+from itertools import islice
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from tausweep.errors import UsageError
 from tausweep.text import printable
@@ -18,6 +20,38 @@ _COMMANDS = (
     *("report", "compare", "profile", "view", "triage", "rescore"),
     *("new", "check", "tasks", "import_", "export", "data"),
 )
+
+
+class _Command(TyperCommand):
+    """The parser alone would keep a repeated flag's last value in silence, and guess wildly."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        options: dict[str, Any] = {
+            name: option
+            for option in self.get_params(ctx)
+            for name in (*option.opts, *option.secondary_opts)
+            if name.startswith("--")
+        }
+        words, seen = iter(args), dict[str, str]()
+        for word in iter(lambda: next(words, "--"), "--"):
+            name, equals, attached = word.partition("=")
+            if not name.startswith("--"):
+                continue
+            if name not in options:
+                from tausweep.sweep.complaints import hint
+
+                raise UsageError(f"No such option {name}: {hint(name, options)}.")
+            if (option := options[name]).is_flag:
+                continue
+            values = [attached] if equals else []
+            value = " ".join([*values, *islice(words, option.nargs - len(values))])
+            if not option.multiple and seen.get(name, value) != value:
+                # This is no error, since a script may rely on the last value winning.
+                print(
+                    f"{name} takes one value, so only the last one given is used.", file=sys.stderr
+                )
+            seen[name] = value
+        return super().parse_args(ctx, args)
 
 
 def _print_version(asked: bool) -> None:
@@ -52,7 +86,8 @@ def build() -> typer.Typer:
         if hasattr(module, "commands"):
             app.add_typer(module.commands, name=name)
         else:
-            app.command(name.rstrip("_"), short_help=_summary(module.command))(module.command)
+            summary = _summary(module.command)
+            app.command(name.rstrip("_"), cls=_Command, short_help=summary)(module.command)
     for entry in entry_points(group="tausweep.commands"):
         _add_plug_in(app, entry)
     return app

@@ -33,7 +33,8 @@ User = Annotated[
 Judge = Annotated[Text, flag("The judge's model, or none.", "MODEL")]
 Trials = Annotated[Text, flag("Tries of each task.", "N")]
 Split = Annotated[Text, flag("Which of the domain's splits.", "NAME")]
-TaskIds = Annotated[Text, flag("Only these tasks, with commas between.", "IDS")]
+TaskIds = Annotated[Text, flag("Only these tasks, as in 3,7,10-19.", "IDS")]
+NumTasks = Annotated[Text, flag("Only the first N tasks of each domain.", "N")]
 Tasks = Annotated[Text, flag("Your own tasks: JSON, JSON Lines or YAML.", "FILE")]
 Policy = Annotated[Several, flag("published, none, a variant or a file. Repeatable.", "POLICY")]
 Persona = Annotated[
@@ -72,6 +73,7 @@ def _shared(
     trials: Trials = None,
     split: Split = None,
     task_ids: TaskIds = None,
+    num_tasks: NumTasks = None,
     tasks: Tasks = None,
     policy: Policy = None,
     persona: Persona = None,

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,9 @@ from tausweep.sweep.sweep_file import read_text
 from tausweep.text import choose, suggest
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
+
+_NUMBER = re.compile(r"\d{1,18}")
+_RANGE = re.compile(r"(\d{1,18}) *[-\u2013] *(\d{1,18})")
 
 Objects = Mapping[str, Any]
 """Domains and functions that were handed over in Python, under the names that settings hold."""
@@ -40,7 +44,7 @@ def select(entry: DomainSettings, settings: Settings, objects: Objects) -> Selec
         _ = domain.base, domain.schemas
     wanted = entry.task_ids or settings.task_ids
     tasks = _by_id(wanted, everything, f"{domain.name} {split}") if wanted else everything
-    return Selection(domain, split, everything, tasks)
+    return Selection(domain, split, everything, tasks[: entry.num_tasks or settings.num_tasks])
 
 
 def _with_limits(domain: Domain, settings: Settings) -> Domain:
@@ -53,14 +57,33 @@ def _with_limits(domain: Domain, settings: Settings) -> Domain:
 
 def _by_id(wanted: Sequence[str], tasks: Sequence[Task], where: str) -> list[Task]:
     known = [task.id for task in tasks]
+    chosen = set(wanted)
     for task_id in (each for each in wanted if each not in known):
+        if ends := _RANGE.fullmatch(task_id):
+            chosen.update(_in_range(int(ends[1]), int(ends[2]), known, where))
+            continue
         nearest = suggest(task_id, known)
-        if task_id.removeprefix("-").isdecimal() and all(each.isdecimal() for each in known):
+        if _NUMBER.fullmatch(task_id.removeprefix("-")) and all(map(_NUMBER.fullmatch, known)):
             closest = min(known, key=lambda each: abs(int(each) - int(task_id)))
             nearest = f"the nearest is {closest!r}"
         raise UsageError(f"Unknown task id {task_id!r} in {where}: {nearest}.")
-    chosen = set(wanted)
     return [task for task in tasks if task.id in chosen]
+
+
+def _in_range(first: int, last: int, known: Sequence[str], where: str) -> list[str]:
+    """Both ends are included. A split's ids may have gaps."""
+    numbers = {each: int(each) for each in known if _NUMBER.fullmatch(each)}
+    if not numbers:
+        raise UsageError(f"The task ids of {where} are not numbers: list them, or use --num-tasks.")
+    found = [each for each, number in numbers.items() if first <= number <= last]
+    lowest, highest = min(numbers.values()), max(numbers.values())
+    if not found or last > highest:
+        fault = "goes past the last task" if found else "holds no task"
+        raise UsageError(
+            f"The range {first}-{last} {fault} of {where}: its ids go from {lowest} to {highest}, "
+            "and a range includes both its ends."
+        )
+    return found
 
 
 def strategy(role: str, name: str, known: Sequence[str], objects: Objects) -> tuple[str, Any]:

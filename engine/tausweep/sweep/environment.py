@@ -11,6 +11,8 @@ from tausweep.models.model import Model
 from tausweep.sweep.api import by_name
 from tausweep.sweep.attempt import new_episode, open_calls
 from tausweep.sweep.calls import Calls
+from tausweep.sweep.complaints import hint
+from tausweep.sweep.ignored import refuse_misplaced
 from tausweep.sweep.local import room_for_connections
 from tausweep.sweep.overrides import overridden
 from tausweep.sweep.plan import Job, make_plan
@@ -39,10 +41,11 @@ class Environment:
     def __init__(self, domain: Domain | str, **options: Any) -> None:
         """`options` are those of `tausweep.run` that bear on the tasks, customer and judge."""
         if unknown := [name for name in options if name not in _OPTIONS]:
-            raise UsageError(f"{unknown[0]} is not an option: {suggest(unknown[0], _OPTIONS)}.")
+            raise UsageError(f"{unknown[0]} is not an option: {hint(unknown[0], _OPTIONS)}.")
         load_env(None)
         named, objects = by_name({**options, "domain": domain, "agent": _outside})
         settings = overridden({}, named)
+        refuse_misplaced(settings)
         self._providers = Providers(settings)
         self._planned, *others = make_plan(settings, self._providers, objects)
         if others:

@@ -7,15 +7,14 @@ from typing import Any
 from tausweep.episode.cast import BASELINES
 from tausweep.errors import UsageError
 from tausweep.messages import Json
-from tausweep.sweep.complaints import Place, spelled, validated
+from tausweep.sweep.complaints import Place, hint, spelled, validated
 from tausweep.sweep.settings import Settings
 from tausweep.sweep.sweep_file import anchored
-from tausweep.text import suggest
 
 _PLAIN = (
     *("trials", "split", "task_ids", "tasks", "seed", "max_steps", "max_errors", "endpoints"),
     *("concurrency", "rpm", "tpm", "timeout", "budget", "deadline", "workers", "ray", "mirror"),
-    "out",
+    *("out", "num_tasks"),
 )
 _LISTS = {"domain": "domains", "policy": "policies", "persona": "personas"}
 _OF_AGENTS = ("temperature", "max_tokens", "reasoning_effort", "examples")
@@ -25,8 +24,12 @@ OPTIONS = (*_PLAIN, *_LISTS, *_OF_AGENTS, "model", "agent", "user_model", "user"
 def overridden(base: Json, options: Mapping[str, Any], *, extend: bool = False) -> Settings:
     """With `extend`, as on `resume`, domains and agents are added to those of `base`."""
     if unknown := [name for name in options if name not in OPTIONS]:
-        raise UsageError(f"{unknown[0]} is not an option: {suggest(unknown[0], OPTIONS)}.")
-    given = {name: value for name, value in options.items() if value not in (None, [], ())}
+        raise UsageError(f"{unknown[0]} is not an option: {hint(unknown[0], OPTIONS)}.")
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        # A filter that matched nothing must not stand for the default, which is often everything.
+        if isinstance(value, list | tuple | str) and not value:
+            raise UsageError(f"{_flag(name)} is empty: give it a value, or leave it out.")
     merged = _checked(base).model_dump(exclude_unset=True)
     for name in set(_PLAIN) & set(given):
         # A flag also overrules what a single domain or endpoint says.
@@ -46,10 +49,14 @@ def overridden(base: Json, options: Mapping[str, Any], *, extend: bool = False) 
     return anchored(_checked(merged), Path.cwd())
 
 
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
 def _checked(settings: Json) -> Settings:
     def flag(place: Place) -> str:
         name = str(place[-1] if place[-1] in _OF_AGENTS else place[0])
-        return f"--{name.replace('_', '-')}" if name in OPTIONS else spelled(place)
+        return _flag(name) if name in OPTIONS else spelled(place)
 
     return validated(settings, flag)
 

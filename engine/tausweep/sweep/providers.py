@@ -11,7 +11,7 @@ from tausweep.models.endpoint import Endpoint, Request
 from tausweep.models.model import PARAMS, Model
 from tausweep.models.presets import GENERIC, PRESETS, endpoint_for
 from tausweep.sweep.settings import EndpointSettings, ModelSettings, Settings, provider_name
-from tausweep.text import choose
+from tausweep.text import choose, suggest
 from tausweep.world.rules import Rules
 
 
@@ -56,7 +56,12 @@ class Providers:
                 choose("provider in [endpoints]", name, PRESETS)
 
     def _endpoint(self, provider: str) -> Endpoint:
-        name = choose("provider", provider_name(provider), {**self.settings.endpoints, **PRESETS})
+        known = {**self.settings.endpoints, **PRESETS}
+        if (name := provider_name(provider)) not in known:
+            raise UsageError(
+                f"Unknown provider {name!r}: {suggest(name, known)}. Any OpenAI-compatible "
+                f"provider can be added to a sweep file, as [endpoints.{name}] with a base_url."
+            )
         if name not in self._endpoints:
             table = self.settings.endpoints.get(name, EndpointSettings())
             shared = self.settings.model_dump(include={"rpm", "tpm", "timeout"}, exclude_none=True)

@@ -99,6 +99,8 @@ def _not_boolean(value: Any) -> Any:
 def _as_json(fields: Json) -> Json:
     try:
         json.dumps(fields, allow_nan=False)
+    except RecursionError:
+        raise ValueError("nests too deeply") from None
     except (TypeError, ValueError):
         raise ValueError("holds a value that JSON has not, such as nan or a date") from None
     return fields
@@ -117,12 +119,14 @@ def _by_provider_name(tables: Any) -> Any:
     return folded
 
 
+# Or a list of a million wrong entries would make a million errors.
+_FAIL_FAST = Field(fail_fast=True)
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
-Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
+Count = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(_not_boolean)]
 Duration = Annotated[Positive, BeforeValidator(_seconds)]
 Name = Annotated[str, Field(min_length=1)]
-Names = Annotated[list[Name], BeforeValidator(_listed), Field(min_length=1)]
-TaskIds = Annotated[list[str], BeforeValidator(_ids), Field(min_length=1)]
+Names = Annotated[list[Name], _FAIL_FAST, BeforeValidator(_listed), Field(min_length=1)]
+TaskIds = Annotated[list[str], _FAIL_FAST, BeforeValidator(_ids), Field(min_length=1)]
 Url = Annotated[str, AfterValidator(_no_password)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 WireName = Annotated[Api, BeforeValidator(_folded)]
@@ -145,7 +149,7 @@ class Prices(Table):
 
 class EndpointSettings(Table):
     preset: Name | None = None
-    base_url: Annotated[list[Url], BeforeValidator(_listed)] | None = None
+    base_url: Annotated[list[Url], _FAIL_FAST, BeforeValidator(_listed)] | None = None
     key_env: Name | None = None
     headers: Annotated[dict[str, str], AfterValidator(_no_header_keys)] | None = None
     api: WireName | None = None
@@ -197,19 +201,20 @@ class DomainSettings(Table):
     name: Name
     split: Name | None = None
     task_ids: TaskIds | None = None
+    num_tasks: Count | None = None
     tasks: Name | None = None
 
 
 class Settings(Table):
     # What is measured: domains × agents × policies × customers × personas × trials.
     domains: Annotated[
-        list[Annotated[DomainSettings, _named("name")]], BeforeValidator(_listed)
+        list[Annotated[DomainSettings, _named("name")]], _FAIL_FAST, BeforeValidator(_listed)
     ] = []
     agents: Annotated[
-        list[Annotated[AgentSettings, _named("model")]], BeforeValidator(_listed)
+        list[Annotated[AgentSettings, _named("model")]], _FAIL_FAST, BeforeValidator(_listed)
     ] = []
     customers: Annotated[
-        list[Annotated[CustomerSettings, _named("model")]], BeforeValidator(_listed)
+        list[Annotated[CustomerSettings, _named("model")]], _FAIL_FAST, BeforeValidator(_listed)
     ] = []
     judge: Annotated[ModelSettings, _named("model")] | None = None
     policies: Names = ["published"]
@@ -217,6 +222,7 @@ class Settings(Table):
     trials: Annotated[Count, Field(le=MOST_TRIALS)] = 1
     split: Name | None = None
     task_ids: TaskIds | None = None
+    num_tasks: Count | None = None
     tasks: Name | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     max_steps: Count | None = None

@@ -12,6 +12,7 @@ from tausweep.store.reader import Run, load_run
 from tausweep.store.record import Record
 from tausweep.store.writer import check_is_free, free_path, now
 from tausweep.sweep.choices import Objects
+from tausweep.sweep.ignored import refuse_misplaced, warn_of_unused
 from tausweep.sweep.overrides import overridden
 from tausweep.sweep.plan import Planned, make_plan
 from tausweep.sweep.providers import Providers
@@ -50,7 +51,7 @@ class Sweep:
             check_is_free(path)
         record = Record(version=__version__, created=now(), setups=[])
         record.sweep_file = str(file.resolve()) if file else None
-        return cls._planned(settings, objects or {}, path, record, keyless=keyless)
+        return cls._planned(settings, options, objects or {}, path, record, keyless=keyless)
 
     @classmethod
     def resumed(
@@ -75,24 +76,27 @@ class Sweep:
         for label in drop:
             base = _without(label, base, run, record, objects or {})
         settings = overridden(base, options, extend=True)
-        return cls._planned(settings, objects or {}, run.path, record, run)
+        return cls._planned(settings, options, objects or {}, run.path, record, run)
 
     @classmethod
     def _planned(
         cls,
         settings: Settings,
+        options: Mapping[str, Any],
         objects: Objects,
         path: Path,
         record: Record,
         run: Run | None = None,
         keyless: bool = False,
     ) -> "Sweep":
+        refuse_misplaced(settings, record.settings if run else None)
         providers = Providers(settings, keyless=keyless)
         plan = make_plan(settings, providers, objects)
         if run:
             carry_over(run, record.setups, plan)
         if settings.budget:
             _check_prices(plan)
+        warn_of_unused(settings, options, plan)
         record.settings = settings.model_dump(mode="json", exclude_unset=True, exclude={"out"})
         record.setups = [planned.setup for planned in plan]
         return cls(settings, providers, plan, objects, path, record, run.record if run else None)

@@ -17,6 +17,10 @@ from tausweep.sweep.complaints import spelled, validated
 from tausweep.sweep.settings import Settings
 
 MAX_FILE_BYTES = 4 << 20
+MAX_KEY_PARTS = 32
+# tomllib's time and memory grow as the square of a dotted key's length.
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(f"(?:{_KEY_PART}){{{MAX_KEY_PARTS}}}")
 
 
 def read_text(file: Path, what: str) -> str:
@@ -50,10 +54,14 @@ def load_env(sweep_file: str | Path | None) -> None:
 def read_sweep(file: Path) -> Json:
     """The settings that a file makes, checked, with its paths anchored at its own folder."""
     text = read_text(file, "sweep file")
+    if _LONG_KEY.search(text):
+        raise UsageError(f"{file} has a key of over {MAX_KEY_PARTS} parts: shorten it.")
     try:
         written = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{file} is not valid TOML: {error}{_hint(text, str(error))}.") from None
+    except ValueError:
+        raise UsageError(f"{file} has a number with too many digits: shorten it.") from None
     except RecursionError:
         raise UsageError(f"{file} nests too deeply to be a sweep file.") from None
     settings = validated(written, lambda place: f"In {file}, {spelled(place)}")
