@@ -40,6 +40,10 @@ class _Rates(NamedTuple):
     request: float
 
 
+_NOT_YET_LISTED = {("anthropic", "claude-opus-5-6"): _Rates(4, 0.2, 5, 8, 20, 20, 0)}
+"""Standard rates of models that are newer than genai-prices. Its own come first."""
+
+
 class _Tariff(NamedTuple):
     """A request with more input than `sizes[i]` pays `rates[i + 1]` on all of its tokens."""
 
@@ -118,24 +122,28 @@ def price_for(endpoint: Endpoint, request: Request, served: Service = _UNSTATED)
         return None
     from genai_prices.data_snapshot import get_snapshot
 
+    used = {key: said or request.extra.get(key) for key, said in served._asdict().items()}
+    tier = {key: str(used[key]) for key in _TIER_FIELDS if used[key]}
+    tier = {key: name for key, name in tier.items() if name not in _STANDARD}
+    factor = _REGIONAL if _is_regional(endpoint, request.model, used["inference_geo"]) else 1.0
     try:
         provider, model = get_snapshot().find_provider_model(
             request.model.removeprefix("models/"), None, provider_id, None
         )
     except LookupError:
-        return None
-    used = {key: said or request.extra.get(key) for key, said in served._asdict().items()}
-    tier = {key: str(used[key]) for key in _TIER_FIELDS if used[key]}
-    tier = {key: name for key, name in tier.items() if name not in _STANDARD}
+        if tier or not (rates := _NOT_YET_LISTED.get((provider_id, request.model))):
+            return None
+        return Price(f"{provider_id}/{request.model}", ((_Tariff((), (rates,)),),), factor=factor)
     # A reseller that falls back on the maker's list does not share the maker's service tiers.
     own = any(model is listed for listed in provider.models)
     if tier and not (own and any(each.when == tier for each in model.price_variants or ())):
         return None
-    regional = used["inference_geo"] == "us" or (
-        urlsplit(endpoint.urls[0]).hostname in _REGIONAL_HOSTS and _REGIONAL_MODELS.match(model.id)
-    )
-    price = _listed(f"{provider.id}/{model.id}", model, tier)
-    return replace(price, factor=_REGIONAL) if regional else price
+    return replace(_listed(f"{provider.id}/{model.id}", model, tier), factor=factor)
+
+
+def _is_regional(endpoint: Endpoint, model: str, geo: object) -> bool:
+    host = urlsplit(endpoint.urls[0]).hostname
+    return geo == "us" or (host in _REGIONAL_HOSTS and bool(_REGIONAL_MODELS.match(model)))
 
 
 def _stated(endpoint: Endpoint, name: str) -> Price:

@@ -3,9 +3,8 @@
 import asyncio
 import base64
 import socket
-import ssl
-import urllib.request
 from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import aiohttp
@@ -17,14 +16,15 @@ from tausweep.errors import (
     TimedOut,
     TransientError,
     Unreachable,
-    UsageError,
 )
 from tausweep.models.endpoint import Endpoint
+from tausweep.models.network import proxy_for, tls_context
 from tausweep.version import __version__
 
 MAX_REPLY_BYTES = 8 << 20
 _CONNECT_SECONDS = 30.0
 _TICKS = 50
+_MOST_REDIRECTS = 20
 
 Answer = tuple[int, Mapping[str, str], bytes]
 
@@ -83,7 +83,7 @@ class _Deadlines:
 
 
 class Route:
-    """One URL of an endpoint. No redirect is followed, since it could carry the key elsewhere."""
+    """One URL of an endpoint. No redirect to another origin is followed, as it has the key."""
 
     def __init__(self, endpoint: Endpoint, url: str, headers: Mapping[str, str]) -> None:
         given = URL(url)
@@ -94,9 +94,9 @@ class Route:
             pair = f"{given.user or ''}:{given.password or ''}".encode()
             self._headers = {k: v for k, v in self._headers.items() if k.lower() != "authorization"}
             self._headers["Authorization"] = f"Basic {base64.b64encode(pair).decode()}"
-        proxy = endpoint.proxy or _proxy_from_environment(self.url)
-        self._proxy = URL(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
-        self._ssl = _trusting(endpoint.ca_file) if endpoint.ca_file else True
+        self._proxy = proxy_for(self.url, endpoint.proxy)
+        secure = "https" in (given.scheme, self._proxy and self._proxy.scheme)
+        self._ssl = tls_context(endpoint.ca_file) if secure or endpoint.ca_file else True
         self._deadlines = _Deadlines(endpoint.timeout)
 
     async def post(
@@ -110,13 +110,28 @@ class Route:
             async with asyncio.timeout(None) as limit:
                 self._deadlines.add(limit)
                 try:
-                    return await self._request(session, "POST", self.url, headers, _once(unsent))
+                    answer = await self._request(session, "POST", self.url, headers, _once(unsent))
+                    if answer[0] == 303:
+                        answer = await self._see_other(session, answer, headers)
+                    return answer
                 finally:
                     self._deadlines.remove(limit)
         except (aiohttp.ClientError, OSError) as error:
             if limit.expired() and not unsent:
                 raise TimedOut(f"no whole reply within {self.endpoint.timeout:g} s") from None
             raise self._failure(error, connected=not unsent) from None
+
+    async def _see_other(
+        self, session: aiohttp.ClientSession, answer: Answer, sent: Mapping[str, str]
+    ) -> Answer:
+        """A host such as Modal answers a slow request with the address of its result."""
+        headers = {k: v for k, v in sent.items() if not k.lower().startswith("content-")}
+        url = self.url
+        for _ in range(_MOST_REDIRECTS):
+            if answer[0] != 303 or not (target := _within_origin(url, answer[1].get("Location"))):
+                break
+            url, answer = target, await self._request(session, "GET", target, headers)
+        return answer
 
     async def _request(
         self,
@@ -150,32 +165,35 @@ class Route:
                 f"The certificate of {self.url.host} is not trusted ({error.certificate_error}): "
                 "name its authority's file in SSL_CERT_FILE, or in the endpoint's ca_file."
             )
-        if isinstance(error, aiohttp.ClientHttpProxyError):
-            return Unreachable(f"the proxy answered {error.status}")
+        cause = getattr(error, "strerror", None) or "no answer"
+        if self._proxy and not connected:
+            proxy = f"the proxy {self._proxy.host}:{self._proxy.port}"
+            if isinstance(error, aiohttp.ClientProxyConnectionError):
+                return Unreachable(f"cannot connect to {proxy}: {cause}")
+            if isinstance(error, aiohttp.ClientHttpProxyError):
+                if error.status != 407:
+                    return Unreachable(f"{proxy} answered {error.status}")
+                return EndpointError(
+                    f"Endpoint {self.endpoint.name!r} is behind {proxy}, which wants credentials "
+                    "(HTTP 407). Put the user and password in the proxy's URL."
+                )
         if not connected:
-            cause = getattr(error, "strerror", None) or "no answer"
             return Unreachable(f"cannot connect to {self.url.host}:{self.url.port}: {cause}")
         return TransientError(f"the connection failed: {type(error).__name__}")
+
+
+def _within_origin(url: URL, location: str | None) -> URL | None:
+    with suppress(ValueError):
+        target = url.join(URL(location or ""))
+        if location and (target.scheme, target.host, target.port) == (
+            url.scheme,
+            url.host,
+            url.port,
+        ):
+            return target.with_user(None)
+    return None
 
 
 async def _once(unsent: list[bytes]) -> AsyncIterator[bytes]:
     """aiohttp keeps a body that is given as bytes until the reply comes, and lets this one go."""
     yield unsent.pop()
-
-
-def _proxy_from_environment(url: URL) -> str | None:
-    if url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host or ""):
-        return None
-    proxies = urllib.request.getproxies()
-    return proxies.get(url.scheme) or proxies.get("all")
-
-
-def _trusting(ca_file: str) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    try:
-        context.load_verify_locations(ca_file)
-    except OSError as error:
-        raise UsageError(
-            f"The ca_file {ca_file} cannot be used ({error.strerror}): give a PEM file."
-        ) from None
-    return context

@@ -14,6 +14,8 @@ _PASSWORD = re.compile(r"://[^/@]*:[^@]*@")
 _SECRET_OPTION = re.compile(r"key|secret|token|password|credential|^sig$|signature", re.IGNORECASE)
 _WHOLE_WRITES = {"s3", "gcs", "abfs"}
 """Stores that show what was written only once it is complete, and have no cheap rename."""
+_GCS_RETRY_SECONDS = 15
+"""Arrow's own limit is 15 minutes, and it retries even missing credentials for that long."""
 
 STORE_ERRORS = (OSError, pa.ArrowException)
 
@@ -36,6 +38,8 @@ class Remote:
                 f"{url} is not a URL: give one such as s3://bucket/run, gs://bucket/run or "
                 "file:///folder/run."
             )
+        if scheme.lower() in ("gs", "gcs") and "retry_limit_seconds" not in options:
+            rest += f"{'&' if '?' in rest else '?'}retry_limit_seconds={_GCS_RETRY_SECONDS}"
         try:
             self._fs, root = fs.FileSystem.from_uri(
                 f"{scheme.lower()}://{quote(rest, safe='/:@?&=%[]')}"

@@ -75,6 +75,7 @@ def test_known_figures():
     sonnet = pickle.loads(pickle.dumps(price("anthropic/claude-sonnet-4-5")))
     assert sonnet.cost(Usage(10_000, 500, 8000, 1000), NOW) == pytest.approx(0.01665)
     assert sonnet.cost(Usage(10_000, 500, 8000, 1000, 1000), NOW) == pytest.approx(0.0189)
+    assert price("anthropic/claude-opus-5-6").cost(CALL, NOW) == pytest.approx(0.0196)
     deepseek = price("deepseek/deepseek-v4-pro")
     assert deepseek.cost(CALL, NOW + 6 * 3600) == pytest.approx(2 * deepseek.cost(CALL, NOW))
     flex = price("openai/gpt-5.4", extra={"service_tier": "flex"})

@@ -9,9 +9,19 @@ from contextlib import asynccontextmanager
 
 import pytest
 import trustme
+import truststore
+from yarl import URL
 
-from tausweep.errors import RequestRefused, TimedOut, TransientError
+from tausweep.errors import (
+    EndpointError,
+    RequestRefused,
+    TimedOut,
+    TransientError,
+    Unreachable,
+    UsageError,
+)
 from tausweep.models.endpoint import Endpoint
+from tausweep.models.network import proxy_for, tls_context
 from tausweep.models.transport import Route, open_session
 
 BODY = b'{"text": "%b"}' % (b"abc" * 400_000)
@@ -32,12 +42,12 @@ async def serving(*answers, tls=None):
         try:
             while True:
                 head = (await reader.readuntil(b"\r\n\r\n")).decode()
-                if head.startswith("CONNECT"):
+                if tls and head.startswith("CONNECT"):
                     seen.append((len(writers), head, b""))
                     writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
                     await writer.start_tls(tls)
                     continue
-                length = int(head.partition("Content-Length: ")[2].split()[0])
+                length = int(head.partition("Content-Length: ")[2].partition("\r")[0] or 0)
                 seen.append((len(writers), head, await reader.readexactly(length)))
                 if reply := next(remaining):
                     writer.write(reply.removesuffix(b"CLOSE"))
@@ -159,3 +169,81 @@ async def test_cookies_and_one_requests_headers_do_not_reach_the_next():
     (_, first, _), (_, second, _) = seen
     assert ("X-A: signed" in first, "X-A: é" in first) == (True, False)
     assert ("X-A: é" in second, "Cookie" in second) == (True, False)
+
+
+def see_other(location):
+    return b"HTTP/1.1 303 See Other\r\nLocation: %b\r\nContent-Length: 0\r\n\r\n" % location
+
+
+async def test_a_slow_replys_result_is_fetched_from_the_same_origin():
+    answers = see_other(b"/v1/chat?id=1"), see_other(b"?id=2"), answer(b"[]")
+    async with serving(*answers) as (address, session, seen):
+        status, _, raw = await route(f"http://{address}/v1/chat").post(session, b"x")
+    assert (status, raw) == (200, b"[]")
+    assert [(head.partition(" HTTP")[0], "X-A" in head, body) for _, head, body in seen] == [
+        ("POST /v1/chat", True, b"x"),
+        ("GET /v1/chat?id=1", True, b""),
+        ("GET /v1/chat?id=2", True, b""),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("location", "requests"), [(b"//127.0.0.1:9/", 1), (b"http://[", 1), (b"", 1), (b"/again", 21)]
+)
+async def test_a_303_that_leads_elsewhere_or_nowhere_is_the_answer(location, requests):
+    async with serving(*[see_other(location)] * 30) as (address, session, seen):
+        assert (await route(f"http://{address}/").post(session, b"x"))[0] == 303
+    assert len(seen) == requests
+
+
+async def test_a_proxys_own_failures_name_it():
+    wants_password = b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n"
+    async with serving(wants_password) as (address, session, _):
+        with pytest.raises(EndpointError, match="user and password in the proxy's URL"):
+            await route("https://127.0.0.2:9/", proxy=f"http://{address}").post(session, b"x")
+        with pytest.raises(Unreachable, match=r"cannot connect to the proxy 127\.0\.0\.1:9"):
+            await route("https://127.0.0.2:9/", proxy="http://127.0.0.1:9").post(session, b"x")
+
+
+async def test_ssl_cert_file_counts_though_it_is_set_after_start_up(tmp_path, monkeypatch):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.2").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    async with serving(answer(b"[]"), tls=context) as (address, session, _):
+        posting = route("https://127.0.0.2:9/", proxy=f"http://{address}")
+        assert (await posting.post(session, b"x"))[2] == b"[]"
+
+
+def test_macos_uses_the_systems_store(tmp_path, monkeypatch):
+    trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setattr("sys.platform", "darwin")
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    assert isinstance(tls_context(str(tmp_path / "ca.pem")), truststore.SSLContext)
+
+
+@pytest.mark.parametrize(
+    ("host", "no_proxy", "direct"),
+    [
+        ("gpu.test", "other, gpu.test:8000", True),
+        ("gpu.test", "gpu.test:8001,127.0.0.0/8", False),
+        ("gpu.test", ".test", True),
+        ("127.0.0.2", "x, 127.0.0.0/8", True),
+        ("127.0.0.2", "127.0.1.0/24,::1/128", False),
+        ("[fd00::2]", "fd00::/8", True),
+    ],
+)
+def test_no_proxy_takes_ports_and_ranges(monkeypatch, host, no_proxy, direct):
+    monkeypatch.setenv("HTTP_PROXY", "127.0.0.1:9")
+    monkeypatch.setenv("NO_PROXY", no_proxy)
+    assert (proxy_for(URL(f"http://{host}:8000/v1"), None) is None) == direct
+
+
+@pytest.mark.parametrize(
+    ("value", "named"), [("socks5://me:mine@127.0.0.1:9", "a SOCKS"), ("127.0.0.1:x", "no usable")]
+)
+def test_a_proxy_that_cannot_be_used_is_refused_by_name(monkeypatch, value, named):
+    monkeypatch.setenv("ALL_PROXY", value)
+    with pytest.raises(UsageError, match=f"^ALL_PROXY names {named} proxy: set"):
+        route("http://127.0.0.2:9/v1")

@@ -17,6 +17,7 @@ from moto.server import ThreadedMotoServer
 import tausweep
 from tausweep.errors import UsageError
 from tausweep.store import mirror as mirroring
+from tausweep.store import remote
 from tausweep.store.mirror import Mirror
 from tausweep.store.remote import Remote
 from tests.support import TAUSWEEP, cli, mock_provider, recorded_provider, reference_json
@@ -325,3 +326,10 @@ def test_check_takes_a_mirror(disk):
     here, there = (cli("check", "hotel", "--json", "--run", run) for run in ("run", disk))
     assert json.loads(there.stdout) == json.loads(here.stdout)
     assert here.returncode == there.returncode == 1
+
+
+def test_a_google_store_that_does_not_answer_is_given_up_on(monkeypatch):
+    monkeypatch.setattr(remote, "_GCS_RETRY_SECONDS", 1)
+    store = remote.Remote("gs://anonymous@bucket/run?scheme=http&endpoint_override=127.0.0.1:9")
+    with pytest.raises(OSError, match="Retry policy exhausted"):
+        store.sizes()
