@@ -7,6 +7,9 @@ Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
 Side = Literal["agent", "user"]
 Asker = Literal["agent", "user", "judge"]
+_Token = tuple[str | None, float | None, list[int] | None]
+TokenLogprob = tuple[str | None, float | None, list[int] | None, list[_Token]]
+"""A token's text, log probability and bytes, and the same of the likeliest tokens in its place."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,9 +94,10 @@ class Reply:
     """The provider's own word for why it stopped."""
     reasoning: str | None = None
     flags: tuple[str, ...] = ()
-    """Any of `truncated`, `filtered`, `leaked_reasoning` and `unparsed_call`."""
+    """Any of `truncated`, `filtered`, `unusual_finish`, `leaked_reasoning` and `unparsed_call`."""
     tier: str | None = None
     """The service tier that the provider says it used."""
+    logprobs: list[TokenLogprob] | None = None
 
 
 @dataclass(slots=True)

@@ -14,6 +14,7 @@ from tausweep.sweep.precedent import Precedent, party_of
 from tausweep.sweep.probe import probe_sweep
 from tausweep.sweep.probed import Probe
 from tausweep.sweep.sweep import Sweep
+from tausweep.sweep.watch import doubtful_settings
 
 _ROLES = {"agent": "agent", "user": "customer", "judge": "judge"}
 _GUESSED = (
@@ -53,6 +54,7 @@ def _plan(sweep: Sweep) -> Iterator[Block]:
         rows.append([*names, *(f"{number:,}" for number in numbers)])
     yield Heading(f"Plan: {count(sweep.episodes, 'episode')}")
     yield Table(["domain", "agent", "customer", "tasks", "trials", "episodes"], rows, labels=3)
+    yield from (Note(warning, warning=True) for warning in doubtful_settings(sweep))
 
 
 def _named(party: Party) -> str:

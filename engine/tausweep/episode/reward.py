@@ -1,5 +1,6 @@
 """The reward of a finished conversation, with the reason for a 0."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from tausweep.messages import Json
 from tausweep.world.database import overlay_hash, to_json
 from tausweep.world.diff import Difference, differences
 from tausweep.world.task import Action, Component
+
+_QUOTE_MARGIN = 40
 
 
 class Check(NamedTuple):
@@ -48,8 +51,9 @@ def score(conversation: Conversation, verdicts: Sequence[Check] = ()) -> Score:
 
     said = [text.lower().replace(",", "") for text in conversation.said] if task.outputs else []
     for output in task.outputs:
-        found = any(output.lower() in text for text in said)
-        checks.append(Check("outputs", output, found, "outputs" in task.basis))
+        saying = next((at for at, text in enumerate(said) if output.lower() in text), None)
+        quote = None if saying is None else _quote(output, conversation.said[saying])
+        checks.append(Check("outputs", output, saying is not None, "outputs" in task.basis, quote))
 
     for assertion in task.assertions:
         holds = world.helper(assertion.name, assertion.arguments) == assertion.expected
@@ -65,6 +69,15 @@ def score(conversation: Conversation, verdicts: Sequence[Check] = ()) -> Score:
     checks += verdicts
     passed = conversation.stop in FINISHED and all(c.passed for c in checks if c.counts)
     return Score(float(passed), checks, diff)
+
+
+def _quote(output: str, text: str) -> str:
+    """The words that matched, among their neighbours, since a 7 is also found in 4471."""
+    found = re.search(",*+".join(map(re.escape, output)), text, re.IGNORECASE)
+    start, end = found.span() if found else (0, 0)
+    start, end = max(0, start - _QUOTE_MARGIN), end + _QUOTE_MARGIN
+    words = " ".join(text[start:end].split())
+    return f"{'…' if start else ''}{words}{'…' if end < len(text) else ''}"
 
 
 def _matches(action: Action, arguments: Json) -> bool:

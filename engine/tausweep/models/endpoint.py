@@ -6,6 +6,13 @@ from typing import Any, Literal
 
 Api = Literal["chat", "responses", "anthropic"]
 
+REQUEST_VERSION = 2
+"""Raise it with any change to the bytes that the same settings send, and keep the old spelling.
+
+The journal knows a reply by its request's bytes, so a stored setup is resumed in its own version.
+Version 1 sends a cache key per episode, ignored parameters, and the same cap at every effort.
+"""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Endpoint:
@@ -48,7 +55,8 @@ class Request:
     """The name that the endpoint knows, without our `provider/`."""
     params: Mapping[str, Any] = field(default_factory=dict)
     """What the user set, of `temperature`, `top_p`, `max_tokens`, `reasoning_effort` and
-    `parallel_tool_calls`. Always sent. None sends nothing, and cancels a default."""
+    `parallel_tool_calls`. Sent unless it is known to be ignored. None sends nothing, and
+    cancels a default."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """The benchmark's, of the same and `tool_choice` and `seed`. Left out where the model or
     the wire format is known to refuse them."""
@@ -56,3 +64,4 @@ class Request:
     """More fields for the body, sent as they are and overriding ours."""
     api: Api | None = None
     tool_names: bool = True
+    version: int = REQUEST_VERSION

@@ -24,6 +24,9 @@ MESSAGE = pa.struct(
     ]
 )
 
+_TOKEN = [("token", _TEXT), ("logprob", _FLOAT), ("bytes", pa.list_(pa.uint8()))]
+TOKEN_LOGPROB = pa.struct([*_TOKEN, ("top_logprobs", pa.list_(pa.struct(_TOKEN)))])
+
 CALL = pa.struct(
     [
         ("by", _TEXT),  # agent, user or judge
@@ -48,6 +51,7 @@ CALL = pa.struct(
         ("text", _TEXT),  # the reply's text, if that is not in `messages`
         ("dropped_calls", pa.list_(TOOL_CALL)),
         ("tier", _TEXT),  # the service tier, as the provider reported it
+        ("logprobs", pa.list_(TOKEN_LOGPROB)),  # null unless they were asked for
     ]
 )
 

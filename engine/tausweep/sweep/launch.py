@@ -14,7 +14,7 @@ from tausweep.sweep.players import Players
 from tausweep.sweep.progress import Allowance, Progress
 from tausweep.sweep.resuming import take_stock
 from tausweep.sweep.sweep import Sweep
-from tausweep.sweep.watch import failing_references
+from tausweep.sweep.watch import doubtful_settings, failing_references
 from tausweep.version import __version__
 
 INTERRUPTED = "It was interrupted."
@@ -115,7 +115,7 @@ class Launch:
             writer.write_record(sweep.record, files)
         except OSError as error:
             raise writer.unwritable(error) from None
-        for warning in failing_references(sweep):
+        for warning in (*failing_references(sweep), *doubtful_settings(sweep)):
             books.tell(warning)
         writer.journal.reserve_space()
 

@@ -1,7 +1,7 @@
 """From settings to a plan: every setup of the sweep, checked before anything is spent."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from tausweep.episode.cast import AGENTS, BASELINES, CUSTOMERS, SCRIPTED, Cast
 from tausweep.errors import UsageError
 from tausweep.messages import Asker
+from tausweep.models.endpoint import REQUEST_VERSION
 from tausweep.models.model import Model
 from tausweep.store.record import Party, Setup
 from tausweep.sweep import choices
@@ -62,13 +63,17 @@ def jobs(planned: Planned) -> Iterator[Job]:
                 yield Job(planned, task, trial)
 
 
-def make_plan(settings: Settings, providers: Providers, objects: choices.Objects) -> list[Planned]:
+def make_plan(
+    settings: Settings, providers: Providers, objects: choices.Objects, stored: Sequence[Setup] = ()
+) -> list[Planned]:
+    """The agents of `stored` setups go on spelling their requests as they began."""
     if not settings.domains:
         raise UsageError("No domain is chosen: give --domain, such as hotel, airline or retail.")
     selections = [choices.select(entry, settings, objects) for entry in settings.domains]
     if not settings.agents:
         raise UsageError("No agent is chosen: give --model, such as openai/gpt-4o.")
-    planner = _Planner(settings, providers, objects)
+    versions = {setup.measured.label: setup.request_version for setup in stored}
+    planner = _Planner(settings, providers, objects, versions)
     plan: dict[str, Planned] = {}
     labelled: dict[tuple[str, ...], Party] = {}
     for selection, agent in product(selections, settings.agents):
@@ -91,6 +96,7 @@ class _Planner:
     settings: Settings
     providers: Providers
     objects: choices.Objects
+    request_versions: dict[str, int]
 
     def plan(
         self,
@@ -131,6 +137,13 @@ class _Planner:
             examples=choices.examples(agent.examples, domain) if agent_name == "few-shot" else (),
             judged="judge" in models,
         )
+        label = _label(agent, party(agent_name, models.get("agent")), policy_name)
+        version = self.request_versions.get(label, REQUEST_VERSION)
+        if version != REQUEST_VERSION:
+            models = {
+                by: Model(each.client, each.endpoint, replace(each.request, version=version))
+                for by, each in models.items()
+            }
         parties = {
             "agent": party(agent_name, models.get("agent"), choices.code_hash(agent_player)),
             "user": party(user_name, models.get("user"), choices.code_hash(user_player)),
@@ -140,12 +153,13 @@ class _Planner:
             selection,
             cast,
             parties,
-            label=_label(agent, parties["agent"], policy_name),
+            label=label,
             trials=self.settings.trials,
             policy=policy_name,
             persona=persona_name,
             seed=self.settings.seed or 0,
         )
+        setup.request_version = version
         return Planned(setup, files, cast, selection.tasks, models, agent)
 
     def _customer(self, selection: Selection, customer: CustomerSettings) -> Model | None:

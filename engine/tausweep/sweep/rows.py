@@ -110,6 +110,7 @@ def call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[tuple[A
                 message.content if at is None else None,
                 _tool_calls(dropped) if dropped else None,
                 reply.tier,
+                reply.logprobs,
             )
         )
     return rows

@@ -91,7 +91,7 @@ class Sweep:
     ) -> "Sweep":
         refuse_misplaced(settings, record.settings if run else None)
         providers = Providers(settings, keyless=keyless)
-        plan = make_plan(settings, providers, objects)
+        plan = make_plan(settings, providers, objects, record.setups)
         if run:
             carry_over(run, record.setups, plan)
         if settings.budget:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from tausweep.models.wires.parameters import cautions
 from tausweep.sweep.plan import Planned
 from tausweep.sweep.sweep import Sweep
 
@@ -23,6 +24,17 @@ def failing_references(sweep: Sweep) -> Iterator[str]:
                     f"Warning: a reference write fails in {len(ids)} of {domain.name}'s tasks "
                     f"(first in {ids[0]}), so their goals may be wrong: see `tausweep check`."
                 )
+
+
+def doubtful_settings(sweep: Sweep) -> list[str]:
+    """Warnings of the models' settings, each once."""
+    found = (
+        f"Warning: {model.name} {caution}"
+        for planned in sweep.plan
+        for model in planned.models.values()
+        for caution in cautions(model.endpoint, model.request, model.wire.sent)
+    )
+    return list(dict.fromkeys(found))
 
 
 class Watch:

@@ -198,3 +198,45 @@ def test_a_verdict_is_found_wherever_it_stands(text):
 def test_no_verdict_is_guessed(text):
     with pytest.raises(ValueError, match=r"disagree|not the JSON"):
         read_verdicts(text, ["A"])
+
+
+@pytest.mark.parametrize(
+    ("said", "detail"),
+    [
+        ("Your ticket 4451 is open.", "Your ticket 4451 is open."),
+        (f"{'a' * 99} 1,500\n{'b' * 99}", f"…{'a' * 37} 1,500 {'b' * 37}…"),
+        ("It is renewed.", None),
+    ],
+    ids=["by accident", "in a long text", "not said"],
+)
+def test_a_matched_output_quotes_its_match(tmp_path, said, detail):
+    with scripted([said]) as server:
+        (_, output, _) = only_row(server.run(tmp_path))["checks"]
+    assert (output["passed"], output["detail"]) == (bool(detail), detail)
+
+
+TOKEN = {"token": "It", "logprob": -0.25, "bytes": [73, 116]}
+BARE = {"token": "It", "logprob": -1.0, "bytes": None, "top_logprobs": []}
+
+
+@pytest.mark.parametrize(
+    ("api", "given", "kept"),
+    [
+        (
+            "chat",
+            {"content": [TOKEN | {"top_logprobs": [TOKEN]}]},
+            TOKEN | {"top_logprobs": [TOKEN]},
+        ),
+        ("responses", [TOKEN], TOKEN | {"top_logprobs": []}),
+        ("chat", {"tokens": ["It"], "token_logprobs": [-1]}, BARE),
+        ("chat", {"content": [7, BARE | {"bytes": [999], "top_logprobs": "x"}]}, BARE),
+    ],
+)
+def test_logprobs_are_kept(tmp_path, api, given, kept):
+    reply = saying(api, "It")
+    (reply["choices"][0] if api == "chat" else reply["output"][0]["content"][0])["logprobs"] = given
+    sweep = tmp_path / "sweep.toml"
+    sweep.write_text(f'[[agents]]\nmodel = "lab/agent"\napi = "{api}"\nextra.logprobs = true\n')
+    with scripted(lambda _: (200, reply)) as server:
+        run = server.run(tmp_path / "run", model=None, sweep=sweep)
+    assert run.calls["logprobs"].to_pylist() == [None, [kept], None]

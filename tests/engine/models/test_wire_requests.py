@@ -153,6 +153,14 @@ def claude(version, **fields):
             | STATELESS,
         ),
         ("gemini/gemini-3-pro", {}, {"temperature": 0.0, "tool_choice": "auto"}),
+        ("gemini/gemini-3.5-flash", {}, {"temperature": 0.0, "tool_choice": "auto"}),
+        ("gemini/gemini-3.5-flash-lite", {}, {"tool_choice": "auto"}),
+        ("gemini/gemini-3.8-flash", {"top_p": 0.5}, {"tool_choice": "auto"}),
+        ("gemini/gemini-4-argon", {}, {"tool_choice": "auto"}),
+        ("openrouter/google/gemini-3.6-flash", {}, {"seed": 7, "tool_choice": "auto"}),
+        ("deepseek/deepseek-reasoner", {}, {"seed": 7, "tool_choice": "auto"}),
+        ("deepseek/deepseek-chat", {}, DEFAULTS),
+        ("ollama/qwen", {"parallel_tool_calls": False}, {"temperature": 0.0, "seed": 7}),
         ("mistral/m", {}, {"temperature": 0.0, "tool_choice": "auto", "random_seed": 7}),
         (
             "openrouter/a/b",
@@ -168,7 +176,13 @@ def claude(version, **fields):
         (
             "anthropic/claude-opus-4-6",
             {"reasoning_effort": "max"},
-            claude(NEW, thinking={"type": "adaptive"}, output_config={"effort": "max"}),
+            claude(NEW, thinking={"type": "adaptive"}, output_config={"effort": "max"})
+            | {"max_tokens": 64_000},
+        ),
+        (
+            "anthropic/claude-opus-4-6",
+            {"reasoning_effort": "high"},
+            claude(NEW, thinking={"type": "adaptive"}, output_config={"effort": "high"}),
         ),
         (
             "anthropic/claude-opus-5",
@@ -251,12 +265,13 @@ def test_headers_carry_the_key_as_each_server_reads_it():
 
 @pytest.mark.parametrize("api", ["chat", "responses"])
 def test_a_cache_key_goes_only_to_hosts_that_take_it(api):
-    assert body(wire("openai/m", api=api))["prompt_cache_key"] == "episode-1"
-    long = json.loads(wire("azure/m", api=api).encode(ASK, (), "x" * 200))
-    assert len(long["prompt_cache_key"]) <= 64
+    azure = wire("azure/m", api=api)
+    keys = {json.loads(azure.encode(ASK, (), str(n)))["prompt_cache_key"] for n in range(100)}
+    assert len(keys) == 4
     for model, settings in [
-        ("openai/m", {"base_url": LOOPBACK}),
-        ("openai/m", {"cache": False}),
+        ("openai/m", {}),
+        ("azure/m", {"base_url": LOOPBACK}),
+        ("azure/m", {"cache": False}),
         ("groq/m", {}),
     ]:
         assert "prompt_cache_key" not in body(wire(model, settings, api=api))

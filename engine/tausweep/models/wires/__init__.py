@@ -7,7 +7,7 @@ from tausweep.models.presets import preset_of
 from tausweep.models.wires.anthropic import AnthropicWire
 from tausweep.models.wires.base import Wire
 from tausweep.models.wires.chat import ChatWire
-from tausweep.models.wires.parameters import check, needs_responses
+from tausweep.models.wires.parameters import check, needs_responses, without_ignored
 from tausweep.models.wires.responses import ResponsesWire
 
 _WIRES: Mapping[Api, Callable[[Endpoint, Request], Wire]] = {
@@ -20,5 +20,6 @@ _WIRES: Mapping[Api, Callable[[Endpoint, Request], Wire]] = {
 def wire_for(endpoint: Endpoint, request: Request) -> Wire:
     """How one party speaks to one endpoint. Settings that cannot work raise `UsageError`."""
     check(request)
+    request = without_ignored(endpoint, request)
     usual = "responses" if needs_responses(endpoint, request) else preset_of(endpoint).api
     return _WIRES[request.api or endpoint.api or usual](endpoint, request)

@@ -213,6 +213,10 @@ def _fields(request: Request, sampling: bool) -> Json:
             fields["tool_choice"]["disable_parallel_tool_use"] = not parallel
     # The API requires a cap. The rate limit does not count it, so it is generous.
     cap = 20_000 if version >= (3, 7) else 8192 if version >= (3, 5) else 4096
+    # Anthropic asks for this much at its highest efforts, where less cuts the thinking off.
+    config = overridden(fields, request.extra).get("output_config")
+    if request.version >= 2 and type(config) is dict and config.get("effort") in ("xhigh", "max"):
+        cap = 64_000
     fields.setdefault("max_tokens", max(cap, (_budget(request.extra) or 0) + 4096))
     return fields
 

@@ -25,7 +25,7 @@ class Wire(Protocol):
         """The body. Messages and `ToolSchemas` are serialised once, then only joined.
 
         The same arguments give the same bytes in every process, since the journal is keyed by
-        their hash. `conversation` is a stable id, for providers that route their cache by one.
+        their hash. `conversation` is a stable id, which picks one of Azure's cache keys.
         """
 
     def usage(self, usage: Any) -> Usage | None:

@@ -9,6 +9,7 @@ from tausweep.messages import Json, Message, Reply, ToolCall, Usage
 from tausweep.models.endpoint import Api, Endpoint, Request
 from tausweep.models.faults import classify_inside
 from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
+from tausweep.models.wires.logprobs import from_choice
 from tausweep.models.wires.parameters import chosen, claude_version, is_openai_reasoner
 from tausweep.models.wires.reading import (
     cache_counts,
@@ -144,6 +145,7 @@ class ChatWire(Writer):
             finish,
             reasoning,
             tuple(dict.fromkeys(ending + flags)) if ending else flags,
+            logprobs=from_choice(body["choices"][0].get("logprobs")),
         )
 
     def _choice(self, body: Any) -> tuple[Json, str | None, tuple[str, ...]]:
@@ -153,6 +155,9 @@ class ChatWire(Writer):
         if body.get("error") or body.get("object") == "error":
             raise classify_inside(self.endpoint, self.model, body)
         choices = body.get("choices")
+        # MiniMax reports a failure in a field of its own.
+        if not choices and body.get("base_resp"):
+            raise classify_inside(self.endpoint, self.model, body)
         if type(choices) is not list or not choices or type(choice := choices[0]) is not dict:
             raise malformed("it has no choices")
         if choice.get("error"):

@@ -1,7 +1,9 @@
 """Which of a request's parameters go out, given what each family of models refuses."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
 import orjson
 
@@ -16,6 +18,9 @@ _GPT = re.compile(r"gpt-(\d)(?:\.(\d+))?(?!\d)")
 _OTHER_REASONER = re.compile(r"o\d(-|$)|codex-|gpt-(daybreak|rosalind)")
 _RESPONSES_ONLY = re.compile("-pro(-|$)|codex|deep-research|-cyber|^gpt-(daybreak|rosalind)")
 _CLAUDE = re.compile(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?")
+_GEMINI = re.compile(r"gemini-(?:(\d+)(?:\.(\d+))?(-flash-lite)?|flash(?:-lite)?-latest)")
+_LONGEST_UNSTREAMED, _USUAL_TIMEOUT = 21_333, 600
+"""Anthropic reckons that a reply of more tokens may take longer than these seconds."""
 _NEWEST = (99, 0)
 _CONVERSATION = ("messages", "input", "tools", "system", "instructions")
 
@@ -46,6 +51,46 @@ def chosen(request: Request, refused: Collection[str] = ()) -> Json:
     defaults = {key: value for key, value in request.defaults.items() if key not in refused}
     merged = {**defaults, **request.params}
     return {key: value for key, value in merged.items() if value is not None}
+
+
+def ignored(endpoint: Endpoint, request: Request) -> tuple[str, ...]:
+    """The parameters that this model or its server accepts, and then does not use."""
+    if request.version < 2:
+        return ()
+    if endpoint.preset == "ollama":
+        return ("tool_choice", "parallel_tool_calls")
+    if found := _GEMINI.match(_bare(request.model)):
+        version = (int(found[1]), int(found[2] or 0)) if found[1] else _NEWEST
+        return SAMPLING if version >= ((3, 5) if found[3] else (3, 6)) else ()
+    if endpoint.preset == "deepseek" and request.model != "deepseek-chat":
+        off = request.extra.get("thinking") == {"type": "disabled"} or effort(request) == "none"
+        return () if off else ("temperature",)
+    return ()
+
+
+def without_ignored(endpoint: Endpoint, request: Request) -> Request:
+    """So that the record claims no setting that had no effect."""
+    unused = ignored(endpoint, request)
+
+    def used(fields: Mapping[str, Any]) -> Json:
+        return {key: value for key, value in fields.items() if key not in unused}
+
+    return replace(request, params=used(request.params), defaults=used(request.defaults))
+
+
+def cautions(endpoint: Endpoint, request: Request, sent: Json) -> Iterator[str]:
+    """What the user should know of settings that can be run. Each follows the model's name."""
+    for key in ignored(endpoint, request):
+        if key in request.extra:
+            yield f"ignores {key}, though it is sent and recorded as an extra field."
+        elif request.params.get(key) is not None:
+            yield f"ignores {key}, so it is neither sent nor recorded, and changes nothing."
+    cap = sent.get("max_tokens") if "anthropic_version" in sent else None
+    if isinstance(cap, int) and cap > _LONGEST_UNSTREAMED and endpoint.timeout <= _USUAL_TIMEOUT:
+        yield (
+            f"may write {cap:,} tokens in a reply that is not streamed, which can take longer "
+            f"than the time-out of {endpoint.timeout:g} s: raise --timeout if requests time out."
+        )
 
 
 def effort(request: Request) -> object:

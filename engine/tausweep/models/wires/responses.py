@@ -8,6 +8,7 @@ from tausweep.messages import Json, Message, Reply, ToolCall, Usage
 from tausweep.models.endpoint import Api, Endpoint, Request
 from tausweep.models.faults import classify_inside
 from tausweep.models.wires.finishes import check_produced, finish_flags
+from tausweep.models.wires.logprobs import from_parts
 from tausweep.models.wires.parameters import chosen, gpt_version
 from tausweep.models.wires.reading import (
     cache_counts,
@@ -80,6 +81,7 @@ class ResponsesWire(Writer):
     def decode(self, body: Json) -> Reply:
         items = self._output(body)
         texts, thoughts, calls, refused = [], [], [], False
+        scored: list[Json] = []
         for item in items:
             kind, content = item.get("type"), item.get("content")
             if kind == "function_call":
@@ -90,6 +92,7 @@ class ResponsesWire(Writer):
             elif kind == "message":
                 parts = [] if type(content) is str else objects(content, "a message's content")
                 texts.append(text_of(content))
+                scored += parts
                 if refusal := text_of(parts, "refusal"):
                     thoughts.append(refusal)
                     refused = True
@@ -113,6 +116,7 @@ class ResponsesWire(Writer):
             finish,
             reasoning,
             ending + flags,
+            logprobs=from_parts(scored),
         )
 
     def _output(self, body: Any) -> list[Json]:

@@ -20,7 +20,8 @@ EPHEMERAL = {"type": "ephemeral"}
 
 _WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
 _CACHE_FIELDS = ("cache_control", "prompt_cache_key")
-_LONGEST_CACHE_KEY = 64
+_AZURE_CACHE_KEYS = 4
+"""Each key pays for the prefix once, and one key alone overflows its machine in a sweep."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,10 @@ class Writer(ABC):
         beside_tools = {key: body.pop(key) for key in _WITH_TOOLS if key in body}
         self.head = json_bytes(body)[:-1]
         self.beside_tools = b"," + json_bytes(beside_tools)[1:-1] if beside_tools else b""
-        known = endpoint.hosted and endpoint.preset in ("openai", "azure")
+        # Different keys keep caches apart, and OpenAI routes by the prefix without one.
+        self.key_per_episode = request.version < 2
+        takers = ("openai", "azure") if self.key_per_episode else ("azure",)
+        known = endpoint.hosted and endpoint.preset in takers
         self.keyed = known and endpoint.cache and "prompt_cache_key" not in body
 
     @abstractmethod
@@ -99,8 +103,8 @@ class Writer(ABC):
         parts.insert(0, opening)
         parts += (b"]", self.tools_field(tools), self.beside_tools) if tools else (b"]",)
         if self.keyed and conversation:
-            if len(conversation) > _LONGEST_CACHE_KEY:
-                conversation = digest(conversation)
+            if not self.key_per_episode:
+                conversation = f"tausweep-{int(digest(conversation), 16) % _AZURE_CACHE_KEYS}"
             parts += (b',"prompt_cache_key":', json_bytes(conversation))
         parts.append(b"}")
         return b"".join(parts)

@@ -1,0 +1,48 @@
+"""The log probabilities of a reply's tokens, for a user who asked for them."""
+
+from typing import Any
+
+from tausweep.messages import TokenLogprob
+from tausweep.models.wires.reading import string
+
+
+def from_choice(logprobs: Any) -> list[TokenLogprob] | None:
+    """Chat's `logprobs`. Some hosts answer in the older form, as lists side by side."""
+    if type(logprobs) is not dict:
+        return None
+    listed = _list(logprobs.get("content")) + _list(logprobs.get("refusal"))
+    pairs = zip(_list(logprobs.get("tokens")), _list(logprobs.get("token_logprobs")), strict=False)
+    return _tokens(listed or [{"token": token, "logprob": logprob} for token, logprob in pairs])
+
+
+def from_parts(parts: list[Any]) -> list[TokenLogprob] | None:
+    """Those of the parts of a Responses message."""
+    return _tokens([each for part in parts for each in _list(part.get("logprobs"))])
+
+
+def _tokens(listed: list[Any]) -> list[TokenLogprob] | None:
+    return [
+        (
+            *_token(each),
+            [_token(top) for top in _list(each.get("top_logprobs")) if type(top) is dict],
+        )
+        for each in listed
+        if type(each) is dict
+    ] or None
+
+
+def _token(entry: dict[str, Any]) -> tuple[str | None, float | None, list[int] | None]:
+    """A value of the wrong type is null, since it must not cost the episode its row."""
+    logprob: Any = entry.get("logprob")
+    utf8 = entry.get("bytes")
+    is_number = type(logprob) in (int, float) and abs(logprob) < 1e308
+    is_bytes = type(utf8) is list and all(type(byte) is int and 0 <= byte < 256 for byte in utf8)
+    return (
+        string(entry.get("token")),
+        float(logprob) if is_number else None,
+        utf8 if is_bytes else None,
+    )
+
+
+def _list(value: Any) -> list[Any]:
+    return value if type(value) is list else []
