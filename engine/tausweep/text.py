@@ -12,6 +12,13 @@ from tausweep.errors import UsageError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_TYPOGRAPHY = str.maketrans(
+    dict.fromkeys("\u2018\u2019\u02bc", "'")
+    | dict.fromkeys("\u201c\u201d", '"')
+    | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-")
+    | dict.fromkeys("\xa0\u2009\u202f", " ")
+    | {"\u2026": "..."}
+)
 _CHOICES_SHOWN = 14
 _CHARACTERS_SHOWN = 300
 
@@ -54,6 +61,11 @@ def too_deep(value: Any, brackets: int) -> bool:
 def printable(text: str) -> str:
     """`text` with control characters spelled out, so that a terminal shows and never obeys them."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def typewritten(text: str) -> str:
+    """`text` with its quotes, dashes and spaces in the forms that a keyboard has."""
+    return text.translate(_TYPOGRAPHY)
 
 
 def suggest(given: str, choices: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tausweep.analysis.triage_calls import leaves
 from tausweep.analysis.triage_case import Case, Class, Fault, is_transfer, shortened, shown
 from tausweep.analysis.triage_state import first_wrong_call, state_fault
+from tausweep.text import typewritten
 
 _FINISHED = ("user_stop", "transfer")
 _LIMITS = {
@@ -108,7 +109,11 @@ def _unsaid(case: Case) -> Fault:
 
 
 def _respelt(case: Case, output: str) -> int | None:
-    """The message that gives a required number in another form, as 625.6 for 625.60."""
+    """The message that gives an output in another form, as 625.6 for 625.60, or ' for ’."""
+    for at, text in case.said_by("agent"):
+        said, wanted = text.lower().replace(",", ""), output.lower()
+        if wanted not in said and typewritten(wanted) in typewritten(said):
+            return at
     if _NUMBER.fullmatch(number := output.replace(",", "")):
         for at, text in case.said_by("agent"):
             if Decimal(number) in map(Decimal, _NUMBER.findall(text.replace(",", ""))):
@@ -123,10 +128,11 @@ def _cosmetic(case: Case) -> str | None:
         if check["kind"] == "db":
             kinds |= {each["kind"] for each in case.diff} or {"value"}
         elif check["kind"] == "outputs" and _respelt(case, check["name"]) is not None:
-            kinds.add("spelling")
+            kinds.add("spelling" if _NUMBER.fullmatch(check["name"].replace(",", "")) else "type")
         else:
             return None
     names = {"order": "a list’s order", "spelling": "a number’s spelling"}
+    names["type"] = "the form of a quote, hyphen or space"
     if case.stop not in _FINISHED or not kinds or kinds - names.keys():
         return None
     return f"It differs from the goal only in {' and '.join(names[k] for k in sorted(kinds))}."

@@ -15,6 +15,7 @@ class Kind(StrEnum):
     NOOP_PASSES = "noop_passes"
     TRANSFER_PASSES = "transfer_passes"
     ACCIDENTAL_OUTPUT = "accidental_output"
+    TYPOGRAPHY = "typography"
     LIST_ORDER = "list_order"
     CALL_ORDER = "call_order"
     DUPLICATE = "duplicate"

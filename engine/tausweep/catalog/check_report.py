@@ -35,6 +35,10 @@ _HEADINGS = {
         "Outputs matched by accident",
         "Require a longer value, which the agent must look up or work out.",
     ),
+    Kind.TYPOGRAPHY: (
+        "Outputs that depend on the form of a quote, hyphen or space",
+        "Models write these in several forms, and only one matches. Require words without them.",
+    ),
     Kind.LIST_ORDER: (
         "Goals that depend on the order of a list",
         "Sort the list in the tool, or give the order in the instruction.",

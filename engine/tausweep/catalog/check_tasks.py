@@ -8,6 +8,7 @@ from tausweep.catalog.check_order import order_findings
 from tausweep.catalog.check_tools import Trace, describe_crash
 from tausweep.episode.reward import Score, score
 from tausweep.episode.script import replay, script
+from tausweep.text import typewritten
 from tausweep.world.database import to_json
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task
@@ -27,6 +28,7 @@ def task_findings(domain: Domain, task: Task, trace: Trace) -> list[Finding]:
     try:
         found += _scores(domain, task)
         found += _accidental_outputs(domain, task)
+        found += _typography(task)
         found += order_findings(domain, task)
     except Exception as error:
         message = f"it cannot be scored: {describe_crash(error)}"
@@ -86,6 +88,13 @@ def _accidental_outputs(domain: Domain, task: Task) -> Iterator[Finding]:
             causes = ["is so short that much else contains it"]
         if causes:
             yield Finding(Kind.ACCIDENTAL_OUTPUT, task.id, f"{output!r} {causes[0]}")
+
+
+def _typography(task: Task) -> Iterator[Finding]:
+    """A plain hyphen passes, since ids and dates hold one and models copy those."""
+    for output in task.outputs if "outputs" in task.basis else ():
+        if marks := [mark for mark in output if mark in "'\"" or typewritten(mark) != mark]:
+            yield Finding(Kind.TYPOGRAPHY, task.id, f"{output!r} holds {marks[0]!r}")
 
 
 def _texts(value: object) -> list[str]:

@@ -8,6 +8,7 @@ import shutil
 import sys
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -126,7 +127,18 @@ def import_checkout(checkout: Path, sources: list[DataSource]) -> DataSource:
 
 
 def import_source(checkout: Path, source: DataSource) -> None:
-    files = {path: _from_checkout(source, checkout, path) for path in source.pins}
+    files, faults = {}, defaultdict(list)
+    for path in source.pins:
+        try:
+            files[path] = _from_checkout(source, checkout, path)
+        except (OSError, ValueError) as error:
+            faults[getattr(error, "strerror", None) or str(error)].append(path)
+    if faults:
+        listed = "; ".join(f"{_first_few(paths)} ({fault})" for fault, paths in faults.items())
+        raise UsageError(
+            f"These files of {checkout} cannot be used: {listed}. Check out commit "
+            f"{source.commit} of {source.repository}, with no local edits, and import again."
+        )
     with _writing(source):
         _install(source, files)
 
@@ -145,21 +157,17 @@ def _recognise(checkout: Path, sources: list[DataSource]) -> DataSource:
 
 
 def _from_checkout(source: DataSource, checkout: Path, path: str) -> bytes:
-    try:
-        with (checkout / path).open("rb") as file:
-            content = file.read(MAX_FILE_BYTES)
-    except OSError as error:
-        fault = f"cannot be read ({error.strerror})"
-    else:
-        # git's autocrlf rewrites line endings on checkout.
-        for candidate in (content, content.replace(b"\r\n", b"\n")):
-            if _matches(source, path, candidate):
-                return candidate
-        fault = "is not the pinned version"
-    raise UsageError(
-        f"{path} in {checkout} {fault}. Check out commit {source.commit} of {source.repository}, "
-        "with no local edits, and import again."
-    )
+    with (checkout / path).open("rb") as file:
+        content = file.read(MAX_FILE_BYTES)
+    # git's autocrlf rewrites line endings on checkout.
+    for candidate in (content, content.replace(b"\r\n", b"\n")):
+        if _matches(source, path, candidate):
+            return candidate
+    raise ValueError("not the pinned version")
+
+
+def _first_few(paths: list[str]) -> str:
+    return " and ".join(paths[:10]) + (f" and {len(paths) - 10} more" if len(paths) > 10 else "")
 
 
 def _matches(source: DataSource, path: str, content: bytes) -> bool:

@@ -1,6 +1,8 @@
 """Making fresh tasks, and writing tasks to a file."""
 
 import json
+import os
+import re
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -9,8 +11,10 @@ from typing import Any
 import yaml
 
 from tausweep.catalog.task_files import implied_basis
+from tausweep.catalog.task_values import is_tidy
 from tausweep.errors import UsageError
 from tausweep.messages import Json
+from tausweep.store.parts import saving
 from tausweep.world.database import to_json
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Assertion, Task
@@ -28,23 +32,24 @@ def generate_tasks(domain: Domain, count: int, seed: int, writes: int | None) ->
 
 def write_new(path: Path, text: str) -> None:
     """Never over another file, which may be a test set whose seed is lost."""
-    content = text.encode()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write(content)
-    except OSError as error:
-        raise UsageError(f"Cannot write {path} ({error.strerror}): choose another --out.") from None
+    if os.path.lexists(path):
+        raise UsageError(f"Cannot write {path} (File exists): choose another --out.")
+    with saving(path) as draft:
+        draft.write_bytes(text.encode())
 
 
 def dump_tasks(tasks: Sequence[Task], syntax: str) -> str:
     """The text of a file that `read_tasks` reads back. Defaults are left out."""
     entries = json.loads(to_json([_entry(task) for task in tasks]))
+    entries = [entry if is_tidy(entry) else entry | {"verbatim": True} for entry in entries]
     if syntax == "yaml":
-        return yaml.dump(entries, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
-    if syntax == "jsonl":
-        return "".join(json.dumps(entry, ensure_ascii=False) + "\n" for entry in entries)
-    return json.dumps(entries, ensure_ascii=False, indent=2) + "\n"
+        text = yaml.dump(entries, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    elif syntax == "jsonl":
+        text = "".join(json.dumps(entry, ensure_ascii=False) + "\n" for entry in entries)
+    else:
+        text = json.dumps(entries, ensure_ascii=False, indent=2) + "\n"
+    # Only an escaped no-break space is read as one.
+    return text.replace("\xa0", "\\u00a0")
 
 
 def _entry(task: Task) -> Json:
@@ -64,4 +69,8 @@ def _call_entry(call: Action | Assertion) -> Json:
 
 class _Dumper(yaml.SafeDumper):
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+        style = "|" if "\n" in value else style
+        # The reader takes more for a number than YAML does, and only double quotes have escapes.
+        if tag.endswith(":str") and re.search(r"[\xa0\x85\u2028\u2029]|^[-+.\deE]+$", value):
+            style = '"'
+        return super().represent_scalar(tag, value, style)

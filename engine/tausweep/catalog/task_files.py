@@ -1,6 +1,8 @@
 """Reading a file of tasks, in JSON, JSON Lines or YAML."""
 
 import json
+import re
+import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -10,7 +12,7 @@ from typing import Any, get_args
 from pydantic import PydanticUserError
 
 from tausweep.catalog.task_syntax import Fault, inspect, json_documents, yaml_documents
-from tausweep.catalog.task_values import UNREAD, pick, typed
+from tausweep.catalog.task_values import UNREAD, pick, typed, verbatim
 from tausweep.errors import UsageError
 from tausweep.messages import Json, Side
 from tausweep.world.domain import Domain
@@ -18,6 +20,9 @@ from tausweep.world.task import Action, Assertion, Component, Task
 from tausweep.world.tool import Tool
 
 MAX_MEGABYTES = 64
+MIN_BYTES_PER_VALUE = 10
+"""Past its first 100,000 values. A value takes some 100 bytes of memory, however short it is."""
+_PYTHON_LIST = re.compile(r"^(\w+)(?::[^=\n]*)? *= *\[\s*(?:\w*Task\(|\{)", re.MULTILINE)
 _SYNTAXES = {
     ".json": "json",
     ".jsonl": "jsonl",
@@ -47,19 +52,20 @@ _TASK = _shape(
     assertions=_TEXTS | {"items": _ASSERTION},
     judged=_TEXTS,
     basis=_TEXTS | {"items": {"type": "string", "enum": get_args(Component)}},
+    verbatim={"type": "boolean"},
 )
 
 
 def read_tasks(path: Path, domain: Domain) -> Sequence[Task]:
     """The tasks in a file of our own format or, in JSON, of the domain's benchmark's."""
-    is_yaml = syntax_of(path) == "yaml"
+    is_yaml = path.suffix.lower() != ".py" and syntax_of(path) == "yaml"
     try:
         text = _read_text(path)
-        if text.lstrip().startswith("```"):
-            raise Fault("", "it is inside a Markdown code block: remove the lines of ```")
-        entries = _entries(yaml_documents(text) if is_yaml else json_documents(text))
+        entries = _entries(_documents(path, text, is_yaml))
         if not entries:
             raise Fault("", "it holds no tasks: add one, with an id and an instruction")
+        if _lists_ids(entries[0]) or (len(entries) > 1 and all(map(_is_id, entries))):
+            raise Fault("", "it lists ids and no tasks: pick them with --split or --task-ids")
         _each(inspect, entries)
         theirs = None if is_yaml else _benchmarks_own(text, domain)
         tasks = theirs or _each(lambda entry: _task(entry, domain), entries)
@@ -69,6 +75,37 @@ def read_tasks(path: Path, domain: Domain) -> Sequence[Task]:
     except Fault as fault:
         raise UsageError(f"{fault.within(str(path))}.") from None
     return tuple(tasks)
+
+
+def _documents(path: Path, text: str, is_yaml: bool) -> list[Any]:
+    if text.lstrip().startswith("```"):
+        raise Fault("", "it is inside a Markdown code block: remove the lines of ```")
+    if text.count(",") + text.count("- ") > 100_000 + len(text) // MIN_BYTES_PER_VALUE:
+        problem = f"it has a value in every {MIN_BYTES_PER_VALUE} bytes or less, which tasks do not"
+        raise Fault("", f"{problem}: give a list of tasks, each with an id and an instruction")
+    try:
+        if path.suffix.lower() == ".py":
+            raise Fault("", "it is Python, which is never run: write the tasks as JSON or YAML")
+        return yaml_documents(text) if is_yaml else json_documents(text)
+    except Fault:
+        if not (listed := _PYTHON_LIST.search(text[:100_000])):
+            raise
+    convert = (
+        "python -c 'import json, runpy, sys; json.dump(runpy.run_path(sys.argv[1])"
+        f"""["{listed[1]}"], sys.stdout, default=vars)' {shlex.quote(str(path))} > converted.json"""
+    )
+    raise Fault("", f"it is Python, which is never run: where its imports work, run `{convert}`")
+
+
+def _is_id(value: Any) -> bool:
+    return isinstance(value, str)
+
+
+def _lists_ids(entry: Any) -> bool:
+    """As upstream's file of splits does, under each split's name."""
+    if not isinstance(entry, dict) or not entry or entry.keys() & _TASK["properties"].keys():
+        return False
+    return all(isinstance(ids, list) and all(map(_is_id, ids)) for ids in entry.values())
 
 
 def syntax_of(path: Path) -> str:
@@ -138,7 +175,10 @@ def _benchmarks_own(text: str, domain: Domain) -> Sequence[Task] | None:
 
 
 def _task(entry: Any, domain: Domain) -> Task:
-    fields = {name: value for name, value in typed(entry, _TASK).items() if value is not None}
+    fields = typed(entry, _TASK)
+    if fields.get("verbatim"):
+        fields = typed(verbatim(entry), _TASK)
+    fields = {k: value for k, value in fields.items() if value is not None and k != "verbatim"}
     for name in ("id", "instruction", "basis"):
         if not fields.get(name, True):
             raise Fault(name, "this is empty: give it a value")

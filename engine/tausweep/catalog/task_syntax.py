@@ -24,9 +24,19 @@ _TOO_DEEP = f"values are nested more than {MAX_DEPTH} deep: flatten them"
 class Number(str):
     """A JSON number, as it was written."""
 
+    __slots__ = ()
+
+
+class Verbatim(str):
+    """Text whose surrounding spaces and line ends count."""
+
+    __slots__ = ()
+
 
 class Unquoted(str):
     """A YAML value with no quotes, as it was written."""
+
+    __slots__ = ()
 
 
 class Fields(dict[str, Any]):

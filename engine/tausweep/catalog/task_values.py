@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from datetime import date
 from typing import Any
 
-from tausweep.catalog.task_syntax import Fault, Number, Unquoted, inside
+from tausweep.catalog.task_syntax import Fault, Number, Unquoted, Verbatim, inside
 from tausweep.messages import Json
 from tausweep.text import suggest
 
@@ -113,7 +113,27 @@ def _object(value: Json, schema: Json, shared: Json, where: str) -> Json:
 def _text(value: Any, where: str) -> str:
     if isinstance(value, bool):
         raise Fault(where, f"this should be text, not {_shown(value)}: put it in quotes")
-    return str(value).replace("\r\n", "\n").strip()
+    return str(value) if isinstance(value, Verbatim) else _tidied(str(value))
+
+
+def _tidied(text: str) -> str:
+    return text.replace("\r\n", "\n").strip()
+
+
+def is_tidy(value: Any) -> bool:
+    """Whether all its text reads back the same with no need of `verbatim`."""
+    if isinstance(value, list | dict):
+        return all(map(is_tidy, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, str) or value == _tidied(value)
+
+
+def verbatim(value: Any) -> Any:
+    """Parsed values, with their quoted text marked to be kept as it is."""
+    if isinstance(value, dict):
+        return {key: verbatim(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [verbatim(item) for item in value]
+    return Verbatim(value) if type(value) is str else value
 
 
 def _number(value: Any, where: str) -> float:

@@ -20,6 +20,7 @@ from tausweep.exchange.formats import Results, format_of
 from tausweep.exchange.histories import Histories, as_recorded
 from tausweep.exchange.stored import domain_of, task_from
 from tausweep.messages import Json
+from tausweep.store.parts import saving
 from tausweep.store.reader import Run, load_run
 from tausweep.text import choose
 
@@ -112,24 +113,9 @@ def _paths(out: Path | None, groups: Sequence[Group]) -> list[Path | None]:
 
 
 def _save(path: Path, text: Iterable[str]) -> None:
-    # A pipe or a device is written in place; a file appears whole or not at all.
-    special = path.exists() and not path.is_file()
-    draft = path if special else path.resolve().with_name(f".{path.name}.draft")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        opener = gzip.open if path.suffix == ".gz" else open
-        try:
-            with opener(draft, "wt", encoding="utf-8", newline="\n") as file:
-                file.writelines(text)
-            if not special:
-                draft.replace(path.resolve())
-        finally:
-            if not special:
-                draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(
-            f"{path} cannot be written ({error.strerror}): choose another --out."
-        ) from None
+    opener = gzip.open if path.suffix == ".gz" else open
+    with saving(path) as draft, opener(draft, "wt", encoding="utf-8", newline="\n") as file:
+        file.writelines(text)
 
 
 def _chat_lines(groups: Sequence[Group], successes: bool) -> Iterator[str]:

@@ -34,7 +34,7 @@ class Case:
 
 
 def not_known(what: str) -> Refusal:
-    remedy = "Start it with the run's --domain, --split and --tasks."
+    remedy = "Start it with the run's --domain, and its --split or --tasks."
     return Refusal(404, "unknown_task", f"The mock does not know {what}. {remedy}")
 
 
@@ -46,6 +46,8 @@ class Library:
     ) -> None:
         if file and len(domains) != 1:
             raise UsageError("--tasks needs exactly one --domain, which says whose tasks they are.")
+        if file and split:
+            raise UsageError("A task file has no splits: give --split or --tasks, not both.")
         if split and not domains:
             raise UsageError("--split needs a --domain, which says whose split it is.")
         self._loaded: dict[str, Domain | None] = {domain.name: domain for domain in domains}

@@ -66,7 +66,8 @@ def intent(domain: Domain, task: Task, model: str, trial: int, seed: int, slip: 
     if not rate:
         return Intent()
     # The power of an even draw has the mean `rate`, and makes some tasks hard for every model.
-    difficulty = _draw(seed, domain.name, task.id) ** ((1 - rate) / rate)
+    # It takes no seed, so that two seeds are two samples of one model.
+    difficulty = _draw(0, domain.name, task.id) ** ((1 - rate) / rate)
     episode = seed, name, domain.name, task.id, trial
     if _draw(*episode) >= difficulty:
         return Intent()

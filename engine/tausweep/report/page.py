@@ -16,7 +16,6 @@ from tausweep.analysis.layouts import latest, series
 from tausweep.analysis.names import agent_names, run_name, titles
 from tausweep.analysis.profile import profile
 from tausweep.analysis.summary import Summary, summarise
-from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.report import blocks, overview
 from tausweep.report import profile as profile_text
@@ -24,6 +23,7 @@ from tausweep.report.charts import HUES, Chart, Charts, Series
 from tausweep.report.details import details
 from tausweep.report.explorer import Explorer
 from tausweep.report.headline import warnings
+from tausweep.store.parts import saving
 from tausweep.store.reader import Run
 from tausweep.text import json_bytes, printable
 from tausweep.version import __version__
@@ -37,11 +37,8 @@ def write_page(runs: Sequence[Run], file: Path) -> None:
 
 def save_page(summaries: Sequence[Summary], file: Path) -> None:
     html = render(summaries, Explorer([summary.group for summary in latest(summaries)]))
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(html, encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"Cannot write {file} ({error.strerror}): choose another file.") from None
+    with saving(file) as draft:
+        draft.write_text(html, encoding="utf-8")
 
 
 def render(summaries: Sequence[Summary], explorer: Explorer, served: bool = False) -> str:

@@ -1,6 +1,7 @@
 """Rows to Parquet, and files that appear whole or not at all."""
 
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tausweep.errors import UsageError
 from tausweep.store.schema import EPISODES
 from tausweep.text import well_formed
 
@@ -46,6 +48,23 @@ def appearing(run: Path, name: str) -> Iterator[Path]:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+@contextmanager
+def saving(path: Path) -> Iterator[Path]:
+    """`appearing`, for a file that the user named. A pipe or a device is written in place."""
+    try:
+        if path.exists() and not path.is_file():
+            yield path
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with appearing(target.parent, target.name) as draft:
+            yield draft
+            if target.exists():
+                shutil.copymode(target, draft)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path} ({error.strerror}): choose another file.") from None
 
 
 def write_table(run: Path, name: str, table: pa.Table) -> None:
