@@ -22,11 +22,14 @@ class _Part(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _no_misspelling(cls, given: Any) -> Any:
-        """Unknown keys are dropped, but a misspelt criterion would then pass every episode."""
+        """Unknown keys are dropped, but a misspelt criterion would then pass every episode.
+
+        A misspelt key that holds null loses nothing, and one published task has one.
+        """
         fields = cls.__pydantic_fields__.keys()
         for key in given.keys() - fields if isinstance(given, dict) else ():
             meant = get_close_matches(str(key).strip().lower(), fields - given.keys(), 1, 0.85)
-            if meant:
+            if meant and given[key] is not None:
                 raise ValueError(f"{key!r} is not a field; write {meant[0]!r}")
         return given
 

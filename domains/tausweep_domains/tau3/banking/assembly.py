@@ -8,7 +8,9 @@ from typing import Any
 from tausweep import Domain, Task, Tool
 from tausweep_domains.published.common import Json
 from tausweep_domains.tau3 import edition
+from tausweep_domains.tau3.banking import initial_state
 from tausweep_domains.tau3.banking.source import CHECKSUMS, read_json
+from tausweep_domains.tau3.banking.tools import binding, discovery
 from tausweep_domains.tau3.rules import RULES
 from tausweep_domains.tau3.source import SOURCE as EDITION
 from tausweep_domains.tau3.tasks import read_task, read_tasks
@@ -21,14 +23,19 @@ _EMPTY_TABLES = (
 
 def banking(policy: str, search_tools: Sequence[Tool] = (), **more: Any) -> Domain:
     """`search_tools` are offered first. `more` are further fields of `Domain`."""
-    judge = edition.judge_prompts()
+    judge, tools = edition.judge_prompts(), binding.tools()
     without_tools = edition.system_prompts(with_user_tools=False)["user.system"]
     provenance = EDITION.provenance
     provenance["checksums"] |= CHECKSUMS
     domain: Domain = Domain(
         name="tau3-banking",
         policy=policy,
-        tools=[*search_tools],
+        tools=[*search_tools, *tools["agent"]],
+        user_tools=tools["user"],
+        helpers=initial_state.helpers([tool.name for tool in tools["user"]]),
+        offers=initial_state.offered,
+        prepare=discovery.prepare,
+        settle=discovery.settle,
         data=_tables,
         tasks={"base": _tasks},
         rules=RULES,

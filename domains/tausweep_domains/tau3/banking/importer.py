@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from tausweep_domains.published.common import Json
 from tausweep_domains.tau1.python_files import assigned, definition
@@ -44,13 +45,21 @@ def build(upstream: Mapping[str, bytes]) -> dict[str, bytes]:
         },
         "user_tools.json": schemas_in(user, code),
         "discoverable_tools.json": [*_discoverable(agent, "agent"), *_discoverable(user, "user")],
-        "deposit_images.json": ast.literal_eval(assigned(agent, "deposit_image_data")[0]),
+        "deposit_images.json": _literals(assigned(agent, "deposit_image_data")[0]),
     }
     return {
         "db.json.gz": upstream[f"{DATA}db.json"],
         **{f"prompts/{name}": text.encode() for name, text in folder("prompts").items()},
         **{name: json_file(value) for name, value in derived.items()},
     }
+
+
+def _literals(node: ast.expr) -> Any:
+    """A literal, without the entries of a dict that are worked out at each call."""
+    if not isinstance(node, ast.Dict):
+        return ast.literal_eval(node)
+    entries = zip(node.keys, node.values, strict=True)
+    return {_literals(k): _literals(v) for k, v in entries if k and not isinstance(v, ast.Call)}
 
 
 def _discoverable(owner: ast.AST, by: str) -> Iterator[Json]:

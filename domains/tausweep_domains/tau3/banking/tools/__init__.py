@@ -1,0 +1,1 @@
+"""Both sides' tools, by subject. Models see their results word for word."""
