@@ -111,16 +111,17 @@ def _identify(
             ]
             if 2 * sum(same) > len(same):
                 return domain, split
-    if embedded:
+    split_of_its_own = "own" if embedded else None
+    for domain in domains:
+        if system and system.startswith(domain.policy.partition("\n")[0]):
+            return domain, split_of_its_own
+    if embedded and named is None:
         raise UsageError(
             f"its tasks are not those of {' or '.join(SPLITS)}, so it is of another domain."
         )
-    for domain in domains:
-        if system and system.startswith(domain.policy.partition("\n")[0]):
-            return domain, None
     if named is None:
         raise UsageError("nothing in it shows its domain. Give --domain.")
-    return named, None
+    return named, split_of_its_own
 
 
 def _read_system(system: str | None, domain: Domain) -> tuple[str | None, str | None]:

@@ -1,6 +1,7 @@
 """τ²/τ³-bench's `results.json`, in text mode."""
 
 import json
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,13 @@ from tausweep_domains.tau3.results_writer import AGENTS, PARAMETERS, USERS, writ
 from tausweep_domains.tau3.tasks import SIDES, read_task
 
 _DOMAINS = ("airline", "retail", "telecom", "telecom-workflow")
+_SENT = (
+    *PARAMETERS, "frequency_penalty", "presence_penalty", "repetition_penalty", "min_p", "stop",
+    "logit_bias", "response_format", "tool_choice", "verbosity", "chat_template_kwargs",
+)  # fmt: skip
+_SECRET_NAME = re.compile(r"(?i)(key|token)$|secret|password|auth|credential|headers")
+_SECRET = re.compile(r"(?i)\bsk-|bearer |://[^/]*@|key=")
+_DEEPEST = 20
 _STOPS = {
     "user_stop": None,  # the replay finds it
     "agent_stop": "transfer",
@@ -137,9 +145,26 @@ def _party(party: _Party, strategies: dict[str, str]) -> Json:
     return {
         "strategy": ours.get(party.implementation, party.implementation),
         "model": party.llm and from_litellm(party.llm),
-        # The other arguments may hold a key.
-        "sent": {name: v for name, v in (party.llm_args or {}).items() if name in PARAMETERS},
+        "sent": _sent(party.llm_args or {}),
     }
+
+
+def _sent(arguments: Json) -> Json:
+    """The arguments that reach the model. The others are the client's, and may hold a key."""
+    sent = {name: value for name, value in arguments.items() if name in _SENT}
+    extra = arguments.get("extra_body")
+    return sent | (_without_keys(extra) if isinstance(extra, dict) else {})
+
+
+def _without_keys(value: Any, depth: int = 0) -> Any:
+    if depth > _DEEPEST:
+        raise UsageError(f"its extra_body nests over {_DEEPEST} deep.")
+    if isinstance(value, dict):
+        kept = (name for name in value if not _SECRET_NAME.search(name))
+        return {name: _without_keys(value[name], depth + 1) for name in kept}
+    if isinstance(value, list):
+        return [_without_keys(each, depth + 1) for each in value]
+    return "[redacted]" if isinstance(value, str) and _SECRET.search(value) else value
 
 
 def _task(task_id: str, embedded: Json) -> Task:

@@ -91,7 +91,8 @@ def compare(
         outcome = verdict.outcome if found[at].complete else "incomplete"
         found[at] = replace(found[at], verdict=replace(verdict, outcome=outcome))
     outcomes = {each.verdict.outcome if each.verdict else "incomplete" for each in found}
-    records = [evidence.of_run(side[0].run.record) for side in baselines]
+    pooled = dict.fromkeys(group.run for pair in pairs for group in pair.baselines)
+    records = [evidence.of_run(run.record) for run in pooled]
     return Comparison(
         complete="incomplete" not in outcomes,
         outcome=next(outcome for outcome in _WORST_FIRST if outcome in outcomes),

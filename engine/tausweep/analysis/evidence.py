@@ -1,11 +1,12 @@
 """The evidence record as flat fields, and how two records differ."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tausweep.messages import Json
+from tausweep.store.differences import flat
 from tausweep.store.record import Record, Setup
 
 
@@ -20,13 +21,13 @@ class Change:
 def of_setup(setup: Setup) -> Json:
     stored = setup.model_dump(exclude={"id", "tasks_file", "prompts_file"})
     stored["provenance"].pop("published", None)
-    return dict(_flat(stored.pop("measured") | stored))
+    return dict(flat(stored.pop("measured") | stored))
 
 
 def of_run(record: Record) -> Json:
     stored = record.model_dump(exclude={"setups"})
     stored["launches"] = dict(enumerate(stored["launches"], 1))
-    return dict(_flat(stored))
+    return dict(flat(stored))
 
 
 def changes(baselines: Sequence[Json], candidate: Json) -> list[Change]:
@@ -42,11 +43,3 @@ def spelled(value: Any) -> str:
     if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
         return ", ".join(value)
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _flat(value: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, item in value.items():
-        if isinstance(item, dict):
-            yield from _flat(item, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", item

@@ -1,19 +1,27 @@
 """Which groups of a baseline and a candidate belong together, and whether they may be compared."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tausweep.analysis import evidence
 from tausweep.analysis.groups import Group
 from tausweep.analysis.names import agent_names, conditions
 from tausweep.errors import UsageError
+from tausweep.store.differences import SetupDifference, differences, listed
 from tausweep.text import suggest
 
 _SHARED = "pass --shared to compare them on what they share"
 _SAME_TEST = ("edition", "split", "hashes.database", "rules.")
+_SEEDS_AND_NAMES = ("label", "seed", "rules.seed", "hashes.tasks")
+"""Baselines may differ in these. Their tasks are matched one by one."""
+_CAVEATS = {
+    "user": "The customers differ, so a change may not be the agent's",
+    "judge": "The judges differ, so a change may not be the agent's",
+    "domain": "The domain differs, so a change may not be the agent's",
+    "agent": "The agent has changed under the same label",
+}
 _LIKENESSES: tuple[Callable[[Group], object], ...] = (
     lambda group: group.setup.id,
-    lambda group: (_label(group), *_identity(group).values()),
+    lambda group: (_label(group), *_traits(group)),
     lambda group: _label(group),
     lambda group: None,
 )
@@ -55,14 +63,21 @@ def pair_up(
         for domain in _domains(night) & _domains(candidate):
             for ours, theirs in _match(_in(night, domain), _in(candidate, domain)).items():
                 partners[ours].append(theirs)
-    pairs = [_pair(found, group, shared) for group, found in partners.items() if found]
-    used = {group for ours, found in partners.items() if found for group in (ours, *found)}
-    return pairs, [
-        f"Not compared: {_label(group)} on {group.setup.measured.domain} in {group.run.location}."
+    paired = {group for ours, found in partners.items() if found for group in (ours, *found)}
+    left_out = [
+        f"Not compared: {_where(group)}."
         for side in (*baselines, candidate)
         for group in side
-        if group not in used
+        if group not in paired
     ]
+    pairs = []
+    for group, found in partners.items():
+        if found:
+            _check_distinct(found, group)
+            pooled, unlike = _pool(found)
+            pairs.append(_pair(pooled, group, shared))
+            left_out += unlike
+    return pairs, left_out
 
 
 def _check_domains(night: Sequence[Group], candidate: Sequence[Group], shared: bool) -> None:
@@ -99,12 +114,10 @@ def _match(before: list[Group], after: list[Group]) -> dict[Group, Group]:
 
 def _pair(baselines: list[Group], candidate: Group, shared: bool) -> Pair:
     domain = candidate.setup.measured.domain
-    _check_pool(baselines, candidate)
     sides = [{(task.id, task.hash) for task in group.tasks} for group in (*baselines, candidate)]
     common = {task_id for task_id, _ in set.intersection(*sides)}
     others = sorted({task_id for side in sides for task_id, _ in side} - common)
-    records = [evidence.of_setup(group.setup) for group in baselines]
-    fields = [c.field for c in evidence.changes(records, evidence.of_setup(candidate.setup))]
+    changes = {d.field: d for each in baselines for d in differences(each.setup, candidate.setup)}
     if not common:
         raise UsageError(f"The runs have no {domain} task in common, so they cannot be compared.")
     caveats = []
@@ -114,12 +127,11 @@ def _pair(baselines: list[Group], candidate: Group, shared: bool) -> Pair:
             f"The runs' {domain} tasks differ ({len(others)} missing or changed: {listed}; "
             f"{len(common)} shared)"
         )
-    if rules := [field for field in fields if field.startswith(_SAME_TEST)]:
+    if rules := [field for field in changes if field.startswith(_SAME_TEST)]:
         caveats.append(f"The runs' {domain} rules or data differ ({', '.join(rules)})")
     if caveats and not shared:
         raise UsageError(f"{'. '.join(caveats)}: {_SHARED}.")
-    if {"user.model", "user.strategy", "persona"} & set(fields):
-        caveats.append("The customers differ, so a change may not be the agent's")
+    caveats += _caveats(changes)
     if any(_source(group) == _source(candidate) for group in baselines):
         caveats.append("Both sides are the very same episodes")
     order = [task.id for task in candidate.tasks if task.id in common]
@@ -127,26 +139,47 @@ def _pair(baselines: list[Group], candidate: Group, shared: bool) -> Pair:
     return Pair(aligned, candidate.only(order), [f"{caveat}." for caveat in caveats])
 
 
-def _check_pool(baselines: list[Group], candidate: Group) -> None:
-    if len(baselines) == 1:
-        return
+def _caveats(changes: dict[str, SetupDifference]) -> Iterator[str]:
+    told = (*_SAME_TEST, "hashes.tasks")
+    for role, caveat in _CAVEATS.items():
+        found = [d for d in changes.values() if d.role == role and not d.field.startswith(told)]
+        if found and not (role == "agent" and "label" in changes):
+            yield f"{caveat} ({listed(found)})"
+
+
+def _check_distinct(baselines: list[Group], candidate: Group) -> None:
     sources = [_source(group) for group in (*baselines, candidate)]
-    if repeated := [source for source in sources if sources.count(source) > 1]:
+    repeated = [source for source in sources if sources.count(source) > 1]
+    if repeated and len(baselines) > 1:
         raise UsageError(f"{repeated[0][0]} is given twice, and would count twice: give it once.")
-    first, *rest = baselines
-    for group in rest:
-        if fields := [k for k, value in _identity(group).items() if _identity(first)[k] != value]:
-            raise UsageError(
-                f"The baseline runs {first.run.location} and {group.run.location} differ in "
-                f"{', '.join(fields)}, so they cannot be pooled: leave one of them out."
+
+
+def _pool(baselines: list[Group]) -> tuple[list[Group], list[str]]:
+    """The baselines that are like the newest, and a sentence for each of the others."""
+    newest, *older = sorted(baselines, key=lambda group: group.run.record.created)[::-1]
+    pooled, left_out = [newest], []
+    for group in older:
+        # Against each, since the newest may not record what two others differ in.
+        found = {d.field: d for kept in pooled for d in differences(group.setup, kept.setup)}
+        if unlike := [each for field, each in found.items() if field not in _SEEDS_AND_NAMES]:
+            left_out.append(
+                f"Left out of the baseline: {_where(group)}, which is unlike the newer "
+                f"{newest.run.location} ({listed(unlike)})."
             )
+        else:
+            pooled.append(group)
+    return [group for group in baselines if group in pooled], left_out
 
 
-def _identity(group: Group) -> dict[str, object]:
+def _traits(group: Group) -> list[object]:
+    """What tells apart the groups of one run that share a label."""
     measured = group.setup.measured
-    fixed = {name: value for name, value in conditions(measured).items() if name != "seed"}
-    agent = {"model": measured.agent.model, "method": measured.agent.strategy}
-    return {**agent, **fixed, "simulated": group.setup.simulated}
+    fixed = [value for name, value in conditions(measured).items() if name != "seed"]
+    return [measured.agent.model, measured.agent.strategy, *fixed]
+
+
+def _where(group: Group) -> str:
+    return f"{_label(group)} on {group.setup.measured.domain} in {group.run.location}"
 
 
 def _source(group: Group) -> tuple[str, str]:

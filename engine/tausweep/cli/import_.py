@@ -17,6 +17,9 @@ def command(
     out: Annotated[str | None, _said("The run's folder. Default: one under runs/.", "RUN")] = None,
     domain: Annotated[str | None, _said("The domain that the file must be of.", "NAME")] = None,
     split: Annotated[str | None, _said("Default: found from the file's tasks.", "NAME")] = None,
+    tasks: Annotated[
+        str | None, _said("Score by these tasks; give FILE again for those that it holds.", "FILE")
+    ] = None,
     model: Annotated[str | None, _said("The agent's model, as provider/name.", "MODEL")] = None,
     user_model: Annotated[str | None, _said("The customer's model.", "MODEL")] = None,
     agent: Annotated[str | None, _said("The agent's strategy.", "STRATEGY")] = None,
@@ -31,7 +34,14 @@ def command(
 
     name = file.name.removesuffix(".gz").removesuffix(".json")
     folder = Path(out).expanduser() if out else free_path(Path("runs", name))
-    given = Given(domain=domain, split=split, model=model, user_model=user_model, agent=agent)
+    given = Given(
+        domain=domain,
+        split=split,
+        model=model,
+        user_model=user_model,
+        agent=agent,
+        tasks=Path(tasks).expanduser() if tasks else None,
+    )
     findings = import_file(file.expanduser(), folder, given)
     run = load_run(folder)
     if json:

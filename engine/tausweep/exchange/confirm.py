@@ -1,7 +1,7 @@
 """Replaying a run with no model calls, to confirm each observation and reward."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -10,9 +10,9 @@ from tausweep.catalog.user_code import user_faults
 from tausweep.episode.reward import score
 from tausweep.exchange import stored
 from tausweep.messages import Json
+from tausweep.store.differences import differences
 from tausweep.store.reader import Run
-from tausweep.sweep.evidence import Selection
-from tausweep.sweep.fingerprint import task_hash
+from tausweep.sweep.fingerprint import data_hashes, domain_code, task_hash
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
 
@@ -35,7 +35,7 @@ class Confirmation:
     run: str
     complete: bool
     changed: dict[str, list[str]]
-    """By domain, which of `database`, `tools` and `tasks` are not as the run recorded them."""
+    """By domain, which of `database`, `tools`, `code` and `tasks` are not as recorded."""
     episodes: int = 0
     observations: int = 0
     differing_episodes: int = 0
@@ -74,14 +74,19 @@ def confirm(run: Run) -> Confirmation:
 
 
 def changed_data(domain: Domain, group: Group) -> list[str]:
-    recorded, now = group.setup.measured.hashes, _hashes(domain)
-    return [name for name in ("database", "tools") if recorded.get(name) != now[name]]
+    """Which of the domain's `database`, `tools` and `code` are not as the run recorded them."""
+    then, (hashes, code) = group.setup, _today(domain)
+    now = then.model_copy(deep=True)
+    now.measured.hashes |= {name: hashes[name] for name in ("database", "tools")}
+    now.code.get("domain", {}).update(code)
+    fields = (each.field.split(".") for each in differences(then, now))
+    return list(dict.fromkeys("code" if kind == "code" else name for kind, name, *_ in fields))
 
 
 @cache
-def _hashes(domain: Domain) -> dict[str, str]:
+def _today(domain: Domain) -> tuple[dict[str, str], dict[str, str]]:
     with user_faults(f"The domain {domain.name}"):
-        return Selection(domain, "", (), ()).hashes
+        return data_hashes(domain, ()), domain_code(domain)
 
 
 def _changed_tasks(domain: Domain, group: Group) -> list[str]:
@@ -91,7 +96,11 @@ def _changed_tasks(domain: Domain, group: Group) -> list[str]:
     if split not in domain.splits or any(entry.get("tasks") for entry in entries):
         return []
     with user_faults(f"The tasks of {domain.name}"):
-        now = {task.id: task_hash(task) for task in domain.split(split)}
+        today = domain.split(split)
+    if not settings:  # an import, which keeps the instruction that its customer had
+        had = {task.id: task.instruction for task in group.tasks}
+        today = [replace(task, instruction=had[task.id]) for task in today if task.id in had]
+    now = {task.id: task_hash(task) for task in today}
     return ["tasks"] if any(now.get(task.id) != task.hash for task in group.tasks) else []
 
 

@@ -15,6 +15,7 @@ from tausweep.episode.arguments import parse_arguments
 from tausweep.errors import UsageError
 from tausweep.exchange.stored import domain_of
 from tausweep.messages import Json
+from tausweep.store.moved import relocated
 from tausweep.store.reader import Run
 from tausweep.store.record import Setup
 from tausweep.sweep import choices
@@ -100,7 +101,7 @@ class Histories:
     def _examples(self) -> Sequence[str]:
         """The run records only their hash, which tells us when we have found them."""
         domain, prompts = domain_of(self._run, self._setup), self._prompts
-        agents = self._run.record.settings.get("agents", ())
+        agents = relocated(self._run.record.settings, self._run).get("agents", ())
         files = {agent.get("examples") for agent in agents} | {None}
         for file in files:
             with suppress(UsageError):

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from tausweep.catalog.domains import load_domain
+from tausweep.catalog.task_files import read_tasks
 from tausweep.episode.cast import AGENTS, Cast
 from tausweep.errors import UsageError
 from tausweep.exchange.formats import Results
@@ -29,8 +30,11 @@ from tausweep.sweep.settings import MOST_TRIALS
 from tausweep.text import choose, well_formed
 from tausweep.version import __version__
 from tausweep.world.domain import Domain
+from tausweep.world.task import Task
 
 UNKNOWN = "unknown"
+_INSTRUCTIONS = ("instruction", "user_scenario")
+"""Where each edition's published task, which an export writes back, holds its instruction."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +46,8 @@ class Given:
     model: str | None = None
     user_model: str | None = None
     agent: str | None = None
+    tasks: Path | None = None
+    """A task file to score by, or the results file itself for the tasks that it holds."""
 
 
 @dataclass
@@ -58,7 +64,7 @@ def import_file(file: Path, out: Path, given: Given) -> Findings:
     findings = Findings(form.drops_errors)
     try:
         episodes, trials = _numbered(results, findings)
-        selection = _select(results, episodes, given.split, findings)
+        selection = _select(file, results, episodes, given, findings)
         setup, files, cast = _describe(results, selection, trials, given, findings)
         contents = _rescore(results, episodes, selection, setup, cast, findings)
     except UsageError as error:
@@ -99,26 +105,70 @@ def _numbered(results: Results, findings: Findings) -> tuple[list[Json], int]:
 
 
 def _select(
-    results: Results, episodes: Sequence[Json], split: str | None, findings: Findings
+    file: Path, results: Results, episodes: Sequence[Json], given: Given, findings: Findings
 ) -> Selection:
     domain = results.domain
-    ids = {episode["task_id"] for episode in episodes} | {task.id for task in results.tasks}
-    split = choose(f"{domain.name} split", split, domain.splits) if split else None
-    if split and results.split and split != results.split:
-        raise UsageError(f"its tasks are of the split {results.split}, not {split}: drop --split.")
-    split = split or results.split or _likeliest_split(domain, ids)
-    everything = domain.split(split)
+    ids = {episode["task_id"] for episode in episodes}
+    if given.tasks:
+        split, everything = given.tasks.name, _given_tasks(file, results, given.tasks, given.split)
+        where, remedy = str(given.tasks), "Give a task file that has them."
+    else:
+        ids |= {task.id for task in results.tasks}
+        own = f"score it by its own tasks with --tasks {file}, or by a task file's"
+        split = _split(results, ids, given.split, own)
+        everything = domain.split(split)
+        where, remedy = f"the split {split} of {domain.name}", f"Check --domain and --split; {own}."
     if strangers := sorted(ids - {task.id for task in everything}):
-        raise UsageError(
-            f"it has tasks that the split {split} of {domain.name} lacks ({some(strangers, 60)}). "
-            "Check --domain and --split."
+        raise UsageError(f"it has tasks that {where} lacks ({some(strangers, 60)}). {remedy}")
+    then = {task.id: task for task in results.tasks}
+    for task in (task for task in everything if task.id in then and task.id in ids):
+        findings.add_task(then[task.id], task)
+    if findings.changed_instructions:
+        findings.remarks.append(
+            "The run keeps the instructions that its customers had, so `compare` pairs those "
+            "tasks only with runs that had the same, and needs --shared for the others."
         )
+    if findings.changed_criteria and not given.tasks:
+        findings.remarks.append(f"To score by the file's own tasks, give --tasks {file.name}.")
+    everything = [_as_played(task, then.get(task.id)) for task in everything]
     if len(ids) < len(everything):
         findings.remarks.append(f"It covers {len(ids):,} of {split}'s {len(everything):,} tasks.")
     limits = {name: value for name, value in results.rules.items() if value is not None}
     if (rules := replace(domain.rules, **limits)) != domain.rules:
         domain = replace(domain, rules=rules)
     return Selection(domain, split, everything, [task for task in everything if task.id in ids])
+
+
+def _given_tasks(file: Path, results: Results, tasks: Path, split: str | None) -> Sequence[Task]:
+    if split:
+        raise UsageError("--tasks takes the place of a split: drop --split.")
+    if tasks.resolve() != file.resolve():
+        return read_tasks(tasks, results.domain)
+    if unread := [task.id for task in results.tasks if not task.instruction]:
+        raise UsageError(
+            f"some of its own tasks cannot be read ({some(unread, 60)}): give --tasks a file of "
+            "them, which names the cause."
+        )
+    return results.tasks
+
+
+def _as_played(task: Task, then: Task | None) -> Task:
+    """The task's criteria, with the instruction that the customer really had."""
+    if then is None or then.instruction == task.instruction:
+        return task
+    worded = {name: value for name, value in (then.source or {}).items() if name in _INSTRUCTIONS}
+    source = {**task.source, **worded} if task.source and worded else None
+    return replace(task, instruction=then.instruction, source=source)
+
+
+def _split(results: Results, ids: set[str], given: str | None, remedy: str) -> str:
+    domain = results.domain
+    if results.split and results.split not in domain.splits:
+        raise UsageError(f"its tasks are not those of {domain.name}: {remedy}.")
+    split = choose(f"{domain.name} split", given, domain.splits) if given else None
+    if split and results.split and split != results.split:
+        raise UsageError(f"its tasks are of the split {results.split}, not {split}: drop --split.")
+    return split or results.split or _likeliest_split(domain, ids)
 
 
 def _likeliest_split(domain: Domain, ids: set[str]) -> str:
@@ -194,8 +244,6 @@ def _rescore(
     findings: Findings,
 ) -> _Contents:
     then, tasks = ({task.id: task for task in each} for each in (results.tasks, selection.tasks))
-    for task in (task for task in selection.tasks if task.id in then):
-        findings.add_task(then[task.id], task)
     contents, measured = _Contents(), setup.measured
     for episode in episodes:
         task, trial = tasks[episode["task_id"]], episode["trial"]

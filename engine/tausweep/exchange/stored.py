@@ -14,6 +14,7 @@ from tausweep.episode.outcomes import FINISHED, Stop
 from tausweep.episode.reward import Check
 from tausweep.errors import UsageError
 from tausweep.messages import Json, Message, ToolCall
+from tausweep.store.moved import relocated
 from tausweep.store.reader import Run
 from tausweep.store.record import Setup, StoredAction, StoredTask
 from tausweep.text import well_formed
@@ -46,7 +47,7 @@ def episodes(run: Run, columns: Sequence[str] | None = None) -> Iterator[Json]:
 
 def find_domain(run: Run, name: str) -> Domain | None:
     """By the path that the run was given, or else by its registered name."""
-    entries = run.record.settings.get("domains", ())
+    entries = relocated(run.record.settings, run).get("domains", ())
     for given in (entry["name"] if isinstance(entry, dict) else entry for entry in entries):
         try:
             file = domain_path(given)

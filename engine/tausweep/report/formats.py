@@ -44,7 +44,13 @@ def report_data(summaries: Sequence[Summary]) -> Json:
         "cost": total_cost(groups),
         "unpriced_requests": sum(summary.scores.unpriced_requests for summary in summaries),
         "runs": statuses(groups),
-        "groups": [_identity(each) | vars(each.scores) | vars(each.details) for each in summaries],
+        "groups": [
+            _identity(each)
+            | {"reported_models": each.group.setup.reported_models}
+            | vars(each.scores)
+            | vars(each.details)
+            for each in summaries
+        ],
         "averages": averages,
         "trends": [[place[n] for n in nights] for nights in series(summaries) if len(nights) > 1],
     }

@@ -33,6 +33,12 @@ def warnings(groups: Sequence[Group]) -> Iterator[Block]:
                 yield Note(f"{names[group]}: {_bounds(score(group))}")
         yield from (Note(f"Why: {cause}") for cause in status.causes)
         yield Note(how_to_finish(runs[status.path]))
+    for group in groups:
+        for role, models in group.setup.reported_models.items():
+            if len(models) > 1:
+                whose = "customer" if role == "user" else role
+                text = f"the {whose}'s replies came from several models ({', '.join(models)})"
+                yield Note(f"{names[group]}: {text}, and this score mixes them.", warning=True)
     if simulated := [group for group in groups if group.setup.simulated]:
         labels = ", ".join(dict.fromkeys(group.setup.measured.label for group in simulated))
         text = f"Simulated models ({labels}): these scores and costs say nothing about a real one."

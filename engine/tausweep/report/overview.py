@@ -9,6 +9,7 @@ from tausweep.analysis.summary import Summary
 from tausweep.report.blocks import Block, Heading, Note, Table, decimal, dollars, signed, span
 from tausweep.report.details import details
 from tausweep.report.headline import warnings
+from tausweep.store.differences import differences
 
 _PARTIAL = "* Incomplete: from the episodes scored so far."
 
@@ -66,7 +67,7 @@ def trends(summaries: Sequence[Summary]) -> Iterator[Block]:
 
 
 def _altered(before: Summary | None, night: Summary) -> bool:
-    return before is not None and before.group.setup.id != night.group.setup.id
+    return before is not None and bool(differences(before.group.setup, night.group.setup))
 
 
 def _night(before: Summary | None, night: Summary) -> list[str]:

@@ -62,6 +62,9 @@ class Setup(_Stored):
     """The edition's repository, commit and data checksums."""
     reported_models: dict[str, list[str]] = {}
     """For agent, user and judge, the model ids that the provider's replies named."""
+    code: dict[str, dict[str, str]] = {}
+    """For agent, user and domain, a hash of each of the user's own source files, by its name.
+    It is not in `measured`, so that the ids of earlier releases stay."""
     simulated: bool = False
     """Its models are those of `tausweep mock`."""
     request_version: int = 1

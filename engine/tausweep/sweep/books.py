@@ -10,6 +10,7 @@ from tausweep.store.writer import RunWriter
 from tausweep.sweep.attempt import Unscored, job_id
 from tausweep.sweep.plan import Job, Planned
 from tausweep.sweep.progress import Allowance
+from tausweep.sweep.served import ServedModels
 from tausweep.sweep.watch import Watch
 
 _MOST_MODEL_IDS = 20
@@ -55,7 +56,7 @@ class Books:
         self.on_halt: Callable[[str], None] = lambda reason: None
         self.on_their_way: Callable[[], int] = lambda: 0
         self.record_changed = False
-        self._watch = Watch(plan)
+        self._watch, self._served = Watch(plan), ServedModels(plan)
         self._in_flight: Counter[Planned] = Counter()
         self._given_up: set[Planned] = set()
         self._told: set[str] = set()
@@ -112,6 +113,8 @@ class Books:
         journal = self.writer.journal
         journal.append(episode_id, line)
         self.progress.requests += 1
+        if warning := self._served.changed(model, line):
+            self.tell(warning)
         if cost is None:
             self._unpriced(model)
         else:

@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tausweep.catalog.domains import load_domain
+from tausweep.catalog.domains import domain_path, load_domain
 from tausweep.catalog.user_code import load_function, user_faults
 from tausweep.episode.agents import FEW_SHOTS
 from tausweep.episode.customers import PERSONAS
 from tausweep.errors import UsageError
-from tausweep.sweep.evidence import Selection, digest
+from tausweep.sweep.evidence import Selection
+from tausweep.sweep.fingerprint import digest
 from tausweep.sweep.settings import DomainSettings, Settings
 from tausweep.sweep.sweep_file import read_text
 from tausweep.text import choose, suggest
@@ -44,7 +45,9 @@ def select(entry: DomainSettings, settings: Settings, objects: Objects) -> Selec
         _ = domain.base, domain.schemas
     wanted = entry.task_ids or settings.task_ids
     tasks = _by_id(wanted, everything, f"{domain.name} {split}") if wanted else everything
-    return Selection(domain, split, everything, tasks[: entry.num_tasks or settings.num_tasks])
+    tasks = tasks[: entry.num_tasks or settings.num_tasks]
+    source = None if entry.name in objects else domain_path(entry.name)
+    return Selection(domain, split, everything, tasks, source)
 
 
 def _with_limits(domain: Domain, settings: Settings) -> Domain:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -12,7 +13,6 @@ from tausweep.episode.reward import score
 from tausweep.episode.script import replay, script
 from tausweep.store.record import Measured, Party, Prompts, Setup, StoredAction, StoredTask, Suite
 from tausweep.sweep import fingerprint
-from tausweep.sweep.fingerprint import digest as digest
 from tausweep.world.domain import Domain
 from tausweep.world.prompts import DEFAULT_PROMPTS
 from tausweep.world.task import Action, Task
@@ -26,6 +26,8 @@ class Selection:
     split: str
     everything: Sequence[Task]
     tasks: Sequence[Task]
+    file: Path | None = None
+    """The file that the domain was loaded from."""
 
     @cached_property
     def hashes(self) -> dict[str, str]:
@@ -82,8 +84,12 @@ def describe(
     policy: str = "published",
     persona: str | None = None,
     seed: int = 0,
+    references: Sequence[str | None] = (None, None),
 ) -> tuple[Setup, dict[str, BaseModel]]:
-    """The setup, and the files under `tasks/` that it names. `parties` are agent, user, judge."""
+    """The setup, and the files under `tasks/` that it names. `parties` are agent, user, judge.
+
+    `references` are the agent's and the customer's strategies, as the settings name them.
+    """
     domain = selection.domain
     templates = {**DEFAULT_PROMPTS, **domain.prompts}
     prompts = Prompts(
@@ -105,12 +111,17 @@ def describe(
         seed=seed,
         rules=fingerprint.recorded_rules(domain.rules),
         hashes={
-            "policy": digest(cast.policy),
+            "policy": fingerprint.digest(cast.policy),
             "prompts": fingerprint.prompts_hash(prompts, cast.examples),
             **selection.hashes,
         },
     )
     task_ids = [task.id for task in selection.tasks]
+    code = {
+        "agent": fingerprint.player_code(cast.agent, references[0]),
+        "user": fingerprint.player_code(cast.customer, references[1]),
+        "domain": fingerprint.domain_code(domain, selection.file),
+    }
     setup = Setup(
         id=fingerprint.setup_id(measured),
         measured=measured,
@@ -119,5 +130,6 @@ def describe(
         tasks_file=fingerprint.tasks_file(measured, task_ids),
         prompts_file=fingerprint.prompts_file(prompts),
         provenance=dict(domain.provenance),
+        code={role: files for role, files in code.items() if files},
     )
     return setup, {setup.tasks_file: selection.suite, setup.prompts_file: prompts}

@@ -5,14 +5,18 @@ is not at its default, so its default must be what earlier releases did.
 """
 
 import dataclasses
+import sys
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import pydantic_core
 from pydantic import BaseModel
 from xxhash import xxh3_64_hexdigest
 
+from tausweep.catalog.sources import own_sources
 from tausweep.messages import Json
 from tausweep.store.record import Measured, Party, Prompts
 from tausweep.world.database import canonical_json, to_json
@@ -122,3 +126,28 @@ def _default(field: dataclasses.Field[Any]) -> bytes | None:
 
 def _if_any(fields: Json) -> list[Json]:
     return [fields] if fields else []
+
+
+def player_code(player: Any, reference: str | None) -> dict[str, str]:
+    """An agent's or customer's source files. `reference` is its `FILE:NAME` or `MODULE:NAME`."""
+    if isinstance(player, str):
+        return {}
+    where = (reference or "").rpartition(":")[0]
+    home = Path(where) if where.endswith(".py") else sys.modules.get(where)
+    return _by_name(own_sources([player, home], whole_script=True))
+
+
+def domain_code(domain: Domain, file: Path | None = None) -> dict[str, str]:
+    """The source files of a domain's behaviour. Its data and tasks have hashes of their own."""
+    tools = (tool.function for tool in (*domain.tools, *domain.user_tools))
+    hooks = (domain.sync, domain.prepare, domain.settle, domain.offers, domain.canonical)
+    values = [*tools, *domain.helpers.values(), *hooks, file]
+    return _by_name(own_sources(values, whole_script=False))
+
+
+def _by_name(sources: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Folders are left out of the names, so that a project may move."""
+    texts = defaultdict(list)
+    for name, text in sorted(sources):
+        texts[name].append(text)
+    return {name: digest(alike) for name, alike in texts.items()}

@@ -158,6 +158,7 @@ class _Planner:
             policy=policy_name,
             persona=persona_name,
             seed=self.settings.seed or 0,
+            references=(agent.strategy, customer.strategy),
         )
         setup.request_version = version
         return Planned(setup, files, cast, selection.tasks, models, agent)

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from tausweep.messages import Asker, Json
 from tausweep.models.model import Model
+from tausweep.store.differences import differences
 from tausweep.store.reader import Run
 from tausweep.store.record import Measured, Party, Setup
 from tausweep.sweep.estimate import Use
@@ -30,14 +31,14 @@ class Precedent:
 
     def nearest(self, planned: Planned, by: Asker) -> Setup | None:
         """Of the setups on this domain that counted this party's tokens, the most alike."""
-        wanted = planned.setup.measured
+        wanted = planned.setup
         usable = [
             setup
             for setup in self.run.record.setups
-            if setup.measured.domain == wanted.domain
+            if setup.measured.domain == wanted.measured.domain
             and self._totals[setup.id, by]["input_tokens_count"]
         ]
-        return max(usable, key=lambda setup: _likeness(setup.measured, wanted, by), default=None)
+        return max(usable, key=lambda setup: _likeness(setup, wanted, by), default=None)
 
     def use(self, setup: Setup, by: Asker, model: Model) -> Use:
         """That setup's average episode, at this model's price."""
@@ -69,19 +70,12 @@ def party_of(measured: Measured, by: Asker) -> Party:
     return party or Party(strategy="none")
 
 
-def _likeness(old: Measured, new: Measured, by: Asker) -> tuple[bool, ...]:
+def _likeness(old: Setup, new: Setup, by: Asker) -> list[int]:
     """What bears most on a party's tokens comes first."""
-    was, now = party_of(old, by), party_of(new, by)
-    return (
-        was.strategy == now.strategy,
-        old.policy == new.policy,
-        was.model == now.model,
-        was.sent == now.sent,
-        old.agent == new.agent,
-        old.user == new.user,
-        old.persona == new.persona,
-        old.split == new.split,
-    )
+    fields = [each.field for each in differences(old, new)]
+    kinds = (f"{by}.strategy", "policy", f"{by}.model", f"{by}.sent", "agent.", "user.", "persona")
+    same = [not any(field.startswith(kind) for field in fields) for kind in (*kinds, "split")]
+    return [*same, -len(fields)]
 
 
 def _totals(episodes: pa.Table) -> Iterator[Json]:

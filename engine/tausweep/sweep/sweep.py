@@ -8,6 +8,7 @@ from typing import Any
 
 from tausweep.errors import UsageError
 from tausweep.messages import Json
+from tausweep.store.moved import relocated
 from tausweep.store.reader import Run, load_run
 from tausweep.store.record import Record
 from tausweep.store.writer import check_is_free, free_path, now
@@ -69,8 +70,10 @@ class Sweep:
                 f"{run.location} was made by `tausweep {record.origin}`, so it cannot be resumed: "
                 "give that command again."
             )
-        if file:
-            record.sweep_file = str(file.resolve())
+        stored = {"settings": record.settings, "sweep_file": record.sweep_file}
+        stored = relocated(stored, run, options.values())
+        record.settings = stored["settings"]
+        record.sweep_file = str(file.resolve()) if file else stored["sweep_file"]
         load_env(record.sweep_file)
         base = read_sweep(file) if file else record.settings
         for label in drop:

@@ -99,10 +99,43 @@ def test_nights_pool_but_never_two_customers_or_the_candidate_itself(run):
     nights, tonight = [run(group(GOOD)), run(group(BAD))], run(group(BAD))
     (pair,) = compare(nights, tonight).pairs
     assert (pair.baseline.episodes, pair.pass_hat[1].baseline) == (80, 0.625)
-    with pytest.raises(UsageError, match="differ in customer"):
-        compare([*nights, run(group(GOOD, user={"strategy": "llm", "model": "x/y"}))], tonight)
+    other = run(group(GOOD, user={"strategy": "llm", "model": "x/y"}))
+    assert compare([other, *nights], tonight).pairs[0].baseline.episodes == 80
     with pytest.raises(UsageError, match="given twice"):
         compare([*nights, tonight], tonight)
+
+
+AGENT = {"strategy": "tool-calling", "model": "openai/m"}
+
+
+@pytest.mark.parametrize(
+    ("other", "named"),
+    [
+        ({"agent": AGENT | {"sent": {"temperature": 1}}}, "agent.sent.temperature was"),
+        ({"agent": AGENT | {"sent": {"reasoning": {"effort": "low"}}}}, "reasoning.effort was"),
+        ({"agent": AGENT | {"model": "openai/new"}}, "agent.model was"),
+        ({"judge": {"strategy": "judge", "model": "openai/j"}}, "judge was"),
+        ({"user": {"strategy": "llm", "model": "openai/customer", "sent": {"top_p": 1}}}, "top_p"),
+        ({"hashes": {"policy": "new", "database": "d", "tasks": "t"}}, "the policy changed"),
+        ({"setup": {"code": {"agent": {"helper.py": "new"}}}}, "file helper.py changed"),
+        ({"setup": {"reported_models": {"agent": ["small"]}}}, "reported_models.agent was"),
+    ],
+)
+def test_a_change_is_named_and_only_baselines_like_the_newest_are_pooled(tmp_path, other, named):
+    usual = {"setup": {"code": {"agent": {"helper.py": "a"}}, "reported_models": {"agent": ["m"]}}}
+
+    def night(day, outcomes, changes):
+        folder = write_run(tmp_path / str(day), group(outcomes, **usual | changes), day=day)
+        return load_groups(load_run(folder))
+
+    old, first, second = night(1, BAD, {}), night(2, GOOD, other), night(3, GOOD, other)
+    (caveat,) = compare([old], first).pairs[0].caveats
+    assert named in caveat
+    found = compare([second, first, old], night(4, GOOD, other | {"seed": 1}))
+    (pair,), (sentence,) = found.pairs, found.left_out
+    assert (pair.baseline.episodes, pair.pass_hat[1].baseline, pair.caveats) == (80, 1, [])
+    assert named in sentence
+    assert str(tmp_path / "1") in sentence
 
 
 def test_cost_and_the_agents_latency(run):

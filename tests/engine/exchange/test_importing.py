@@ -32,7 +32,8 @@ def test_the_published_run_keeps_its_rewards_and_is_a_baseline(tmp_path):
     assert confirm(load_run(old)).differing_episodes == 0
     assert "Published: leaderboard" in cli("report", old).stdout
     assert tausweep.run(domain="airline", agent="noop", out=new).complete
-    compared = cli("compare", old, new)
+    assert "37 missing or changed" in cli("compare", old, new).stderr
+    compared = cli("compare", old, new, "--shared")
     assert compared.returncode == 0, compared.stderr
 
 

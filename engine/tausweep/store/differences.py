@@ -1,0 +1,107 @@
+"""How two setups differ. Each caller decides what it refuses, and what it warns of."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from tausweep.messages import Json
+from tausweep.store.record import Setup
+
+_PARTIES = ("agent", "user", "judge")
+_ROLES = {
+    **{role: role for role in _PARTIES},
+    "policy": "agent",
+    "hashes.policy": "agent",
+    "persona": "user",
+    **dict.fromkeys(("label", "seed", "simulated"), "run"),
+}
+_NAMES = {
+    "user.model": "the customer's model, user_model",
+    "user.strategy": "the customer's strategy",
+}
+_OWNERS = {"user": "customer"}
+
+
+class SetupDifference(NamedTuple):
+    role: str
+    """`agent`, `user`, `judge`, `domain`, or `run` for the label, the seed and `simulated`."""
+    field: str
+    """Its place in `Setup.measured` or in `Setup`, such as `agent.sent.temperature`."""
+    was: Any
+    now: Any
+
+    def __str__(self) -> str:
+        kind, _, name = self.field.partition(".")
+        owner = _OWNERS.get(self.role, self.role)
+        if kind == "hashes":
+            return f"the {name} changed"
+        if kind == "code":
+            return f"the {owner}'s source file {name.partition('.')[2]} changed"
+        if name == "code":
+            return f"the {owner}'s source file changed"
+        was, now = (json.dumps(each, ensure_ascii=False) for each in (self.was, self.now))
+        return f"{_NAMES.get(self.field, self.field)} was {was} and is now {now}"
+
+
+def differences(old: Setup, new: Setup) -> list[SetupDifference]:
+    """All that bears on a score, but for the tasks and trials that were picked.
+
+    What only one side recorded, such as an earlier release's source files, is no difference.
+    """
+    was, now = (
+        setup.measured.model_dump() | {"simulated": setup.simulated} for setup in (old, new)
+    )
+    for role in _PARTIES:
+        _align(was, now, role)
+    found = [
+        SetupDifference(
+            _ROLES.get(field) or _ROLES.get(field.split(".")[0], "domain"), field, *pair
+        )
+        for field, *pair in _unequal(was, now)
+    ]
+    for role, files in old.code.items():
+        if changed := list(_unequal(files, new.code.get(role, files), f"code.{role}.")):
+            found = [each for each in found if each.field != f"{role}.code"]
+            found += [SetupDifference(role, *each) for each in changed]
+    for role, names in old.reported_models.items():
+        others = new.reported_models.get(role)
+        renamed = any(each.field == f"{role}.model" for each in found)
+        if names and others and set(names) != set(others) and not renamed:
+            found.append(SetupDifference(role, f"reported_models.{role}", names, others))
+    return found
+
+
+def listed(found: Iterable[SetupDifference], most: int = 3) -> str:
+    clauses = [str(each) for each in found]
+    more = [f"and {len(clauses) - most} more"] if len(clauses) > most else []
+    return "; ".join(clauses[:most] + more)
+
+
+def flat(value: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, item in value.items():
+        if isinstance(item, dict):
+            yield from flat(item, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", item
+
+
+def _align(was: Json, now: Json, role: str) -> None:
+    """Leave of a party what both sides can be compared on."""
+    if not (was[role] and now[role]):
+        was[role], now[role] = (side[role] and side[role]["model"] for side in (was, now))
+        return
+    parties = was[role], now[role]
+    for party in parties:
+        party["sent"].pop("model", None)  # a deployment's name, which `model` stands for
+    for party, other in (parties, parties[::-1]):
+        # An imported file names no API, and only some of the request's fields.
+        if party["model"] and not party["api"] and other["api"]:
+            stated = {name: other["sent"].get(name) for name in party["sent"]}
+            other |= {"api": None, "tool_names": None, "sent": stated}
+
+
+def _unequal(was: Json, now: Json, prefix: str = "") -> Iterator[tuple[str, Any, Any]]:
+    old, new = dict(flat(was, prefix)), dict(flat(now, prefix))
+    for field in old | new:
+        if old.get(field) != new.get(field):
+            yield field, old.get(field), new.get(field)
