@@ -106,6 +106,14 @@ def preset_of(endpoint: Endpoint) -> Preset:
     return PRESETS.get(endpoint.preset) or Preset()
 
 
+def url_remedy(endpoint: Endpoint) -> str:
+    """What to try when nothing has ever answered at the endpoint."""
+    remedy = "check its base URL, and that the server runs"
+    if endpoint.urls == (PRESETS["llamacpp"].url,):
+        remedy += " (newer builds of llama.cpp listen on 9931: start it with --port 8080)"
+    return remedy
+
+
 def endpoint_for(name: str, settings: Mapping[str, Any], environ: Mapping[str, str]) -> Endpoint:
     """The endpoint that `name/model` means, given its table in the sweep file, if any."""
     kind = _kind(name, settings)

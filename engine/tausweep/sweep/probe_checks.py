@@ -7,6 +7,7 @@ from functools import partial
 from random import Random
 
 from tausweep.episode.conversation import Conversation
+from tausweep.episode.diagnostics import unparsed_call
 from tausweep.episode.judge import judge
 from tausweep.episode.loop import Episode
 from tausweep.episode.outcomes import Flag, Stop
@@ -102,7 +103,9 @@ class _Exchange:
             raise
         except Exception as error:
             raise Failed(f"The turn raised {error!r:.200}: try `tausweep check`.") from None
-        if probe.request[1] and "unparsed_call" in probe.reply.flags:
+        said, tools = probe.reply.message, conversation.domain.toolboxes[self.side]
+        named = not said.tool_calls and unparsed_call(said, tools)
+        if probe.request[1] and (named or "unparsed_call" in probe.reply.flags):
             raise Failed(f"A tool call came as text, unparsed. {self._diagnosis()}")
         if not (probe.reply.message.tool_calls or probe.reply.message.text.strip()):
             raise Failed(f"The reply is empty. {probe.said()}")

@@ -12,7 +12,7 @@ from tausweep.models.bodies import Body
 from tausweep.models.client import Client
 from tausweep.models.endpoint import Endpoint
 from tausweep.models.model import Model, Seat
-from tausweep.models.presets import PRESETS, preset_of
+from tausweep.models.presets import PRESETS, preset_of, url_remedy
 
 _ATTEMPTS = 3
 
@@ -134,7 +134,7 @@ def context_remedy(endpoint: Endpoint) -> str:
 
 def _explained(error: ProviderError, endpoint: Endpoint) -> str:
     if isinstance(error, Unreachable):
-        return f"Nothing answers ({error}): check the base URL, and that the server runs."
+        return f"Nothing answers ({error}): {url_remedy(endpoint)}."
     if isinstance(error, TransientError):
         return f"{_ATTEMPTS} tries failed. The last: {error}"
     if isinstance(error, ContextOverflow):

@@ -10,6 +10,7 @@ import pytest
 
 from tausweep.cli.preflight import print_probe
 from tausweep.messages import Message
+from tausweep.models.presets import endpoint_for, url_remedy
 from tausweep.sweep import probe_checks
 from tausweep.sweep.probed import Failed, Probe
 from tausweep.sweep.sweep import Sweep
@@ -166,6 +167,16 @@ def test_unparsed_markup_fails_and_names_the_servers_flag(probe, preset, named, 
     assert "came as text" in said
     assert named in said
     assert unnamed not in said
+
+
+def test_a_python_style_call_fails(probe):
+    status, said, _ = probe(agent_says(content='[find_guest(email="a@example.com")]'))
+    assert (status, "came as text" in said) == (1, True)
+
+
+def test_llama_cpps_other_port_is_named_only_at_its_default_address():
+    assert "9931" in url_remedy(endpoint_for("llamacpp", {}, {}))
+    assert "9931" not in url_remedy(endpoint_for("vllm", {}, {}))
 
 
 def refusing_results(request):

@@ -1,5 +1,7 @@
 """All three wire formats against a real server."""
 
+from dataclasses import replace
+
 import aiohttp
 import pytest
 
@@ -17,13 +19,13 @@ CAP = 3
 
 @pytest.fixture(params=APIS)
 def ask(request, llama_url):  # noqa: F811
-    async def ask(messages, tools=(), url=llama_url):
+    async def ask(messages, tools=(), url=llama_url, **fields):
         endpoint = endpoint_for("llama.cpp", {"base_url": url}, {})
         defaults = {"temperature": 0.0, "seed": 7, "tool_choice": "auto"}
         party = Request(
             model="smol", api=request.param, params={"max_tokens": CAP}, defaults=defaults
         )
-        wire = wire_for(endpoint, party)
+        wire = wire_for(endpoint, replace(party, **fields))
         data = wire.encode(messages, tools, "episode-1")
         async with (
             aiohttp.ClientSession(headers=wire.headers) as session,
@@ -46,6 +48,13 @@ async def test_a_reply_has_text_and_usage_and_can_be_sent_back(ask):
 
     second = await ask([*story, first.message, Message.user("Go on.")])
     assert second.usage.input > first.usage.input + CAP
+
+
+@pytest.mark.parametrize("ask", ["chat"], indirect=True)
+async def test_logprobs_spell_the_reply(ask):
+    reply = await ask(ASK, extra={"logprobs": True, "top_logprobs": 2})
+    assert "".join(token for token, *_ in reply.logprobs) == reply.message.text
+    assert all(logprob <= 0 and len(top) == 2 for _, logprob, _, top in reply.logprobs)
 
 
 async def test_a_tool_result_reaches_the_model(ask):
