@@ -9,17 +9,24 @@ TausweepError
 └── ProviderError
     ├── TransientError      retried; if that runs out, the episode is not scored
     │   ├── RateLimited
+    │   ├── Overloaded
     │   ├── Unreachable
     │   └── TimedOut
     ├── RequestRefused      this conversation's request, which a retry would not help
     │   ├── ContextOverflow
     │   ├── ContextTooSmall
     │   ├── MalformedCall
+    │   ├── CapReached
     │   └── ContentFiltered
+    ├── Declined            one request, for a reason that is never the agent's: not scored
     └── EndpointError       every request would fail alike: the endpoint stops
         └── ModelError      the same, for one of the endpoint's models
 Halted                      the run is stopping; not an Exception, so an agent cannot swallow it
 """
+
+from typing import Literal
+
+Certainty = Literal["sure", "likely", "possible"]
 
 
 class TausweepError(Exception):
@@ -53,6 +60,13 @@ class UnusableReply(TausweepError):
 class ProviderError(TausweepError):
     """A request got no usable reply."""
 
+    status: int | None = None
+    quote = ""
+    """The status and the provider's own words."""
+    remedy = ""
+    certainty: Certainty = "sure"
+    """That an `EndpointError` would meet other conversations too."""
+
 
 class TransientError(ProviderError):
     """A failure that may pass. `wait` is the server's own delay, in seconds, if it gave one."""
@@ -64,6 +78,10 @@ class TransientError(ProviderError):
 
 class RateLimited(TransientError):
     """The provider asks for fewer requests."""
+
+
+class Overloaded(TransientError):
+    """One model has no room for the request just now."""
 
 
 class Unreachable(TransientError):
@@ -90,8 +108,16 @@ class MalformedCall(RequestRefused):
     """The provider withheld a reply because the model's tool call could not be parsed."""
 
 
+class CapReached(RequestRefused):
+    """The provider withheld a reply because it reached the cap on output tokens."""
+
+
 class ContentFiltered(RequestRefused):
     """The provider's content filter blocked the request."""
+
+
+class Declined(ProviderError):
+    """A request was turned away, and nothing shows yet that other conversations would be."""
 
 
 class EndpointError(ProviderError):

@@ -4,8 +4,9 @@ import asyncio
 import json
 import random
 import time
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -18,16 +19,17 @@ from tausweep.errors import (
     TimedOut,
     TransientError,
 )
-from tausweep.messages import Call, Json, Message, Reply
+from tausweep.messages import Asker, Call, Json, Message, Reply
 from tausweep.models.bodies import Body, parse_body
 from tausweep.models.client import Client
 from tausweep.models.endpoint import Endpoint, Request
 from tausweep.models.faults import classify
 from tausweep.models.headers import advertised_limits
 from tausweep.models.limiter import Reserved
-from tausweep.models.outage import Outage
+from tausweep.models.outage import Outage, Stalls
 from tausweep.models.presets import secrets
 from tausweep.models.prices import Price, Service, price_for, service_of
+from tausweep.models.refusals import Refusals, gist, with_role
 from tausweep.models.transport import Route
 from tausweep.models.wires import wire_for
 
@@ -38,6 +40,9 @@ PARAMS = ("temperature", "top_p", "max_tokens", "reasoning_effort", "parallel_to
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
 _MOST_TIMEOUTS, _MOST_REFUSALS = 3, 200
+_FAILURES_ALONE = 4
+_QUICKEST_TIMEOUT = 5.0
+"""A gateway that reports a time-out sooner than this did not wait for any model."""
 _HEADERS_READ_EVERY = 64
 _SHORTEST_SECRET = 16
 """Anything shorter could be an ordinary word, and hiding it would change what a model said."""
@@ -51,6 +56,13 @@ class Seat:
     replica: int
     episode: tuple[object, ...]
     """Its domain, split, task and trial. Only `tausweep mock` is ever told."""
+    stalls: Stalls = field(default_factory=Stalls)
+    suspect: set[Asker] = field(default_factory=set)
+    """The roles whose failures may be this conversation's own, as it is not new to their model."""
+
+    @property
+    def task(self) -> tuple[object, ...]:
+        return self.episode[:3]
 
     @cached_property
     def header(self) -> dict[str, str]:
@@ -69,6 +81,7 @@ class Model:
         self._prices: dict[Service, Price | None] = {Service(): self.price}
         self.limiter = client.limiter(endpoint, self._asked.model)
         self.outage = client.outages.setdefault(self.name, Outage(endpoint, self.name))
+        self.refusals = Refusals(self.name)
         self._routes = [
             Route(endpoint, url + self.wire.path, self.wire.headers) for url in endpoint.urls
         ]
@@ -81,7 +94,11 @@ class Model:
     @property
     def stopped(self) -> BaseException | None:
         """Why no request may go to this model, if none may."""
-        return self.client.stopped_models.get(self.name) or self.limiter.closed
+        return self._stopped_alone or self.limiter.closed
+
+    @property
+    def _stopped_alone(self) -> EndpointError | None:
+        return self.refusals.stopped or self.client.stopped_models.get(self.name)
 
     def variant(self, settings: Mapping[str, Any], *, seed: int | None = None) -> "Model":
         """The same model, asked with other parameters or with a trial's seed."""
@@ -98,7 +115,9 @@ class Model:
             )
             if len(self._variants) > 256:
                 self._variants.clear()
-            self._variants[key] = Model(self.client, self.endpoint, request)
+            self._variants[key] = twin = Model(self.client, self.endpoint, request)
+            if twin.name == self.name:
+                twin.refusals = self.refusals
         return self._variants[key]
 
     def decode(self, raw: bytes) -> Reply:
@@ -109,37 +128,51 @@ class Model:
 
     async def send(self, body: Body, call: Call, seat: Seat) -> bytes:
         """Get a reply into `call`, with its timings and cost, and return it as it came."""
+        # A new conversation goes ahead, since it is what shows whether the model is down.
+        if self.outage.down and (call.by in seat.suspect or not self.outage.unconfirmed):
+            seat.stalls.waiting += 1
+            try:
+                await self._sit_out(call)
+            finally:
+                seat.stalls.waiting -= 1
         try:
             return await self._attempt(body, call, seat)
         except TransientError as error:
             return await self._retry(error, body, call, seat)
 
-    async def _attempt(self, body: Body, call: Call, seat: Seat) -> bytes:
-        client, limiter, outage = self.client, self.limiter, self.outage
-        asked = time.monotonic()
-        if outage.down and not self.stopped:
-            await outage.turn()
-            call.retry_wait += time.monotonic() - asked
+    async def _sit_out(self, call: Call) -> None:
+        if self.outage.down and not self.stopped:
             asked = time.monotonic()
+            await self.outage.turn()
+            call.retry_wait += time.monotonic() - asked
+
+    async def _attempt(self, body: Body, call: Call, seat: Seat) -> bytes:
+        client, limiter, outage, refusals = self.client, self.limiter, self.outage, self.refusals
+        asked = time.monotonic()
         reserved = await limiter.admit(body.size)
-        if self.name in client.stopped_models:
+        if stopped := self._stopped_alone:
             limiter.refund(reserved)
-            raise ModelError(*client.stopped_models[self.name].args)
+            raise ModelError(*stopped.args)
         sent = time.monotonic()
         call.queue_wait += sent - asked
         route = self._routes[seat.replica % len(self._routes)]
         client.in_flight += 1
+        refusals.in_flight += 1
         try:
             label = seat.header if self.endpoint.name in client.simulated else None
             status, headers, raw = await route.post(client.session, body.take(), label)
             if status == 428 and _MOCK in headers and not label:
                 status, headers, raw = await route.post(client.session, body.take(), seat.header)
             raw = self._accept(status, headers, raw, call)
+            failure = None
         except ProviderError as error:
-            self._failed(error, call, seat, reserved, body.size, sent)
-            raise
+            failure = error
         finally:
             client.in_flight -= 1
+            refusals.in_flight -= 1
+        if failure:
+            raise self._failed(failure, call, seat, reserved, body.size, sent)
+        refusals.served(call.by)
         outage.served(sent)
         call.latency = outage.last_reply - sent
         limiter.served(reserved, body.size, call.reply.usage)
@@ -186,21 +219,45 @@ class Model:
         reserved: Reserved,
         size: int,
         sent: float,
-    ) -> None:
+    ) -> ProviderError:
+        """Learn from a failure, and give the error to raise."""
+        opening = call.by not in seat.suspect
+        certain = isinstance(error, ModelError) and error.certainty == "sure"
+        error = self.refusals.weigh(self._narrowed(error), call.by, seat.task, opening)
         error.args = (self.client.redact(str(error)),)
+        verdict = None
         if isinstance(error, RateLimited):
             call.rate_limited += 1
-            verdict = self.outage.failed(error)
+            verdict = self.outage.failed(error, seat.task, opening)
             self.limiter.refused(reserved, size, sent, None if verdict else error.wait)
         elif isinstance(error, TransientError):
-            call.timeouts += isinstance(error, TimedOut)
+            quick = error.status == 504 and time.monotonic() - sent < _QUICKEST_TIMEOUT
+            call.timeouts += isinstance(error, TimedOut) and not quick
             seat.replica += 1
-            verdict = self.outage.failed(error)
+            verdict = self.outage.failed(error, seat.task, opening)
             self.limiter.refund(reserved)
-        else:
-            verdict = None
-        if reason := error if isinstance(error, EndpointError) else verdict:
-            self.stop(reason)
+        elif isinstance(error, ModelError):
+            error = with_role(error, call.by)
+            if certain:
+                self.stop(error)
+            else:  # The same model may still serve another setup, with other parameters.
+                self.refusals.stopped = self.refusals.stopped or error
+        elif isinstance(error, EndpointError):
+            self.stop(error)
+        if verdict:
+            self.stop(with_role(verdict, call.by))
+        return error
+
+    def _narrowed(self, error: ProviderError) -> ProviderError:
+        """A key that works for the endpoint's other models is refused for this one alone."""
+        if type(error) is not EndpointError or error.certainty == "sure" or self.outage.answered:
+            return error
+        others = self.client.outages.values()
+        if not any(each.answered and each.endpoint.name == self.endpoint.name for each in others):
+            return error
+        narrowed = ModelError(f"{error} Other models there are served, but not {self.name}.")
+        vars(narrowed).update(vars(error))
+        return narrowed
 
     def stop(self, error: EndpointError) -> None:
         """Stop this model or, unless the fault is the model's alone, its whole endpoint."""
@@ -220,20 +277,44 @@ class Model:
         from tenacity import AsyncRetrying, retry_if_exception_type
 
         async def attempt() -> bytes:
+            nonlocal last
             # The first failure is raised again, so that it too is followed by a wait.
             if pending:
                 raise pending.pop()
+            if not blamed and fails_alone():
+                blamed.extend((seat.task, gist(last)))
+                outage.alone.update(blamed)
+                stalls.alone += 1
+            await self._sit_out(call)
             call.attempts += 1
-            return await self._attempt(body, call, seat)
+            try:
+                return await self._attempt(body, call, seat)
+            except TransientError as error:
+                last = error
+                raise
+
+        def fails_alone() -> bool:
+            # Not where the server asks for less load, since its slot would go to a new episode.
+            return (
+                type(last) is TransientError
+                and not last.wait
+                and call.attempts - call.rate_limited >= _FAILURES_ALONE
+                and (outage.last_served_sent > began or outage.alone[gist(last)] > 0)
+            )
 
         def exhausted(_: "RetryCallState") -> bool:
             return (
-                call.attempts - call.rate_limited >= self.endpoint.attempts
+                call.attempts - call.rate_limited >= attempts
                 or call.timeouts >= _MOST_TIMEOUTS
                 or call.rate_limited >= _MOST_REFUSALS
             )
 
-        pending = [first]
+        outage, stalls, began = self.outage, seat.stalls, time.monotonic()
+        attempts = self.endpoint.attempts
+        if body.digest in outage.hopeless:
+            attempts = min(attempts, _FAILURES_ALONE)
+        pending, last = [first], first
+        blamed: list[object] = []
         retrying = AsyncRetrying(
             sleep=self._back_off,
             wait=_wait,
@@ -241,7 +322,17 @@ class Model:
             retry=retry_if_exception_type(TransientError),
             reraise=True,
         )
-        raw: bytes = await retrying(attempt)
+        stalls.waiting += 1
+        try:
+            raw: bytes = await retrying(attempt)
+        except TransientError:
+            if blamed:
+                outage.hopeless.add(body.digest)
+            raise
+        finally:
+            stalls.waiting -= 1
+            stalls.alone -= bool(blamed)
+        outage.alone -= Counter(blamed)
         call.retry_wait = max(0.0, time.time() - call.started - call.queue_wait - call.latency)
         return raw
 

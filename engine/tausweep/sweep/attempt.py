@@ -49,6 +49,8 @@ def open_calls(
     planned, task, trial = job
     measured = planned.setup.measured
     seat = Seat(replica, (measured.domain, measured.split, task.id, trial))
+    if planned.stored and task.id not in planned.stored:
+        seat.suspect |= {"agent", "user"}  # An earlier launch may have failed on this task alone.
     return Calls(job_id(job), planned.models_for(trial), seat, on_reply)
 
 
@@ -79,6 +81,7 @@ async def attempt(job: Job, calls: Calls, recalled: Sequence[bytes]) -> Row | Un
             score = await episode.play()
         if calls.failure and episode.conversation.stop != Stop.BAD_HISTORY:
             raise calls.failure
+        episode.conversation.flags |= calls.flags
         return make_row(
             job.planned.setup,
             job.trial,
@@ -103,9 +106,6 @@ def _unscored(job: Job, calls: Calls, episode: Episode | None, raised: BaseExcep
     if isinstance(error, Halted):
         return Unscored(None, calls.lines)
     foreseen = isinstance(error, ProviderError | UnusableReply | UsageError)
-    kind = "passing" if foreseen else "ours"
-    if isinstance(error, EndpointError | ContextTooSmall | UsageError):
-        kind = "endpoint"
     rows = message_rows(episode.conversation.transcript) if episode else []
     entry = {
         "time": now(),
@@ -115,7 +115,7 @@ def _unscored(job: Job, calls: Calls, episode: Episode | None, raised: BaseExcep
         "agent": job.planned.setup.measured.label,
         "task_id": job.task.id,
         "trial": job.trial,
-        "kind": kind,
+        "kind": error_kind(error),
         "by": calls.asking if foreseen else None,
         "type": type(error).__name__,
         "error": str(error) if foreseen else f"{type(error).__name__}: {error}",
@@ -125,6 +125,15 @@ def _unscored(job: Job, calls: Calls, episode: Episode | None, raised: BaseExcep
         "messages": [_message(row) for row in rows],
     }
     return Unscored(entry, calls.lines, isinstance(error, TransientError))
+
+
+def error_kind(error: BaseException) -> str:
+    """The `kind` of a line of `errors.jsonl`."""
+    if isinstance(error, EndpointError | ContextTooSmall | UsageError):
+        return "endpoint"
+    if isinstance(error, TransientError | UnusableReply):
+        return "passing"
+    return "refused" if isinstance(error, ProviderError) else "ours"
 
 
 def _message(row: tuple[object, ...]) -> Json:

@@ -7,8 +7,10 @@ from operator import attrgetter
 from typing import Any
 
 from tausweep.episode.arguments import parse_arguments
+from tausweep.episode.outcomes import Flag
 from tausweep.episode.views import Ask
 from tausweep.errors import (
+    CapReached,
     ContentFiltered,
     ContextOverflow,
     ContextTooSmall,
@@ -21,6 +23,7 @@ from tausweep.errors import (
 from tausweep.messages import Asker, Call, Json, Message, Reply
 from tausweep.models.bodies import Body
 from tausweep.models.model import Model, Seat
+from tausweep.models.refusals import ROLE_FLAGS
 from tausweep.store.journal import Entry, journal_line, read_line
 
 DRAWS = 3
@@ -31,10 +34,15 @@ Key = tuple[int, str, int]
 _NO_REPLY = Reply(Message("assistant"))
 _CALL_FIELDS = Entry._fields[Entry._fields.index("by") :]
 _journalled = attrgetter(*_CALL_FIELDS)
-_OF_THE_CONVERSATION = (ContextOverflow, ContentFiltered, MalformedCall)
-"""What was said brought these about, so a user's agent may catch them and go on."""
 _ASKERS: tuple[Asker, ...] = ("agent", "user", "judge")
-_FLAGS = {"agent": "--model", "user": "--user-model", "judge": "--judge"}
+_WITHHELD = {
+    b'"filtered"': ContentFiltered,
+    b'"unparsed_call"': MalformedCall,
+    b'"truncated"': CapReached,
+}
+"""The errors that stand for a reply, by what the journal holds in place of its body."""
+_BODIES = {kind: body for body, kind in _WITHHELD.items()}
+_RETRIED = {"user": Flag.CUSTOMER_RETRIED, "judge": Flag.JUDGE_RETRIED}
 
 
 class Calls:
@@ -59,6 +67,9 @@ class Calls:
         self.asking: Asker = "user"
         self.blocked = False
         """A content filter has refused a request of the customer or the judge."""
+        self.flags: set[str] = set()
+        """What the replies that the provider withheld would have been flagged with."""
+        self._withheld: dict[Key, type[ProviderError]] = {}
         self._answered: set[Asker] = set()
         self._known: dict[Key, Call] = {}
         self._asked: dict[str, int] = {}
@@ -80,10 +91,13 @@ class Calls:
         """Take up what earlier launches paid for. A reply counts as spent until it is replayed."""
         self.lines += lines
         for entry, body in map(read_line, lines):
+            self.generation = max(self.generation, entry.generation)
+            if kind := _WITHHELD.get(body.strip()):
+                self._note(entry.by, (entry.generation, entry.request, entry.occurrence), kind)
+                continue
             call = Call(reply=_NO_REPLY, **{name: getattr(entry, name) for name in _CALL_FIELDS})
             call.spent = True
             self.made.append(call)
-            self.generation = max(self.generation, entry.generation)
             try:
                 call.reply = self.models[entry.by].decode(body)
             except (ProviderError, KeyError):
@@ -97,6 +111,7 @@ class Calls:
         self.generation += 1
         self.failure, self.blocked = None, False
         self._asked.clear()
+        self.flags.clear()
         for call in self.made:
             call.spent = True
 
@@ -122,14 +137,20 @@ class Calls:
         key = self.generation, request, occurrence
         if self._known and (call := self._known.pop(key, None)):
             call.spent = False
+        elif self._withheld and key in self._withheld:
+            return self._withheld_reply(self._withheld[key]("the provider withheld the reply"))
         else:
             try:
                 call = await self._draw(by, model, body, key, check)
+            except (CapReached, ContentFiltered, MalformedCall) as error:
+                return self._withheld_reply(error)
             except (ProviderError, UnusableReply, Halted) as error:
-                if not isinstance(error, _OF_THE_CONVERSATION):
+                # What was said brought an overflow about, so a user's agent may catch it and go on.
+                if not isinstance(error, ContextOverflow):
                     self.failure = error
                 raise
         self._answered.add(by)
+        self.seat.suspect.add(by)
         if "filtered" in call.reply.flags:
             raise ContentFiltered("the provider withheld the reply")
         return call.reply.message
@@ -143,7 +164,11 @@ class Calls:
                 raw = await model.send(body, call, self.seat)
             except ContextOverflow as error:
                 raise self._overflow(by, model, error) from None
-            except (ContentFiltered, MalformedCall) as error:
+            except (CapReached, ContentFiltered, MalformedCall) as error:
+                # It is journalled like a reply, or a resumed agent would be sampled again.
+                self._note(by, key, type(error))
+                call.cost = 0.0
+                self._journal(model, key, call, _BODIES[type(error)])
                 if by == "agent":
                     raise
                 fault, self.blocked = str(error), isinstance(error, ContentFiltered)
@@ -159,10 +184,28 @@ class Calls:
         raise UnusableReply(f"{model.name} gave no usable reply in {DRAWS} tries: {fault}")
 
     def _keep(self, model: Model, key: Key, call: Call, raw: bytes) -> None:
-        line = journal_line((self.episode_id, *key, *_journalled(call)), raw)
         self.made.append(call)
+        self._journal(model, key, call, raw)
+
+    def _journal(self, model: Model, key: Key, call: Call, raw: bytes) -> None:
+        line = journal_line((self.episode_id, *key, *_journalled(call)), raw)
         self.lines.append(line)
         self.on_reply(self.episode_id, model, call, line)
+
+    def _note(self, by: Asker, key: Key, kind: type[ProviderError]) -> None:
+        if by == "agent":
+            self._withheld[key] = kind
+        else:
+            self.flags.add(_RETRIED[by])
+
+    def _withheld_reply(self, error: ProviderError) -> Message:
+        """A reply that reached its cap is an empty one. The others end the agent's turn."""
+        if isinstance(error, CapReached):
+            self.flags.add(Flag.TRUNCATED)
+            return Message("assistant")
+        if isinstance(error, MalformedCall):
+            self.flags.add(Flag.UNPARSED_CALL)
+        raise error
 
     def _overflow(self, by: Asker, model: Model, error: ContextOverflow) -> ProviderError:
         if by in self._answered or by == "judge":
@@ -174,7 +217,9 @@ class Calls:
 
     def _model(self, by: Asker, params: Mapping[str, Any]) -> Model:
         if by not in self.models:
-            raise UsageError(f"view.model was called, but there is no model: give {_FLAGS[by]}.")
+            raise UsageError(
+                f"view.model was called, but there is no model: give {ROLE_FLAGS[by]}."
+            )
         return self.models[by].variant(params)
 
 

@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tausweep.models.model import Model
+from tausweep.models.outage import Stalls
 from tausweep.sweep.plan import Job, Planned
 
 _FIRST_CONVERSATIONS = 8
 MOST_UNLIMITED, MOST_LIMITED = 256, 4096
+_MOST_STALLED = 64
+"""How many episodes that keep failing may give their slots to new ones."""
 
 
 @dataclass(eq=False)
@@ -21,6 +24,7 @@ class Lane:
     started: int = 0
     place: tuple[int, int] = (0, 0)
     """How far it has come: the trial of its last job, and the number started."""
+    stalls: Stalls = field(default_factory=Stalls)
     _scored: int = 0
     _ahead: deque[Job] = field(default_factory=deque)
     _deferred: list[tuple[Job, int]] = field(default_factory=list)
@@ -77,14 +81,27 @@ class Lane:
         return any(model.outage.down for model in self.models)
 
     @property
+    def needs_probe(self) -> bool:
+        """Every episode waits for a model that seems down, and a new one may yet be served."""
+        if self.in_flight > self.stalls.waiting or self._active > _MOST_STALLED:
+            return False
+        return all(model.outage.unconfirmed for model in self.models if model.outage.down)
+
+    @property
+    def _active(self) -> int:
+        return self.in_flight - min(self.stalls.alone, _MOST_STALLED)
+
+    @property
     def load(self) -> int:
         """Episodes that use this lane's quotas. Those that sit out an outage send nothing."""
-        return sum([lane.in_flight for lane in self.siblings if not lane.down])
+        return sum([lane._active for lane in self.siblings if not lane.down])
 
     def has_room(self, *, ramping: bool) -> bool:
         """With `ramping`, no concurrency was given: each reply makes room for one more."""
         if self.down:
-            return not self.in_flight  # one episode, to probe with
+            return not self.in_flight or self.needs_probe
+        if any(model.refusals.undecided for model in self.models):
+            return False
         if any(limiter.room() < 1 for limiter in self.limiters):
             return False
         return not ramping or self.load < self._ramp()

@@ -97,7 +97,8 @@ class Scheduler:
             yield from sorted(group, key=lambda lane: lane.place)
 
     def _ready(self, lane: Lane) -> bool:
-        if self.concurrency and len(self.running) >= self.concurrency and lane.down:
+        full = self.concurrency and len(self.running) >= self.concurrency
+        if full and lane.down and not (lane.in_flight and lane.needs_probe):
             return False
         job = self.next_job(lane)
         return bool(
@@ -116,6 +117,7 @@ class Scheduler:
     def _start(self, lane: Lane) -> None:
         job = lane.take()
         calls = open_calls(job, lane.started, self._replied)
+        calls.seat.stalls = lane.stalls
         recalled = self.ledger.began(job, calls.episode_id)
         self.running[asyncio.create_task(self._play(lane, job, calls, recalled))] = job.planned
         self.peak_in_flight = max(self.peak_in_flight, len(self.running))

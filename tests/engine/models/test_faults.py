@@ -7,16 +7,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tausweep.errors import (
+    CapReached,
     ContentFiltered,
     ContextOverflow,
+    Declined,
     EndpointError,
+    MalformedCall,
     ModelError,
+    Overloaded,
     ProviderError,
     RateLimited,
     RequestRefused,
+    TimedOut,
     TransientError,
 )
-from tausweep.models.faults import classify
+from tausweep.models.faults import classify, classify_inside
 from tausweep.models.presets import endpoint_for
 from tests.engine.models.wire_kit import ENVIRON, KEY
 
@@ -50,6 +55,13 @@ CASES = {
         (403, b"<html><h1>Forbidden</h1></html>"),
         (400, [error("API key not valid. Please pass a valid API key.", code=400)]),
         (307, b""),
+        (400, error("Budget has been exceeded! Current cost: 10.1", type="budget_exceeded")),
+        (429, error(type="insufficient_balance_error")),
+        (429, [error("Your project has exceeded its monthly spending cap.")]),
+        (429, [error("Your prepayment credits are depleted.")]),
+        (429, error("余额不足", code="1113")),
+        (400, error(code="Arrearage")),
+        (403, error("Your team has used all available credits.")),
         (407, b""),
     ],
     ModelError: [
@@ -57,6 +69,13 @@ CASES = {
         (403, error("This project has no access.", code="model_not_found")),
         (404, error("model: gpt-x", type="not_found_error")),
         (404, error(code="DeploymentNotFound")),
+        (429, gemini_quota("GenerateRequestsPerDayPerProjectPerModel-FreeTier")),
+        (403, error(code=403, availability={"code": "region_restricted", "retryable": False})),
+        (500, error("Jinja Exception: Conversation roles must alternate user/assistant")),
+        (500, error("Jinja Exception: System role not supported")),
+        (400, error("max_tokens is too large: 99999. It supports at most 16384 completion tokens")),
+        (400, error("Range of max_tokens should be [1, 8192]")),
+        (400, error("budget_tokens exceeds max_tokens")),
         (404, {"detail": "Not Found"}),
         (400, error("gpt-x is not a valid model ID", code=400)),
         (400, {"object": "error", "message": "auto needs --enable-auto-tool-choice to be set"}),
@@ -77,10 +96,47 @@ CASES = {
         (400, error(metadata={"error_type": "context_length_exceeded"})),
         (400, error("Provider returned error", metadata={"raw": "prompt is too long"})),
         (500, error(type="exceed_context_size_error")),
+        (400, error("Input length (9001 tokens) exceeds the maximum allowed length (8186 tokens)")),
+        (400, error("Range of input length should be [1, 8192]")),
+        (400, error("Input is too long for requested model")),
+        (400, error("The total length of all messages is too long")),
+        (400, {"error": "the model is loaded with context length of only 8192 tokens"}),
+        (400, error("This model's maximum prompt length is 131072 but the request has more")),
+        (400, error("Your request exceeded model token limit: 262144")),
+        (400, error("Prompt exceeds max length", code="1261")),
+        (400, error("Input tokens exceed the configured limit of 272000 tokens.")),
+        (400, error("The prompt (9001) is longer than the maximum model length of 8192.")),
+        (400, error("the request exceeds the available context size, try increasing it")),
+        (400, error("However, the model's context length is only 8192 tokens")),
+        (413, error("Prompt too long")),
     ],
+    MalformedCall: [
+        (400, error(code="tool_use_failed")),
+        (500, error('error parsing tool call: raw=\'{"why":"prompt is too long"}]\', err=x')),
+        (500, error("Failed to parse input at pos 31: insufficient funds</tool_call>")),
+        (500, error("The output does not match the expected peg-native format")),
+        (500, error("unexpected tokens remaining in message header: to=functions.x")),
+        (400, error("Unexpected token 12606 while expecting start token 200006")),
+        (500, error("Unable to parse the function call")),
+    ],
+    CapReached: [
+        (400, error("Could not finish because max_tokens or model output limit was reached.")),
+        (400, error(code=400, metadata={"error_type": "max_tokens_exceeded"})),
+    ],
+    Overloaded: [
+        (500, error("Context size has been exceeded.")),
+        (429, error(code=429, availability={"code": "capacity_exhausted", "retryable": True})),
+        (404, error("No endpoints for this model", code=404, availability={"retryable": True})),
+    ],
+    TimedOut: [(504, error()), (524, b"<html>A timeout occurred</html>")],
     ContentFiltered: [
         (400, error(code="content_filter", param="prompt")),
         (400, error(code="invalid_prompt")),
+        (400, error(code="cyber_policy")),
+        (400, error(code="data_inspection_failed")),
+        (400, error("敏感内容", code="1301")),
+        (400, error("敏感内容", code=1301)),
+        (400, error(code=400, metadata={"error_type": "refusal"})),
         (400, error("Output blocked by content filtering policy")),
         (403, error(code=403, metadata={"reasons": ["violence"]})),
     ],
@@ -94,17 +150,26 @@ CASES = {
         (400, error("A tool message must answer a call.", param="messages.[3].role")),
         (422, {"detail": [ECHO]}),
         (400, b""),
+        (400, error(code=400, metadata={"error_type": "invalid_prompt"})),
+        (400, {"error_type": "invalid_request", **error(code="invalid_prompt")}),
+        (400, error("Invalid 'messages[3].tool_calls[0].id': string too long.")),
+        (413, error("Input tokens per minute exceed the limit of 6000.")),
+        (400, error("Failed to parse the tool call in message 3")),
     ],
     RateLimited: [
         (429, error("Rate limit reached. Lower max_tokens.", code="rate_limit_exceeded")),
         (429, gemini_quota("GenerateRequestsPerMinutePerProject")),
         (429, b""),
+        (429, error("Input tokens exceed your limit of 30000 per minute.")),
+        (503, error("Slow Down")),
         (402, error(metadata={"reason": "in_flight_budget_exhausted"})),
     ],
     TransientError: [
-        *[(status, error()) for status in (408, 409, 500, 502, 503, 504, 529)],
+        *[(status, error()) for status in (408, 409, 500, 502, 503, 529)],
         (502, b"<html><body>Bad gateway</body></html>"),
         (503, error("Loading model")),
+        (500, error("context deadline exceeded")),
+        (500, error("failed to parse JSON")),
         (503, error(code="content_filter_error")),
         (500, b"[" * 100_000),
         (500, b"\xff\xfe\x00"),
@@ -132,6 +197,34 @@ def test_the_wait_comes_from_headers_details_or_words():
 def test_the_server_may_say_whether_to_retry():
     assert type(judge(400, error(), {"x-should-retry": "true"})) is TransientError
     assert type(judge(500, error(), {"x-should-retry": "false"})) is RequestRefused
+    assert type(judge(429, error(), {"x-should-retry": "false"})) is Declined
+
+
+@pytest.mark.parametrize(
+    ("preset", "status", "body", "kind"),
+    [
+        ("ollama", 500, error("failed to parse JSON: unexpected end"), MalformedCall),
+        ("ollama", 500, error("empty function name"), MalformedCall),
+        ("ollama", 500, error("XML syntax error on line 3"), MalformedCall),
+        ("vllm", 400, error(code="invalid_prompt"), RequestRefused),
+    ],
+)
+def test_vague_words_count_only_from_their_own_server(preset, status, body, kind):
+    assert type(judge(status, body, endpoint=endpoint_for(preset, {}, {}))) is kind
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        (error("error parsing tool call: raw='{'"), MalformedCall),
+        (error("Input is too long for requested model"), ContextOverflow),
+        (error(code="cyber_policy"), ContentFiltered),
+        ({"error_type": "invalid_request", **error(code="invalid_prompt")}, RequestRefused),
+        ({"base_resp": {"status_code": 1008, "status_msg": "insufficient balance"}}, EndpointError),
+    ],
+)
+def test_an_error_inside_a_200_has_the_same_owner(body, kind):
+    assert type(classify_inside(ENDPOINT, "gpt-x", body)) is kind
 
 
 def test_messages_give_cause_quote_and_remedy():
