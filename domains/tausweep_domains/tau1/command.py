@@ -27,6 +27,9 @@ _OTHER_KEYS = {"together_ai": ("TOGETHERAI_API_KEY",)}
 def main(argv: list[str]) -> int:
     """Run with the flags of τ-bench's run.py, and leave its results file."""
     args = _parser().parse_args(argv)
+    flags = Counter(word.partition("=")[0] for word in argv if word.startswith("--"))
+    for flag in (flag for flag, times in flags.items() if times > 1):
+        print(f"{flag} is given again, so only the last one is used.", file=sys.stderr)
     options, last = _options(args)
     file = _results_path(args)
     folder = file.with_suffix("")

@@ -9,7 +9,8 @@ import numpy as np
 from tausweep.analysis.estimates import pass_hat
 from tausweep.analysis.groups import SUCCESS
 from tausweep.analysis.scores import by_k
-from tausweep.exchange.recorded import Replayed, Unscored
+from tausweep.episode.outcomes import Flag
+from tausweep.exchange.recorded import NOT_JSON, Replayed, Unscored
 from tausweep.messages import Json
 from tausweep.report.blocks import count, some
 from tausweep.store.record import Setup
@@ -23,6 +24,8 @@ class Findings:
     exceptions: Counter[str] = field(default_factory=Counter)
     """By our `stop` where the exception was the agent's; the rest are `unscored`."""
     unfinished: int = 0
+    not_json: int = 0
+    flags: Counter[str] = field(default_factory=Counter)
     observations: int = 0
     differing: Counter[str] = field(default_factory=Counter)
     cut: int = 0
@@ -50,8 +53,10 @@ class Findings:
         if raised is not None:
             self.exceptions[episode.get("stop") or "unscored"] += 1
         if isinstance(outcome, Unscored):
-            self.unfinished += raised is None
+            self.not_json += outcome.cause == NOT_JSON
+            self.unfinished += raised is None and outcome.cause != NOT_JSON
             return
+        self.flags.update(outcome.flags)
         self.observations += outcome.observations
         self.differing.update(outcome.differing)
         self._compared += recorded is not None
@@ -74,6 +79,7 @@ class Findings:
             yield f"The file lacks {count(absent, 'episode')} of its tasks and trials."
         if self.unfinished:
             yield f"Not scored, for want of a proper end: {count(self.unfinished, 'conversation')}."
+        yield from self._misread()
         if self.cut:
             yield (
                 f"Cut where the edition's rules end them: {count(self.cut, 'conversation')} that "
@@ -96,6 +102,24 @@ class Findings:
                 "high. `tausweep rescore RUN --judge MODEL` asks for them."
             )
         yield from self.remarks
+
+    def _misread(self) -> Iterator[str]:
+        if self.not_json:
+            yield (
+                f"Not scored: {count(self.not_json, 'episode')} with a call that ran, but whose "
+                "arguments are not stored as JSON. Write them as JSON, and import the file again."
+            )
+        if leaked := self.flags[Flag.LEAKED_REASONING]:
+            yield (
+                f"In {count(leaked, 'episode')} a model's reasoning was passed on as speech "
+                "(leaked_reasoning). A live run keeps it back, so this score is not comparable "
+                "with a live run's."
+            )
+        if unparsed := self.flags[Flag.UNPARSED_CALL]:
+            yield (
+                f"In {count(unparsed, 'episode')} a call was left as text and never ran "
+                "(unparsed_call), so the score may be low because of the server's parser."
+            )
 
     def _rewards(self, setup: Setup) -> Iterator[str]:
         if figures := list(self.recorded_pass_hat(setup).items())[:8]:

@@ -3,15 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from tausweep.episode.agents import parse_action
+from tausweep.episode.arguments import parse_arguments
 from tausweep.episode.conversation import Conversation, Turn
-from tausweep.episode.outcomes import Stop
+from tausweep.episode.diagnostics import diagnose
+from tausweep.episode.outcomes import DEPARTURES, Flag, Stop
 from tausweep.episode.reward import Check, Score, needs_judge, score
 from tausweep.errors import AgentFailure, UnusableReply, UsageError
 from tausweep.exchange.histories import TEXT_STRATEGIES
 from tausweep.messages import Json, Message, ToolCall
+from tausweep.models.wires.reading import sift
 from tausweep.store.parts import Row
 from tausweep.store.record import Setup
 from tausweep.store.schema import CALL, EPISODES
@@ -21,6 +25,11 @@ from tausweep.world.task import Task
 
 _KEY = re.compile(r"\bsk-[\w*-]{8,}|(?<=key=)[^\s&'\"]+|(?<=bearer )\S+", re.IGNORECASE)
 _LONGEST_ERROR = 2000
+_UNREAD_CALL = re.compile(
+    r"\W*error.{0,200}?(json|pars|decod|expecting)", re.IGNORECASE | re.DOTALL
+)
+
+NOT_JSON = "The file shows that a call ran, but its arguments are not stored as JSON."
 
 
 class Unscored(NamedTuple):
@@ -39,6 +48,10 @@ class Replayed:
     unjudged: bool
     """One of the task's statements has no verdict, and is left out of the reward."""
 
+    @property
+    def flags(self) -> set[str]:
+        return diagnose(self.conversation, self.score.reward == 1)
+
 
 def replay_episode(
     domain: Domain, task: Task, strategy: str, episode: Json, then: Task | None
@@ -50,6 +63,8 @@ def replay_episode(
     turns = [_turn(message) for message in episode["messages"]]
     if strategy in TEXT_STRATEGIES:
         turns = list(_from_text(turns, domain))
+    if any(_ran_unreadably(turn.message, after.message) for turn, after in pairwise(turns)):
+        return Unscored(NOT_JSON)
     conversation = Conversation(domain, task)
     try:
         cut = _play(conversation, [turn for turn in turns if turn.message.role != "tool"])
@@ -59,6 +74,9 @@ def replay_episode(
         if stop is None:
             return Unscored("The recorded conversation breaks off before its end.")
         conversation.fail(Stop(stop))
+    for _, message, *_ in conversation.transcript:
+        if message.role != "tool":
+            conversation.flags.update(_flags_of(message))
     shown = [turn.message for turn in turns if turn.message.role == "tool"]
     differing = _compare(conversation, shown)
     verdicts = _verdicts(task, then, episode) if needs_judge(conversation) else []
@@ -70,6 +88,18 @@ def replay_episode(
         cut=cut,
         unjudged=needs_judge(conversation) and len(verdicts) < len(task.judged),
     )
+
+
+def _ran_unreadably(message: Message, after: Message) -> bool:
+    """Some forks store arguments as Python prints them, which is no fault of the agent's."""
+    if after.role != "tool" or not message.tool_calls or _UNREAD_CALL.match(after.text):
+        return False
+    return parse_arguments(message.tool_calls[0].arguments) is None
+
+
+def _flags_of(message: Message) -> Iterator[Flag]:
+    """As for a live reply. The text stays whole, since the other side was shown all of it."""
+    return map(Flag, sift(message.source or message.content, None, bool(message.tool_calls))[2])
 
 
 def _turn(stored: Json) -> Turn:
@@ -147,6 +177,8 @@ def imported_row(setup: Setup, trial: int, replayed: Replayed, episode: Json) ->
     costs = [call["cost"] for call in calls if call["cost"] is not None]
     cost = episode.get("cost") or (sum(costs) if calls and len(costs) == len(calls) else None)
     row = dict(zip(EPISODES.names, played, strict=True)) | {
+        # Unlike a live run, the harness that wrote the file kept no reasoning back.
+        "departure": bool(conversation.flags & (DEPARTURES - {Flag.LEAKED_REASONING})),
         "started": episode.get("started"),
         "duration": episode.get("duration"),
         "requests": len(calls),

@@ -97,7 +97,7 @@ def _breakdown(group: Json) -> Iterator[Block]:
             whole = sum(counts.values())
             rows = [[key, f"{n:,}", percent(n / whole)] for key, n in counts.items()]
             yield Table([name, "Episodes", "Share"], rows)
-    yield Note(f"Only a list's order or a number's spelling differs: {group['cosmetic']:,}.")
+    yield Note(f"Only a list's order or a spelling differs: {group['cosmetic']:,}.")
     yield Note(f"The customer is the likely cause: {group['customer_suspected']:,}.")
 
 

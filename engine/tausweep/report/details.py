@@ -128,8 +128,8 @@ def _triage(summary: Summary) -> Iterator[Block]:
     if found := summary.details.triage:
         yield _shares("Why it failed", found.classes, found.episodes)
         yield Note(
-            f"Of these, {found.cosmetic:,} differ from the goal only in a list's order or a "
-            f"number's spelling, and in {found.customer_suspected:,} the customer is suspected."
+            f"Of these, {found.cosmetic:,} differ from the goal only in a list's order or in "
+            f"spelling, and in {found.customer_suspected:,} the customer is suspected."
         )
         if found.episodes < failures:
             yield Note(
