@@ -154,6 +154,29 @@ class Table(MutableMapping[str, Any]):
         self._overlay[key] = _DELETED
         self._writes += 1
 
+    # The inherited versions of these would hand out the base's own records, to be changed.
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self.edit(key)
+
+    def pop(self, key: str, default: Any = _DELETED) -> Any:
+        if key not in self and default is not _DELETED:
+            return default
+        record = self.edit(key)
+        del self[key]
+        return record
+
+    def popitem(self) -> tuple[str, Any]:
+        if not (keys := list(self)):
+            raise KeyError("the table is empty")
+        return keys[-1], self.pop(keys[-1])
+
+    def clear(self) -> None:
+        for key in list(self):
+            del self[key]
+
     def edit(self, key: str) -> Any:
         """This episode's own copy of a record, to change in place."""
         record = self[key]
@@ -183,15 +206,24 @@ class Database:
     `db.scratch` is a dict for what tools remember within an episode. It is never scored or stored.
     """
 
+    _base: Base
+    _tables: dict[str, Table]
+    _scratch: dict[str, Any]
+    scratch: dict[str, Any]
+
     def __init__(self, base: Base) -> None:
-        self._base = base
-        self._tables = {name: Table(table) for name, table in base.tables.items()}
-        self._scratch: dict[str, Any] = {}
-        self.scratch = self._scratch
-        self.__dict__.update(self._tables)
+        tables = {name: Table(table) for name, table in base.tables.items()}
+        scratch: dict[str, Any] = {}
+        self.__dict__.update(_base=base, _tables=tables, _scratch=scratch, scratch=scratch)
+        self.__dict__.update(tables)
 
     def __getitem__(self, name: str) -> Table:
         return self._tables[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.__dict__.get("_tables", ()):
+            raise AttributeError(f"the table {name!r} cannot be replaced: use its clear and update")
+        self.__dict__[name] = value
 
     def __getattr__(self, name: str) -> Table:
         tables = ", ".join(self.__dict__.get("_tables", ()))
