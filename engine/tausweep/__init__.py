@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that `tausweep --help` does not wait for Arrow or aiohttp.
 _HOMES = {
     "catalog.data": ("DataSource",),
-    "catalog.domains": ("load_domain",),
+    "catalog.domains": ("Domain", "load_domain"),
     "episode.views": ("AgentView", "CustomerView"),
     "errors": ("AbortEpisode", "TausweepError", "ToolError", "UsageError"),
     "exchange.formats": ("Results", "ResultsFormat"),
@@ -36,7 +36,6 @@ _HOMES = {
     "sweep.api": ("run", "run_async"),
     "sweep.environment": ("Environment",),
     "world.database": ("Database",),
-    "world.domain": ("Domain",),
     "world.rules": ("Rules",),
     "world.task": ("Action", "Assertion", "Task"),
     "world.tool": ("Tool", "tool"),

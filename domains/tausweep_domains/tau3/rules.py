@@ -17,6 +17,7 @@ RULES = Rules(
     no_user_tools="Error: User tools not available",
     catch_all=True,
     sync_goal=False,
+    lenient_actions=True,
     agent_params={"temperature": 0.0},
     user_params={"temperature": 0.0},
     tool_choice="auto",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tausweep.catalog.check_findings import Checked, Finding, Kind
-from tausweep.catalog.check_probes import probes
+from tausweep.catalog.check_probes import crashes, probes
 from tausweep.catalog.check_run import agreed_failures
 from tausweep.catalog.check_tasks import duplicates, task_findings
 from tausweep.catalog.check_tools import Play, Watch, second_process, unrepeatable
@@ -29,7 +29,7 @@ def check(
         for task, trace in zip(tasks, traces, strict=False):
             findings += task_findings(watch.domain, task, trace)
             watch.restore()
-        findings += compare(traces)
+        findings += [*compare(traces), *crashes(plays, traces, len(references))]
     findings += [*watch.findings(), *duplicates(tasks)]
 
     notes = []

@@ -10,6 +10,7 @@ from tausweep.messages import Json
 class Kind(StrEnum):
     CHANGES_BASE = "changes_base"
     NOT_DETERMINISTIC = "not_deterministic"
+    TOOL_CRASHES = "tool_crashes"
     ACTION_FAILS = "action_fails"
     REFERENCE_FAILS = "reference_fails"
     NOOP_PASSES = "noop_passes"

@@ -18,6 +18,10 @@ _HEADINGS = {
         "Not deterministic",
         "Use no clock, unseeded random number, global counter or order of a set.",
     ),
+    Kind.TOOL_CRASHES: (
+        "Tools that crash",
+        "A model may invent any value, and a crash leaves its episode unscored. Raise ToolError.",
+    ),
     Kind.ACTION_FAILS: (
         "Reference actions that fail",
         "A failed write is left out of the goal. Correct the action or the data.",

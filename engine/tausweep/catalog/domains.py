@@ -2,15 +2,17 @@
 
 import os
 import re
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from tausweep.catalog.user_code import import_file, user_faults
+from tausweep.catalog.user_code import import_file, own_frames, user_faults
 from tausweep.errors import UsageError
 from tausweep.text import choose
-from tausweep.world.domain import Domain
+from tausweep.world.domain import Domain, TaskFile
+from tausweep.world.task import Task
 
 GROUP = "tausweep.domains"
 
@@ -63,7 +65,13 @@ def _registered(name: str) -> Domain:
 @cache
 def _from_file(file: Path) -> Domain:
     with user_faults(f"The domain at {file}"):
-        return _build(getattr(import_file(file), "domain", None), str(file))
+        try:
+            return _build(getattr(import_file(file), "domain", None), str(file))
+        except UsageError as error:
+            frames = [f for f in own_frames(error) if Path(f.filename).is_relative_to(file.parent)]
+            if frames := [f for f in frames if "site-packages" not in f.filename]:
+                error.args = (f"{frames[-1].filename}, line {frames[-1].lineno}: {error}",)
+            raise
 
 
 def _build(found: Any, where: str) -> Domain:
@@ -74,3 +82,14 @@ def _build(found: Any, where: str) -> Domain:
             "`domain`."
         )
     return domain
+
+
+def _read_task_file(domain: Domain, file: TaskFile) -> Sequence[Task]:
+    """A relative path is tried beside the source file first, so a domain runs from anywhere."""
+    from tausweep.catalog.task_files import read_tasks
+
+    beside = Path(file.named_in).parent / file.path
+    return read_tasks(beside if beside.is_file() else Path(file.path), domain)
+
+
+Domain._read_file = _read_task_file

@@ -33,6 +33,15 @@ class Turn(NamedTuple):
         return "user" if self.by == "user" and self.message.role != "tool" else self.message.role
 
 
+class Called(NamedTuple):
+    """A call that was run."""
+
+    name: str
+    arguments: Json
+    by: Side
+    refused: bool
+
+
 class Conversation:
     """A world, a transcript, and each side's own history, in which it is the `assistant`."""
 
@@ -48,7 +57,7 @@ class Conversation:
         self.transcript: list[Turn] = []
         self.said: list[str] = []
         """The agent's texts that count towards the task's outputs."""
-        self.called: list[tuple[str, Json]] = []
+        self.called: list[Called] = []
         self.seen_by: dict[Side, list[Message]] = {
             "agent": [],
             "user": [Message("user", self.rules.greeting)],
@@ -148,7 +157,7 @@ class Conversation:
         if tool and not tool.fits(arguments):
             self.flags.add(Flag.SCHEMA_MISMATCH)
         result = self.world.call(call.name, arguments, side)
-        self.called.append((call.name, arguments))
+        self.called.append(Called(call.name, arguments, side, result.error))
         message = Message("tool", result.text, (), call.id, call.name, result.error)
         self.transcript.append(Turn(side, message, result.write))
         self.seen_by[side].append(message)

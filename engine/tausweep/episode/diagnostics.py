@@ -74,7 +74,7 @@ def _hung_up_early(conversation: Conversation) -> bool:
     parting = conversation.transcript[-1].message.text
     for token in conversation.rules.stop_tokens:
         parting = parting.replace(token, "")
-    task, tried = conversation.task, {name for name, _ in conversation.called}
+    task, tried = conversation.task, {call.name for call in conversation.called}
     expected = zip(task.actions, conversation.domain.goal(task).results, strict=True)
     return bool(parting.strip()) and any(
         result.write and not result.error and action.name not in tried

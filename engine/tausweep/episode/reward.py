@@ -1,14 +1,15 @@
 """The reward of a finished conversation, with the reason for a 0."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from tausweep.episode.conversation import Conversation
+from tausweep.episode.conversation import Called, Conversation
 from tausweep.episode.outcomes import FINISHED
 from tausweep.messages import Json
 from tausweep.world.database import overlay_hash, to_json
 from tausweep.world.diff import Difference, differences
+from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Component
 
 _QUOTE_MARGIN = 40
@@ -62,8 +63,12 @@ def score(conversation: Conversation, verdicts: Sequence[Check] = ()) -> Score:
             Check("assertions", assertion.name, holds, "assertions" in task.basis, detail)
         )
 
-    for action in task.actions:
-        made = any(name == action.name and _matches(action, a) for name, a in conversation.called)
+    for action, result in zip(task.actions, goal.results, strict=True):
+        calls = (call for call in conversation.called if call.name == action.name)
+        if domain.rules.lenient_actions:
+            made = any(_agree(action.arguments, c.arguments, action, c.arguments) for c in calls)
+        else:
+            made = any(_performs(call, action, domain, refusable=result.error) for call in calls)
         checks.append(Check("actions", action.name, made, "actions" in task.basis))
 
     checks += verdicts
@@ -80,7 +85,16 @@ def _quote(output: str, text: str) -> str:
     return f"{'…' if start else ''}{words}{'…' if end < len(text) else ''}"
 
 
-def _matches(action: Action, arguments: Json) -> bool:
-    names = arguments if action.compare is None else action.compare
-    wanted = action.arguments
-    return all((n in wanted, wanted.get(n)) == (n in arguments, arguments.get(n)) for n in names)
+def _performs(call: Called, action: Action, domain: Domain, *, refusable: bool) -> bool:
+    """A refused call did nothing, so it counts only where the reference's own is refused."""
+    if call.by != action.by or (call.refused and not refusable):
+        return False
+    tool = domain.toolboxes[call.by].get(call.name)
+    defaults = tool.defaults if tool else {}
+    wanted, given = {**defaults, **action.arguments}, defaults | call.arguments
+    return _agree(wanted, given, action, wanted | given)
+
+
+def _agree(wanted: Mapping[str, Any], given: Json, action: Action, usual: Iterable[str]) -> bool:
+    names = usual if action.compare is None else action.compare
+    return all((n in wanted, wanted.get(n)) == (n in given, given.get(n)) for n in names)

@@ -1,11 +1,13 @@
 """A domain: data, tools, a policy and tasks."""
 
+import os
+import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from string import Template
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from tausweep.errors import UsageError
 from tausweep.messages import Side, ToolSchemas
@@ -21,10 +23,19 @@ from tausweep.world.database import (
 from tausweep.world.prompts import DEFAULT_PROMPTS
 from tausweep.world.rules import Rules
 from tausweep.world.task import Task
-from tausweep.world.tool import Tool
+from tausweep.world.tool import Tool, refuse_async
 from tausweep.world.world import Result, World
 
-Split = Sequence[Task] | Callable[[], Sequence[Task]]
+
+@dataclass(frozen=True)
+class TaskFile:
+    """A split that was given as a path, and the source file that gave it."""
+
+    path: str
+    named_in: str
+
+
+Split = Sequence[Task] | Callable[[], Sequence[Task]] | str | os.PathLike[str] | TaskFile
 
 
 class Goal(NamedTuple):
@@ -44,8 +55,8 @@ class Domain:
     tools: Sequence[Tool]
     data: Tables | Callable[[], Tables]
     """`{table: {key: record}}`, or a function that is called once to give it."""
-    tasks: Sequence[Task] | Mapping[str, Split]
-    """The tasks, or named splits of them, of which the first is the default."""
+    tasks: Split | Mapping[str, Split]
+    """The tasks or a task file's path, or named splits, of which the first is the default."""
     rules: Rules = field(default_factory=Rules)
     user_tools: Sequence[Tool] = ()
     """The customer's own tools."""
@@ -75,7 +86,16 @@ class Domain:
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """Where the data came from, for a run's evidence record."""
 
+    _read_file: ClassVar[Callable[["Domain", TaskFile], Sequence[Task]]]
+    """Set by `catalog.domains`, since this layer reads no files."""
+
     def __post_init__(self) -> None:
+        self._check_fields()
+        # Data and tasks load later, when the line that gave them is in no traceback.
+        caller = sys._getframe(2)  # past the generated `__init__`
+        copied = caller.f_globals.get("__name__") == "dataclasses"
+        self._place = "" if copied else f"{caller.f_code.co_filename}, line {caller.f_lineno}: "
+        self.tasks = _with_task_files(self.tasks, caller.f_code.co_filename)
         self._splits: dict[str, Sequence[Task]] = {}
         self._goals: dict[int, tuple[Task, Goal]] = {}
         self._offered: dict[frozenset[str], ToolSchemas] = {}
@@ -87,9 +107,22 @@ class Domain:
                 raise UsageError(f"{name} in domain {self.name} is not a tool: put @tool on it.")
             self.toolboxes[side] = {each.name: each for each in tools}
 
+    def _check_fields(self) -> None:
+        if not all(isinstance(text, str) for text in (self.policy, *self.policies.values())):
+            raise UsageError(f"A policy of {self.name} is not text: give its file's read_text().")
+        splits = self.tasks.values() if isinstance(self.tasks, Mapping) else ()
+        for value in (*vars(self).values(), *self.helpers.values(), *splits):
+            refuse_async(value)
+
     @cached_property
     def base(self) -> Base:
-        return Base(self.data() if callable(self.data) else self.data, self.canonical)
+        tables = self.data() if callable(self.data) else self.data
+        if not isinstance(tables, Mapping):
+            raise UsageError(
+                f"{self._place}The data of {self.name} is a {type(tables).__name__}: give a "
+                "dict of tables, or a function that returns one."
+            )
+        return Base(tables, self.canonical)
 
     @cached_property
     def schemas(self) -> dict[Side, ToolSchemas]:
@@ -117,11 +150,23 @@ class Domain:
         name = choose(f"{self.name} split", name, self.splits) if name else self.splits[0]
         if name not in self._splits:
             source = self.tasks[name] if isinstance(self.tasks, Mapping) else self.tasks
-            tasks = tuple(source() if callable(source) else source)
+            tasks = self._load(source)
             if twice := [key for key, n in Counter(t.id for t in tasks).items() if n > 1]:
                 raise UsageError(f"Two tasks of {self.name} have the id {twice[0]!r}: rename one.")
             self._splits[name] = tasks
         return self._splits[name]
+
+    def _load(self, source: Any) -> Sequence[Task]:
+        found = source() if callable(source) else source
+        if isinstance(found, TaskFile):
+            return self._read_file(found)
+        tasks = tuple(found) if isinstance(found, Iterable) else (found,)
+        if stray := [each for each in tasks if not isinstance(each, Task)]:
+            raise UsageError(
+                f"{self._place}The tasks of {self.name} hold {stray[0]!r:.60}, which is not a "
+                "Task: give a list of tausweep.Task, or the path of a task file."
+            )
+        return tasks
 
     def task(self, task_id: str) -> Task:
         """The task with this id in the first split that has one."""
@@ -157,3 +202,9 @@ class Domain:
         """A template, with its `${placeholders}` filled."""
         template = self.prompts[name] if name in self.prompts else DEFAULT_PROMPTS[name]
         return Template(template).safe_substitute(values)
+
+
+def _with_task_files(tasks: Any, named_in: str) -> Any:
+    if isinstance(tasks, Mapping):
+        return {name: _with_task_files(split, named_in) for name, split in tasks.items()}
+    return TaskFile(os.fspath(tasks), named_in) if isinstance(tasks, str | os.PathLike) else tasks

@@ -40,6 +40,10 @@ class Rules:
     """Show the model any exception of a tool. If not, only `ToolError`; others are bugs."""
     sync_goal: bool = True
     """Run the domain's `sync` while the reference actions build the goal."""
+    # Left out of a setup's id, since the edition implies it.
+    lenient_actions: bool = field(default=False, compare=False)
+    """For the `actions` component, a refused call counts too, and only the arguments that the
+    caller gave are compared."""
 
     # Requests.
     agent_params: Mapping[str, Any] = field(default_factory=lambda: {"temperature": 0.0})

@@ -41,6 +41,9 @@ class Tool:
     hidden: bool = False
     """No model is offered it, but it runs when called by name."""
 
+    def __post_init__(self) -> None:
+        refuse_async(self.function)
+
     @cached_property
     def name(self) -> str:
         return str(self.published["function"]["name"] if self.published else self.function.__name__)
@@ -75,9 +78,18 @@ class Tool:
         return all(type(arguments[name]) in types[name] for name in types if name in arguments)
 
     @cached_property
+    def _properties(self) -> Json:
+        return dict(self.schema["function"].get("parameters", {}).get("properties", {}))
+
+    @cached_property
+    def defaults(self) -> Json:
+        """The value that the schema gives each argument that may be left out."""
+        specs = self._properties.items()
+        return {name: spec["default"] for name, spec in specs if "default" in spec}
+
+    @cached_property
     def _types(self) -> dict[str, tuple[type, ...]]:
-        properties = self.schema["function"].get("parameters", {}).get("properties", {})
-        kinds = {name: str(spec.get("type")) for name, spec in properties.items()}
+        kinds = {name: str(spec.get("type")) for name, spec in self._properties.items()}
         return {name: _PYTHON_TYPES[kind] for name, kind in kinds.items() if kind in _PYTHON_TYPES}
 
     @cached_property
@@ -98,6 +110,17 @@ class Tool:
             fields[f"p{parameter.name}"] = (hint, field)
         config = ConfigDict(extra="forbid", allow_inf_nan=False)
         return create_model(self.name, __config__=config, **fields)
+
+
+def refuse_async(function: Any) -> None:
+    """Nothing awaits a domain's functions, so the body of an async one would never run."""
+    bodies = (function, type(function).__call__)
+    if any(inspect.iscoroutinefunction(f) or inspect.isasyncgenfunction(f) for f in bodies):
+        name = getattr(function, "__name__", type(function).__name__)
+        raise UsageError(
+            f"{name} is async, but a domain's functions act on the database in memory and are "
+            "never awaited: define it with a plain `def`."
+        )
 
 
 class _Untitled(GenerateJsonSchema):

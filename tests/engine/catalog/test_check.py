@@ -117,6 +117,7 @@ def test_an_output_that_is_matched_by_accident(output, cause):
 def test_a_goal_that_depends_on_the_order_of_a_list():
     @tool
     def set_items(db, order_id: str, items: list[str]):
+        get_order(db, order_id)
         db.orders.edit(order_id)["items"] = items
 
     message = "another order of items in set_items misses the goal"
@@ -154,6 +155,7 @@ def test_a_goal_that_depends_on_the_order_of_calls():
 def test_a_write_that_changes_the_base():
     @tool
     def set_items(db, order_id: str, items: list[str]):
+        get_order(db, order_id)
         db.orders[order_id]["items"] = sorted(items)
 
     message = "set_items changes a shared record of the table orders"
@@ -163,6 +165,7 @@ def test_a_write_that_changes_the_base():
 def test_a_read_that_no_task_calls_and_that_changes_the_base():
     @tool
     def list_items(db, order: str):
+        get_order(db, order)
         db.orders[order]["items"].sort()
 
     [(kind, _, message)] = found(list_items)

@@ -83,7 +83,7 @@ async def test_a_slip_fails_in_the_way_that_slip_of_names(name):
             elif kind == "partial_resolution":
                 assert 0 < len(made) < len(right)
             elif kind == "wrong_decision":
-                assert {name for name, _ in conversation.called} - {a.name for a in task.actions}
+                assert {c.name for c in conversation.called} - {a.name for a in task.actions}
     assert given >= {"wrong_argument", "wrong_decision", "partial_resolution", "out_of_steps"}
 
 
@@ -157,7 +157,7 @@ async def test_without_a_label_trials_are_handed_out_in_turn():
 
 async def test_the_agent_looks_up_confirms_and_answers():
     conversation, _ = await play(simulation(), DESK, DESK.task("long"))
-    assert [name for name, _ in conversation.called] == ["get_loan", "renew", "renew"]
+    assert [c.name for c in conversation.called] == ["get_loan", "renew", "renew"]
     assert conversation.transcript[0].message.text == "Hello! I want to renew L1."
     assert "renew (loan id: L2, weeks: 2)" in conversation.said[1]
     assert "77" in conversation.said[-1]
