@@ -14,15 +14,17 @@ _CACHING = "Prompt caching helps where the provider leaves cached tokens out of 
 
 @dataclass(frozen=True)
 class Time:
-    """Seconds, summed over episodes. `engine` is all that lies between requests."""
+    """Seconds, summed over episodes. `engine` is all else that lies between requests."""
 
     limiter: float
     provider: float
     retries: float
     engine: float
+    unmetered: float = 0.0
+    """Between requests, where a user's own code may have been calling a model by itself."""
 
     def share(self, seconds: float) -> float:
-        whole = self.limiter + self.provider + self.retries + self.engine
+        whole = self.limiter + self.provider + self.retries + self.engine + self.unmetered
         return seconds / whole if whole else 0.0
 
 
@@ -47,7 +49,9 @@ class Load:
 
 @dataclass(frozen=True)
 class Bottleneck:
-    name: Literal["engine", "limiter", "rate limit", "retries", "concurrency", "provider"]
+    name: Literal[
+        "engine", "own code", "limiter", "rate limit", "retries", "concurrency", "provider"
+    ]
     evidence: str
     remedy: str
 
@@ -75,6 +79,13 @@ def bottleneck(time: Time, load: Load, launch: Launch | None) -> Bottleneck:
             f"{load.retries:,} retries, {load.timeouts:,} time-outs.",
             "The endpoint is failing: see log.jsonl. If it is overloaded, lower --concurrency; if "
             "replies run on until they time out, cap their length.",
+        )
+    if time.unmetered > max(time.provider, time.engine):
+        return Bottleneck(
+            "own code",
+            f"{time.share(time.unmetered):.0%} of the episodes' time passed between requests, with "
+            "an agent or customer that does not call view.model.",
+            "Make its model calls through view.model, to have them timed, limited and priced.",
         )
     # A busy event loop reads replies late, which looks like latency, so CPU comes before that.
     if load.cpu is not None and load.cpu >= _BUSY:

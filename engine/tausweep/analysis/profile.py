@@ -13,6 +13,7 @@ from tausweep.analysis.calls import Calls, load_calls, model_of, owners, timeout
 from tausweep.analysis.columns import PARTIES
 from tausweep.analysis.estimates import Floats, percentile
 from tausweep.analysis.groups import Group
+from tausweep.analysis.rows import Rows
 from tausweep.analysis.scores import total_cost
 from tausweep.analysis.token_costs import TokenCosts, token_costs
 from tausweep.store.record import Launch
@@ -21,6 +22,7 @@ _FIELDS = (
     "started", "queue_wait", "retry_wait", "latency", "attempts", "rate_limited", "input_tokens",
     "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens", "cost", "spent",
 )  # fmt: skip
+_UNMETERED = ("unmetered_agent", "unmetered_customer")
 _DEAREST = 10
 _BINS, _PER_BIN = 60, 20
 _PAUSE = 60.0
@@ -78,6 +80,7 @@ class Profile:
     requests: int
     unpriced_requests: int
     cost: float | None
+    priced_cost: float | None
     unusable_requests: int
     unusable_cost: float | None
     usage: list[Usage]
@@ -95,7 +98,7 @@ def profile(groups: Sequence[Group]) -> Profile:
     usage = _usage(groups, calls)
     timeline = _timeline(calls)
     seconds = timeline.step * len(timeline.requests_per_second) if timeline else None
-    time = _time(groups[0].rows.numbers["duration"], calls) if timeline else None
+    time = _time(groups[0].rows, calls) if timeline else None
     late: dict[str, int] = defaultdict(int)
     for counts in timeouts(groups).values():
         for model, number in counts.items():
@@ -132,6 +135,7 @@ def profile(groups: Sequence[Group]) -> Profile:
         requests=len(calls.row),
         unpriced_requests=sum(each.unpriced_requests for each in usage),
         cost=total_cost(groups),
+        priced_cost=float(np.nansum(groups[0].rows.numbers["priced_cost"])) or None,
         unusable_requests=len(unusable),
         unusable_cost=_cost(unusable),
         usage=usage,
@@ -199,12 +203,16 @@ def _dearest(groups: Sequence[Group]) -> list[DearTask]:
     return sorted(found, key=lambda task: -task.cost / task.episodes)[:_DEAREST]
 
 
-def _time(durations: Floats, calls: Calls) -> Time:
-    limiter, retries, provider = (
-        float(np.nansum(calls[field])) for field in ("queue_wait", "retry_wait", "latency")
-    )
-    engine = max(0.0, float(np.nansum(durations)) - limiter - retries - provider)
-    return Time(limiter=limiter, provider=provider, retries=retries, engine=engine)
+def _time(rows: Rows, calls: Calls) -> Time:
+    durations, waits = rows.numbers["duration"], ("queue_wait", "retry_wait", "latency")
+    limiter, retries, provider = (float(np.nansum(calls[field])) for field in waits)
+    unmetered = 0.0
+    if flagged := [rows.flags[flag] for flag in _UNMETERED if flag in rows.flags]:
+        own = np.any(flagged, axis=0)[: len(durations)]
+        in_calls = sum(np.nansum(calls[field][own[calls.row]]) for field in waits)
+        unmetered = max(0.0, float(np.nansum(durations[own]) - in_calls))
+    engine = max(0.0, float(np.nansum(durations)) - limiter - retries - provider - unmetered)
+    return Time(limiter, provider, retries, engine, unmetered)
 
 
 def _timeline(calls: Calls) -> Timeline | None:

@@ -125,6 +125,11 @@ def _basis(shares: Sequence[Share], precedent: Precedent | None) -> Iterator[Not
             f"This is from {count(episodes, 'episode')} of {where}: its tokens, cache hits and "
             "reply times, at the planned models' prices. Other tasks take more or less."
         )
+    if uncached := [_role(share) for share, _ in based if share.cache_guessed]:
+        yield Note(
+            f"That run shows no cache hits for {_listed(uncached)}, so the saving from prompt "
+            "caching is a guess."
+        )
     if unlike := [_role(s) for s, basis in based if not _alike(s, basis.measured)]:
         yield Note(
             f"That run had another model, strategy or policy for {_listed(unlike)}, so their "

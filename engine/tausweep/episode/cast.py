@@ -50,6 +50,7 @@ class Cast:
     examples: Sequence[str] = ()
     judged: bool = True
     """If not, the judge's component is left out of the reward."""
+    agent_has_model: bool = False
     _customer_systems: dict[tuple[str, str], Message] = field(
         default_factory=dict, init=False, repr=False
     )

@@ -7,6 +7,7 @@ from dataclasses import replace
 from tausweep.episode.cast import Cast
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.judge import judge
+from tausweep.episode.metering import Meter
 from tausweep.episode.outcomes import Flag, Stop
 from tausweep.episode.reward import Score, needs_judge, score
 from tausweep.episode.views import AgentView, Ask, CustomerView, View
@@ -19,6 +20,8 @@ from tausweep.errors import (
 )
 from tausweep.messages import Asker, Message, Side
 from tausweep.world.task import Task
+
+_UNMETERED: dict[Side, Flag] = {"agent": Flag.UNMETERED_AGENT, "user": Flag.UNMETERED_CUSTOMER}
 
 
 class Episode:
@@ -36,8 +39,10 @@ class Episode:
         }
 
     async def play(self) -> Score:
+        meters = self._meter_own_code()
         while self.conversation.stop is None:
             await self.take_turn()
+        self.conversation.flags.update(flag for flag, meter in meters.items() if meter.bypassed)
         return await self.grade()
 
     async def take_turn(self) -> None:
@@ -68,6 +73,17 @@ class Episode:
         twin.conversation, twin.models = self.conversation.fork(), models
         twin.views = {side: view._fork(models[side]) for side, view in self.views.items()}
         return twin
+
+    def _meter_own_code(self) -> dict[Flag, Meter]:
+        cast, meters = self.cast, {}
+        for side, flag in _UNMETERED.items():
+            if not isinstance(cast.agent if side == "agent" else cast.customer, str):
+                # A customer is given a model by default, so leaving it unused shows nothing.
+                has_model = side == "agent" and cast.agent_has_model
+                meter = Meter(self.speakers[side], has_model=has_model)
+                self.speakers[side] = meters[flag] = meter
+                self.views[side].model = meter.counting(self.views[side].model)
+        return meters
 
     def _agents_fault(self, error: Exception) -> Stop | None:
         if isinstance(error, AgentFailure):

@@ -36,10 +36,15 @@ class Flag(StrEnum):
     JUDGE_RETRIED = "judge_retried"
     UNUSED_REPLY = "unused_reply"
     RESTARTED = "restarted"
+    UNMETERED_AGENT = "unmetered_agent"
+    UNMETERED_CUSTOMER = "unmetered_customer"
 
 
 FINISHED = frozenset({Stop.USER_STOP, Stop.TRANSFER})
 """The endings after which an episode can pass."""
+
+UNMETERED = frozenset({Flag.UNMETERED_AGENT, Flag.UNMETERED_CUSTOMER})
+"""The episode's cost is unknown, since a user's own code may have called a model by itself."""
 
 DEPARTURES = frozenset(
     {Flag.EMPTY_ARGUMENTS, Flag.LEAKED_REASONING, Flag.CUSTOMER_RETRIED, Flag.RESTARTED}

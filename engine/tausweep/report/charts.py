@@ -17,7 +17,7 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 
 from tausweep.analysis.profile import Profile, Timeline
 from tausweep.analysis.summary import Summary
-from tausweep.report.profile import TIME_NAMES
+from tausweep.report.profile import time_spent
 
 HUES = 8
 # Stand-in colours, which become CSS variables, so that one drawing suits light and dark.
@@ -102,9 +102,10 @@ class Charts:
 
     def time(self, profile: Profile) -> Chart:
         assert profile.time is not None
-        shares = [profile.time.share(getattr(profile.time, field)) for field in TIME_NAMES]
+        spent = time_spent(profile.time)
+        shares = [profile.time.share(seconds) for seconds in spent.values()]
         with self._axes("", "", _SMALL) as axes:
-            bars = axes.barh(list(TIME_NAMES.values()), shares, height=0.55, color=_SERIES[0])
+            bars = axes.barh(list(spent), shares, height=0.55, color=_SERIES[0])
             axes.bar_label(bars, [f"{share:.0%}" for share in shares], padding=4)
             axes.set(xlim=(0, 1.25), xticks=[])
             axes.invert_yaxis()

@@ -73,7 +73,8 @@ def cost(scores: Scores) -> str:
             each += f", {dollars(scores.cost_per_success)} per success"
         return f"{dollars(scores.cost)} ({each})"
     if not scores.unpriced_requests:
-        return "unknown"
+        known = f" (the known part is {dollars(scores.priced_cost)})"
+        return f"unknown{known if scores.priced_cost else ''}"
     rest = f"; the others cost {dollars(scores.priced_cost)}" if scores.priced_cost else ""
     return (
         f"unknown ({scores.unpriced_requests:,} of {count(scores.requests, 'request')} "

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import astuple
 
+from tausweep.analysis.bottleneck import Time
 from tausweep.analysis.profile import Profile, Timeline, Usage
 from tausweep.report.blocks import (
     UNKNOWN,
@@ -16,11 +17,12 @@ from tausweep.report.blocks import (
     seconds,
 )
 
-TIME_NAMES = {
+_TIME_NAMES = {
     "provider": "The provider",
     "limiter": "Waiting for our limiter",
     "retries": "Retries",
     "engine": "The engine and tools",
+    "unmetered": "Own code and its calls",
 }
 _BARS = " ▁▂▃▄▅▆▇█"
 _LITTLE_CACHED, _CACHEABLE_PROMPT = 0.1, 1024
@@ -46,6 +48,8 @@ def money(found: Profile) -> Iterator[Block]:
         f"Cost {dollars(found.cost)}, for {count(found.episodes, 'scored episode')} and "
         f"{count(found.requests, 'request')}{unpriced}."
     )
+    if found.cost is None and found.priced_cost:
+        yield Note(f"The known part is {dollars(found.priced_cost)}.")
     if found.usage:
         header = ["Who", "Requests", "Input", "Cached", "Output", "Cost", "Share"]
         yield Table(header, [_usage(each, found.cost) for each in found.usage])
@@ -76,7 +80,7 @@ def time(found: Profile) -> Iterator[Block]:
         yield Note("No request's timing is stored, so there is no time to account for.")
         return
     yield Note(f"Requests went on for {seconds(found.seconds)}. Summed over episodes:")
-    spent = {name: getattr(found.time, field) for field, name in TIME_NAMES.items()}
+    spent = time_spent(found.time)
     yield Table(
         ["Where", "Time", "Share"],
         [[name, seconds(value), percent(found.time.share(value))] for name, value in spent.items()],
@@ -94,6 +98,12 @@ def time(found: Profile) -> Iterator[Block]:
     if found.timeouts:
         listed = ", ".join(f"{model} {number:,}" for model, number in found.timeouts.items())
         yield Note(f"Time-outs: {listed}.")
+
+
+def time_spent(total: Time) -> dict[str, float]:
+    """Seconds, by the name of where they went."""
+    shown = (field for field in _TIME_NAMES if field != "unmetered" or total.unmetered)
+    return {_TIME_NAMES[field]: getattr(total, field) for field in shown}
 
 
 def verdict(found: Profile) -> Iterator[Block]:
@@ -129,7 +139,8 @@ def _tokens(each: Usage) -> Iterator[Block]:
     if each.reasoning_tokens:
         yield Note(f"{role(each)}: {each.reasoning_tokens:,} output tokens were reasoning.")
     cacheable = each.by == "agent" and sent > each.requests * _CACHEABLE_PROMPT
-    if cacheable and each.cost and (each.cached_tokens or 0) < sent * _LITTLE_CACHED:
+    little = each.cached_tokens is not None and each.cached_tokens < sent * _LITTLE_CACHED
+    if cacheable and each.cost and little:
         yield Note(
             f"{role(each)}: little input was cached, though each request repeats the one before. "
             "Prompt caching would cut this cost."

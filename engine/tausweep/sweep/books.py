@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tausweep.episode.outcomes import UNMETERED, Flag
 from tausweep.store.parts import Row
 from tausweep.store.schema import CALL, EPISODES, MESSAGE
 from tausweep.store.writer import RunWriter
@@ -17,6 +18,7 @@ _MOST_MODEL_IDS = 20
 _REWARD, _COST, _DURATION, _MESSAGES, _CALLS = map(
     EPISODES.get_field_index, ("reward", "priced_cost", "duration", "messages", "calls")
 )
+_FLAGS = EPISODES.get_field_index("flags")
 _BY, _MODEL = map(CALL.get_field_index, ("by", "model"))
 _TOOL_CALLS = MESSAGE.get_field_index("tool_calls")
 
@@ -29,12 +31,14 @@ class Summary(NamedTuple):
     seconds: float
     called_tools: bool
     models: set[tuple[str, str | None]]
+    unmetered: frozenset[str]
 
 
 def summarise(row: Row) -> Summary:
     called = any(message[_TOOL_CALLS] for message in row[_MESSAGES])
     models = {(call[_BY], call[_MODEL]) for call in row[_CALLS]}
-    return Summary(row[_REWARD] == 1, row[_COST], row[_DURATION], called, models)
+    unmetered = UNMETERED.intersection(row[_FLAGS])
+    return Summary(row[_REWARD] == 1, row[_COST], row[_DURATION], called, models, unmetered)
 
 
 class Books:
@@ -134,6 +138,8 @@ class Books:
         progress.passed += summary.passed
         self._in_flight[planned] -= 1
         self.allowance.episode_scored(summary.cost, summary.seconds)
+        for flag in summary.unmetered:
+            self._unmetered(planned, "agent" if flag == Flag.UNMETERED_AGENT else "customer")
         for by, model in summary.models:
             reported = planned.setup.reported_models.setdefault(by, [])
             if model and model not in reported and len(reported) < _MOST_MODEL_IDS:
@@ -156,6 +162,19 @@ class Books:
             where = f"{entry['domain']} task {entry['task_id']}, trial {entry['trial']}"
             cause = f"\n{entry['traceback']}" if entry["traceback"] else f" {entry['error']}"
             self.tell(f"Not scored ({where}; see errors.jsonl):{cause.rstrip()}", entry["type"])
+
+    def _unmetered(self, planned: Planned, role: str) -> None:
+        self.progress.unpriced += 1
+        unknown = (
+            f"The cost is unknown, as the {role} of {planned.setup.measured.label} answers without "
+            "calling view.model, and calls made any other way cannot be seen."
+        )
+        if not self.allowance.budget:
+            self.tell(unknown)
+        elif role == "agent" and "agent" in planned.models:
+            self.halt(f"{unknown} So --budget cannot be kept: resume with --budget none.")
+        else:
+            self.tell(f"{unknown} --budget does not cover them.")
 
     def _unpriced(self, model: str) -> None:
         self.progress.unpriced += 1

@@ -25,6 +25,8 @@ class Share(NamedTuple):
     use: Use
     basis: Setup | None
     """The earlier setup that `use` was measured on. None where it is a guess."""
+    cache_guessed: bool = False
+    """That setup had no cache hits, so the share that a cache would serve is a guess."""
 
     @property
     def model(self) -> Model:
@@ -74,7 +76,13 @@ def total(shares: Iterable[Share], field: str) -> float:
 def _shares(planned: Planned, precedent: Precedent | None) -> Iterator[Share]:
     for by, use in guess(planned).items():
         if precedent and (basis := precedent.nearest(planned, by)):
-            yield Share(planned, by, precedent.use(basis, by, planned.models[by]), basis)
+            seen = precedent.use(basis, by, planned.models[by])
+            if guessed := bool(use.cached and not seen.cached):
+                scale = seen.input / use.input
+                seen = seen._replace(
+                    cached=scale * use.cached, cache_written=scale * use.cache_written
+                )
+            yield Share(planned, by, seen, basis, guessed)
         else:
             yield Share(planned, by, use, None)
 

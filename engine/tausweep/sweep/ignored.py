@@ -82,10 +82,20 @@ def _parties(settings: Settings) -> Iterator[tuple[str, ModelSettings]]:
         yield "judge", settings.judge
 
 
-def warn_of_unused(settings: Settings, options: Mapping[str, Any], plan: Sequence[Planned]) -> None:
+def warn_of_unused(
+    settings: Settings, options: Mapping[str, Any], plan: Sequence[Planned], stored: Json | None
+) -> None:
     """These are not refused, since one sweep file serves many commands."""
-    for warning in dict.fromkeys(_unused(settings, options, plan)):
+    for warning in dict.fromkeys([*_unused(settings, options, plan), *_repriced(settings, stored)]):
         print(printable(warning), file=sys.stderr)
+
+
+def _repriced(settings: Settings, stored: Json | None) -> Iterator[str]:
+    def prices(of: Settings) -> Json:
+        return {name: each.prices for name, each in of.endpoints.items() if each.prices}
+
+    if stored is not None and prices(settings) != prices(Settings.model_validate(stored)):
+        yield "The changed prices apply to new replies only: stored ones keep the cost they had."
 
 
 def _unused(

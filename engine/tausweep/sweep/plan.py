@@ -136,6 +136,7 @@ class _Planner:
             persona=persona_text,
             examples=choices.examples(agent.examples, domain) if agent_name == "few-shot" else (),
             judged="judge" in models,
+            agent_has_model="agent" in models,
         )
         label = _label(agent, party(agent_name, models.get("agent")), policy_name)
         version = self.request_versions.get(label, REQUEST_VERSION)

@@ -62,13 +62,13 @@ def take_stock(run: Run, journal: Journal, plan: Sequence[Planned], progress: Pr
         "trial",
         "reward",
         "priced_cost",
-        "unpriced_requests",
+        "cost",
     ]
     journalled = []
     for part in run.parts:
         table = run.read_part(part, columns)
         rows = zip(*(table[name].to_pylist() for name in columns), strict=True)
-        for episode, setup, task, trial, reward, cost, unpriced in rows:
+        for episode, setup, task, trial, reward, cost, whole_cost in rows:
             planned = by_id.get(setup)
             if planned is None or planned.stored.get(task, 0) >> trial & 1:
                 raise UsageError(f"{part} holds an episode twice, or of another run: remove it.")
@@ -76,7 +76,7 @@ def take_stock(run: Run, journal: Journal, plan: Sequence[Planned], progress: Pr
             progress.scored += 1
             progress.passed += reward == 1
             progress.spent += cost
-            progress.unpriced += unpriced
+            progress.unpriced += whole_cost is None
             if journal.recalled.pop(episode, None):
                 journalled.append(episode)
     journal.release(journalled)

@@ -5,7 +5,7 @@ from typing import Any
 
 from tausweep.episode.conversation import Conversation, Turn
 from tausweep.episode.diagnostics import diagnose
-from tausweep.episode.outcomes import DEPARTURES, Flag
+from tausweep.episode.outcomes import DEPARTURES, UNMETERED, Flag
 from tausweep.episode.reward import Score
 from tausweep.messages import Call, ToolCall, Usage
 from tausweep.store.parts import Row
@@ -64,7 +64,7 @@ def make_row(
         duration,
         len(calls),
         unpriced,
-        None if unpriced else priced,
+        None if unpriced or not flags.isdisjoint(UNMETERED) else priced,
         priced,
         list(components.values()),
         score.checks,

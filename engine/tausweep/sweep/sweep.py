@@ -99,7 +99,7 @@ class Sweep:
             carry_over(run, record.setups, plan)
         if settings.budget:
             _check_prices(plan)
-        warn_of_unused(settings, options, plan)
+        warn_of_unused(settings, options, plan, record.settings if run else None)
         record.settings = settings.model_dump(mode="json", exclude_unset=True, exclude={"out"})
         record.setups = [planned.setup for planned in plan]
         return cls(settings, providers, plan, objects, path, record, run.record if run else None)

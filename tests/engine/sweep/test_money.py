@@ -1,10 +1,21 @@
 """A run's cost is right or unknown, whatever the provider says and whoever calls it."""
 
+import asyncio
 import json
 
 import pytest
 
-from tests.scripted import KEY, USAGE, completion, only_row, scripted
+from tausweep.analysis.groups import load_groups
+from tausweep.analysis.profile import profile
+from tausweep.analysis.scores import score
+from tausweep.report import headline
+from tausweep.report.formats import as_markdown
+from tausweep.report.profile import money
+from tausweep.store.reader import load_run
+from tausweep.sweep.forecast import forecast, total
+from tausweep.sweep.precedent import Precedent
+from tausweep.sweep.sweep import Sweep
+from tests.scripted import KEY, STOP, USAGE, completion, library, only_row, scripted
 
 GPT_4O, MINI = 0.0035, 0.00021
 """Dollars for a reply with the scripted usage."""
@@ -62,3 +73,77 @@ def test_a_secret_from_a_header_is_kept_out_of_the_results(tmp_path, monkeypatch
         endpoints = {"lab": {"headers": {"X-Pass": "${LAB_PASS}"}}}
         row = only_row(server.run(tmp_path / "run", endpoints=endpoints))
     assert row["messages"][1]["content"] == "You sent [redacted]."
+
+
+async def instant(view):
+    return STOP
+
+
+async def waiting(view):
+    await asyncio.sleep(0)
+    return STOP
+
+
+async def mixed(view):
+    return await (waiting(view) if len(view.messages) > 2 else view.model(view.messages))
+
+
+@pytest.mark.parametrize(
+    ("options", "flags"),
+    [
+        ({"agent": instant}, ["unmetered_agent"]),
+        ({"agent": waiting, "model": None}, ["unmetered_agent"]),
+        ({"agent": mixed}, ["unmetered_agent"]),
+        ({"user": waiting}, ["unmetered_customer"]),
+        ({"agent": instant, "model": None}, []),
+        ({"user": instant}, []),
+    ],
+)
+def test_the_cost_is_unknown_where_own_code_may_pay_elsewhere(tmp_path, options, flags):
+    with scripted() as server:
+        row = only_row(server.run(tmp_path, **options))
+    assert [flag for flag in row["flags"] if flag.startswith("unmetered")] == flags
+    assert row["cost"] == (None if flags else row["priced_cost"])
+
+
+async def own_client(view):
+    await asyncio.sleep(0.2)
+    return "Done."
+
+
+def test_an_agents_own_client_stops_a_budget_and_is_not_the_engines_time(tmp_path, capsys):
+    with scripted() as server:
+        run = server.run(tmp_path, library(5), agent=own_client, budget=3, concurrency=1)
+    assert (run.episodes.num_rows, "--budget cannot be kept" in capsys.readouterr().err) == (
+        1,
+        True,
+    )
+    groups = load_groups(load_run(tmp_path))
+    assert headline.cost(score(groups[0])) == "unknown (the known part is $0.0040)"
+    found = profile(groups)
+    assert (found.cost, found.priced_cost) == (None, pytest.approx(0.004))
+    assert found.time.unmetered >= 0.19
+    assert found.time.engine == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("details", [None, {"cached_tokens": 0}])
+def test_a_run_without_cache_hits_supports_no_false_claim(tmp_path, details):
+    usage = USAGE | {"prompt_tokens": 5000, "prompt_tokens_details": details}
+    with scripted(**{"gpt-4o": saying(usage=usage)}, user=["Hello.", STOP]) as server:
+        agent_calls(server, tmp_path / "run", domain="hotel", num_tasks=1)
+    run = load_run(tmp_path / "run")
+    text = as_markdown(money(profile(load_groups(run))))
+    assert ("little input was cached" in text) == (details is not None)
+    sweep = Sweep.new(None, {"domain": ["hotel"], "model": ["openai/gpt-4o"]}, keyless=True)
+    agent = forecast(sweep, Precedent(run)).shares[:1]
+    assert agent[0].basis
+    assert total(agent, "cached_cost") < 0.7 * total(agent, "cost")
+
+
+@pytest.mark.parametrize("dollars", [1, 2])
+def test_resume_says_that_new_prices_are_for_new_replies(tmp_path, capsys, dollars):
+    with scripted() as server:
+        server.run(tmp_path, "hotel", num_tasks=1, max_steps=2)
+    lab = server.endpoint(prices={"*": {"input": dollars, "output": 10}})
+    Sweep.resumed(load_run(tmp_path), None, {"endpoints": {"lab": lab}})
+    assert ("apply to new replies only" in capsys.readouterr().err) == (dollars == 2)
