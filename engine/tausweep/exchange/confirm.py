@@ -64,6 +64,8 @@ def confirm(run: Run) -> Confirmation:
             shared[file] = {task.id: stored.task_from(task) for task in group.tasks}
             domain = domains[group.setup.id]
             if parts := changed_data(domain, group) + _changed_tasks(domain, group):
+                # Data and tasks are often written as code, and then they are the better answer.
+                parts = [part for part in parts if part != "code"] or parts
                 changed[domain.name] = sorted({*changed.get(domain.name, ()), *parts})
     tasks = {group.setup.id: shared[group.setup.tasks_file] for group in groups}
     result = Confirmation(run.location, all(group.complete for group in groups), changed)

@@ -45,8 +45,8 @@ def test_a_tau3_run_is_a_baseline_for_its_split(tmp_path):
     with mock_provider("--domain", "tau3-airline") as server:
         flags = ("--domain", "tau3-airline", "--split", "test", "--model", "openai/noop")
         assert cli("run", *flags, "--out", new, env=server.env).returncode == 0
-    compared = cli("compare", old, new)
-    assert compared.returncode == 0, compared.stderr
+    compared = cli("compare", old, new, "--shared")
+    assert (compared.returncode, "9 shared" in compared.stdout) == (0, True)
 
 
 def test_a_wrong_recorded_reward_is_reported_and_not_believed(tmp_path):
