@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -84,7 +85,9 @@ def make_plan(
             measured = planned.setup.measured
             name = (measured.domain, measured.split, measured.label)
             if labelled.setdefault(name, measured.agent) != measured.agent:
-                raise UsageError(f"Two agents are called {measured.label}: give each a label.")
+                raise UsageError(
+                    f"Two agents are called {measured.label}: give each a label in a sweep file."
+                )
             if plan.setdefault(planned.setup.id, planned).tasks != planned.tasks:
                 raise UsageError(f"{measured.domain} is listed twice: merge its task_ids.")
     providers.check_tables()
@@ -138,7 +141,7 @@ class _Planner:
             judged="judge" in models,
             agent_has_model="agent" in models,
         )
-        label = _label(agent, party(agent_name, models.get("agent")), policy_name)
+        label = self._label(agent, party(agent_name, models.get("agent")), policy_name)
         version = self.request_versions.get(label, REQUEST_VERSION)
         if version != REQUEST_VERSION:
             models = {
@@ -163,6 +166,21 @@ class _Planner:
         )
         setup.request_version = version
         return Planned(setup, files, cast, selection.tasks, models, agent)
+
+    def _label(self, agent: AgentSettings, played: Party, policy: str) -> str:
+        """Functions of one name are told apart by as much of their paths as it takes."""
+        if agent.label or ":" not in agent.strategy:
+            return _label(agent, played.model, played.strategy, policy)
+        alike = (a for a in self.settings.agents if a.model == agent.model and not a.label)
+        names = {each.strategy: _short_names(each.strategy) for each in alike}
+        for name in names[agent.strategy]:
+            label = _label(agent, played.model, name, policy)
+            sharing = [strategy for strategy in names if name in names[strategy]]
+            # A stored agent is listed first, and keeps its label when another joins it.
+            stored = label in self.request_versions and sharing[0] == agent.strategy
+            if stored or len(sharing) == 1:
+                break
+        return label
 
     def _customer(self, selection: Selection, customer: CustomerSettings) -> Model | None:
         rules = selection.domain.rules
@@ -216,9 +234,15 @@ def party(strategy: str, model: Model | None, code: str | None = None) -> Party:
     )
 
 
-def _label(agent: AgentSettings, played: Party, policy: str) -> str:
-    strategy = played.strategy.rpartition(":")[2]
-    parts = [agent.label] if agent.label else [played.model, strategy]
+def _short_names(strategy: str) -> list[str]:
+    """`agent`, then `v1.py:agent`, then `old/v1.py:agent`, and so on."""
+    where, _, function = strategy.rpartition(":")
+    parts = Path(where).parts
+    return [function, *(f"{'/'.join(parts[-n:])}:{function}" for n in range(1, len(parts) + 1))]
+
+
+def _label(agent: AgentSettings, model: str | None, strategy: str, policy: str) -> str:
+    parts = [agent.label] if agent.label else [model, strategy]
     if policy != "published" and not (agent.label and agent.policy):
         parts.append(f"policy={policy}")
     return "+".join(part for part in parts if part and part != "tool-calling")

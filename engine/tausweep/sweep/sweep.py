@@ -136,9 +136,9 @@ def _without(label: str, settings: Json, run: Run, record: Record, objects: Obje
     label = choose("agent", label, dict.fromkeys(s.measured.label for s in record.setups))
     if label in run.read(["agent"])["agent"].unique().to_pylist():
         raise UsageError(f"{label} has scored episodes, so it cannot be dropped: start a new run.")
-    record.setups = [setup for setup in record.setups if setup.measured.label != label]
     stored = overridden(settings, {})
-    plan = make_plan(stored, Providers(stored, keyless=True), objects)
+    plan = make_plan(stored, Providers(stored, keyless=True), objects, record.setups)
+    record.setups = [setup for setup in record.setups if setup.measured.label != label]
     dropped = [planned.agent for planned in plan if planned.setup.measured.label == label]
     stored.agents = [agent for agent in stored.agents if agent not in dropped]
     return stored.model_dump(exclude_unset=True)

@@ -72,6 +72,8 @@ def _hint(text: str, error: str) -> str:
     """Mistakes that are hard to see on the line that the parser names."""
     found = re.search(r"at line (\d+)", error)
     line = text.split("\n")[int(found[1]) - 1] if found else ""
+    if line.startswith("```"):
+        return "; remove the lines of ```"
     if re.search("[“”‘’]", line):
         return "; use straight quotes"
     if "\u00a0" in line:

@@ -188,3 +188,21 @@ def test_a_monstrous_sweep_file_is_refused_in_little_memory(tmp_path, text, said
         assert tracemalloc.get_traced_memory()[1] < 8_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_functions_of_one_name_get_labels_that_differ_and_a_stored_label_stays(tmp_path):
+    def agents(*files):
+        for file in files:
+            (tmp_path / file).parent.mkdir(exist_ok=True)
+            code = f"async def agent(view):\n    return await view.model(view.messages)  # {file}\n"
+            (tmp_path / file).write_text(code)
+        return [f"{tmp_path / file}:agent" for file in files]
+
+    plan = planned(num_tasks=1, agent=agents("v1.py", "a/v2.py", "b/v2.py"))
+    labels = [each.setup.measured.label.removeprefix("mock/a+") for each in plan]
+    assert labels == ["v1.py:agent", "a/v2.py:agent", "b/v2.py:agent"]
+    with scripted(["No."]) as server:
+        for files in (["v1.py"], ["a/v2.py"], ["v1.py", "a/v2.py", "b/v2.py"]):
+            run = server.run(tmp_path / "run", resume=True, agent=agents(*files))
+    labels = [each.measured.label.removeprefix("lab/agent+") for each in run.record.setups]
+    assert (labels, run.complete) == (["agent", "v2.py:agent", "b/v2.py:agent"], True)
