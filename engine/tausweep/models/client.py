@@ -1,5 +1,6 @@
 """The process's connection to every provider: one session, and a limiter per quota."""
 
+import copy
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -55,6 +56,14 @@ class Client:
             limiter.close(Halted(reason))
         for outage in self.outages.values():
             outage.end()
+
+    def renewed(self) -> "Client":
+        """A client that has seen no failure, with this one's connections and its open limiters."""
+        twin = copy.copy(self)
+        twin.session = self.session
+        twin.limiters = {key: each for key, each in self.limiters.items() if not each.closed}
+        twin.outages, twin.stopped_models, twin.in_flight = {}, {}, 0
+        return twin
 
     def redact(self, text: str) -> str:
         for secret in sorted(self._secrets, key=len, reverse=True):

@@ -1,6 +1,8 @@
 """Episodes one step at a time, for training loops and frameworks that own their loop."""
 
+import asyncio
 import itertools
+import weakref
 from typing import Any, Self
 
 from tausweep.episode.loop import Episode, as_message
@@ -17,6 +19,7 @@ from tausweep.sweep.local import room_for_connections
 from tausweep.sweep.overrides import overridden
 from tausweep.sweep.plan import Job, make_plan
 from tausweep.sweep.providers import Providers
+from tausweep.sweep.sender import Sender
 from tausweep.sweep.sweep_file import load_env
 from tausweep.text import suggest
 from tausweep.world.domain import Domain
@@ -51,6 +54,9 @@ class Environment:
         if others:
             raise UsageError("An Environment has one customer, policy and persona: make several.")
         room_for_connections(None, hosts=1)
+        self._sender = Sender(self._planned, self._providers.client)
+        # Each rollout holds its environment, through `_billed`.
+        weakref.finalize(self, self._sender.stop)
         self._tasks = {task.id: task for task in self._planned.tasks}
         self._replicas = itertools.count()
         self.cost: float | None = 0.0
@@ -67,12 +73,12 @@ class Environment:
             raise UsageError(f"Unknown task id {task_id!r}: {suggest(str(task_id), self._tasks)}.")
         job = Job(self._planned, task, trial)
         calls = open_calls(job, next(self._replicas), self._billed)
-        rollout = Rollout(new_episode(job, calls), calls)
+        rollout = Rollout(new_episode(job, calls), calls, self._sender, trial)
         await rollout._advance(None)
         return rollout
 
     async def close(self) -> None:
-        await self._providers.client.close()
+        await asyncio.wrap_future(self._sender.stop())
 
     async def __aenter__(self) -> Self:
         return self
@@ -87,8 +93,9 @@ class Environment:
 class Rollout:
     """One conversation, waiting for the agent or over."""
 
-    def __init__(self, episode: Episode, calls: Calls, score: Score | None = None) -> None:
-        self._episode, self._calls, self._score = episode, calls, score
+    def __init__(self, episode: Episode, calls: Calls, sender: Sender, trial: int) -> None:
+        self._episode, self._calls, self._sender, self._trial = episode, calls, sender, trial
+        self._score: Score | None = None
         self._stepping = False
 
     @property
@@ -132,9 +139,13 @@ class Rollout:
     def fork(self) -> "Rollout":
         """An independent copy. It shares the messages so far, and copies only edited records."""
         calls = self._calls.fork()
-        return Rollout(self._episode.fork(calls.askers()), calls, self._score)
+        episode = self._episode.fork(self._sender.askers(calls, self._trial))
+        twin = Rollout(episode, calls, self._sender, self._trial)
+        twin._score = self._score
+        return twin
 
     async def _advance(self, message: Message | None) -> None:
+        self._sender.check_is_open()
         # On a copy, so that a failure leaves this rollout as it was.
         trial, self._stepping = self.fork(), True
         episode, conversation = trial._episode, trial._episode.conversation
