@@ -9,6 +9,7 @@ from tausweep.analysis.groups import Group
 from tausweep.messages import Json
 from tausweep.store.reader import Run
 
+_TASKS_NAMED = 12
 _CAUSES_SHOWN = 3
 _CAUSE_LENGTH = 200
 
@@ -61,15 +62,19 @@ def _causes(run: Run, groups: list[Group]) -> list[str]:
     if last and last.ended is None:
         causes.append("It is still running, or was killed.")
     said = " ".join(causes)
-    errors = Counter(e for e in _latest_errors(run, groups) if e not in said).most_common()
-    causes += [f"{count} not scored: {error}" for error, count in errors[:_CAUSES_SHOWN]]
+    failed = _latest_errors(run, groups)
+    errors = Counter(error for error, _ in failed if error not in said).most_common()
+    for error, count in errors[:_CAUSES_SHOWN]:
+        ids = list(dict.fromkeys(task for words, task in failed if words == error))
+        named = ", ".join(ids[:_TASKS_NAMED]) + ", …" * (len(ids) > _TASKS_NAMED)
+        causes.append(f"{count} not scored: {error} (task{'s' * (len(ids) > 1)} {named})")
     if others := sum(count for _, count in errors[_CAUSES_SHOWN:]):
         causes.append(f"{others} more not scored: see errors.jsonl.")
     return causes or ["No cause is recorded."]
 
 
-def _latest_errors(run: Run, groups: list[Group]) -> list[str]:
-    """The last error of each episode that is still missing."""
+def _latest_errors(run: Run, groups: list[Group]) -> list[tuple[str, str]]:
+    """The last error of each episode that is still missing, with its task's id."""
     latest = {
         (str(entry.get("setup")), str(entry.get("task_id")), str(entry.get("trial"))): entry
         for entry in failed_attempts(run)
@@ -79,5 +84,5 @@ def _latest_errors(run: Run, groups: list[Group]) -> list[str]:
     for (setup, task_id, trial), entry in latest.items():
         scored = tasks.get((setup, task_id), ())
         if trial.isdecimal() and int(trial) < len(scored) and not scored[int(trial)]:
-            found.append(" ".join(str(entry.get("error")).split())[:_CAUSE_LENGTH])
+            found.append((" ".join(str(entry.get("error")).split())[:_CAUSE_LENGTH], task_id))
     return found

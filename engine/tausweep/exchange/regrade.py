@@ -23,6 +23,7 @@ from tausweep.store.parts import write_table
 from tausweep.store.reader import Run, is_url, load_run
 from tausweep.store.record import Launch, Record
 from tausweep.store.writer import RunWriter, check_is_free, free_path, now
+from tausweep.sweep.attempt import error_kind
 from tausweep.sweep.calls import Calls
 from tausweep.sweep.fingerprint import digest, episode_id
 from tausweep.sweep.rows import make_row
@@ -244,7 +245,7 @@ class Regrade:
             "episode_id": episode_id(setup.id, row["task_id"], row["trial"]),
             "setup": setup.id,
             **{name: row[name] for name in ("domain", "agent", "task_id", "trial")},
-            "kind": "passing" if by_judge else "ours",
+            "kind": error_kind(error),
             "by": "judge" if by_judge else None,
             "type": type(error).__name__,
             "error": str(error),

@@ -276,6 +276,8 @@ class Model:
     async def _retry(self, first: TransientError, body: Body, call: Call, seat: Seat) -> bytes:
         from tenacity import AsyncRetrying, retry_if_exception_type
 
+        pending, last = [first], first
+
         async def attempt() -> bytes:
             nonlocal last
             # The first failure is raised again, so that it too is followed by a wait.
@@ -313,7 +315,6 @@ class Model:
         attempts = self.endpoint.attempts
         if body.digest in outage.hopeless:
             attempts = min(attempts, _FAILURES_ALONE)
-        pending, last = [first], first
         blamed: list[object] = []
         retrying = AsyncRetrying(
             sleep=self._back_off,

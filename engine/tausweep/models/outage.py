@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from tausweep.errors import ModelError, Overloaded, RateLimited, TransientError, Unreachable
 from tausweep.models.endpoint import Endpoint
+from tausweep.models.presets import url_remedy
 from tausweep.models.refusals import gist
 
 _FAILURES_IN_A_ROW, _NEW_TASKS_FAILED = 8, 3
@@ -91,7 +92,7 @@ class Outage:
         waited = time.monotonic() - self._since
         if waited < self._patience() or not (limited or self.down):
             return None
-        remedy = "resume when it is back" if self._known else "check its base URL, and that it runs"
+        remedy = "resume when it is back" if self._known else url_remedy(self.endpoint)
         if not (limited or self._new_tasks or self._unreachable):
             remedy += ", unless it fails on these conversations alone, as no new one was tried"
         return ModelError(f"{self.name} has served nothing for {waited:.0f} s ({error}): {remedy}.")

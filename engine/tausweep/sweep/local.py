@@ -52,7 +52,7 @@ def local_players(sweep: Sweep) -> Callable[[Books], Players]:
     def players(books: Books) -> Players:
         lanes = make_lanes(sweep.plan, jobs)
         scheduler = Scheduler(lanes, sweep.providers.client, books, concurrency)
-        scheduler.most_in_flight = room
+        scheduler.most_in_flight = 1 if sweep.attended else room
         return _LocalPlayers(scheduler)
 
     return players

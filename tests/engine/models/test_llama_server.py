@@ -13,6 +13,7 @@ from tausweep.models.presets import endpoint_for
 from tausweep.models.wires import wire_for
 from tests.engine.models.wire_kit import APIS, ASK, AWKWARD, TOOLS
 from tests.llama import llama_url  # noqa: F401
+from tests.scripted import only_row, scripted
 
 CAP = 3
 
@@ -80,3 +81,15 @@ async def test_a_real_overflow_is_recognised(ask):
 async def test_a_wrong_path_names_the_setting(ask, llama_url):  # noqa: F811
     with pytest.raises(ModelError, match="LLAMACPP_BASE_URL"):
         await ask(ASK, url=llama_url + "/nowhere")
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])  # Its Anthropic route ignores the bias.
+def test_a_reply_that_the_servers_parser_rejects_is_asked_for_once(tmp_path, llama_url, api):  # noqa: F811
+    # This token is a lone byte of UTF-8, which the server's parser answers with a 500.
+    extra = {"logit_bias": [[182, 100]]}
+    agent = {"model": "llamacpp/smol", "api": api, "max_tokens": CAP, "extra": extra}
+    endpoints = {"llamacpp": {"base_url": llama_url}}
+    with scripted() as server:
+        run = server.run(tmp_path, model=agent, endpoints=endpoints)
+    row = only_row(run)
+    assert (row["stop"], row["reward"], row["flags"]) == ("bad_arguments", 0, ["unparsed_call"])

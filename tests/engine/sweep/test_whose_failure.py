@@ -19,6 +19,7 @@ from tests.scripted import (
     only_row,
     scripted,
 )
+from tests.support import cli
 
 
 def error(status, message, **fields):
@@ -109,6 +110,17 @@ def test_failing_tasks_do_not_stop_the_healthy(tmp_path, failure, turn, kind, co
     assert (run.episodes.num_rows, stopped(run)) == (18, [])
     errors = {(each["task_id"], each["kind"]) for each in run.errors()}
     assert errors == {("1", kind), ("5", kind), ("9", kind)}
+
+
+def test_the_report_names_the_failing_tasks(tmp_path):
+    def user(request):
+        return error(403, "Blocked.") if task_of(request) in (1, 3) else by_turn(ASKS)(request)
+
+    with scripted(user=user) as server:
+        server.run(tmp_path, library(4), concurrency=1)
+    said = " ".join(cli("report", tmp_path).stdout.split())
+    assert "(tasks 1, 3)" in said
+    assert "key" not in said
 
 
 def test_a_resume_gets_past_the_tasks_that_are_still_blocked(tmp_path):
