@@ -3,9 +3,7 @@
 import ast
 import importlib.util
 import inspect
-import site
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -14,7 +12,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 _OURS = ("tausweep", "tausweep_domains")
-_LIBRARIES = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+_LIBRARIES = {"site-packages", "dist-packages"}
 
 
 def own_sources(values: Iterable[Any], *, whole_script: bool) -> list[tuple[str, str]]:
@@ -82,7 +80,7 @@ class _Search:
         package = name.partition(".")[0]
         if package in _OURS or package in sys.stdlib_module_names:
             return False
-        return package in self.packages or not any(map(place.is_relative_to, _LIBRARIES))
+        return package in self.packages or _LIBRARIES.isdisjoint(place.parts)
 
     def _add_file(self, file: Path) -> None:
         if file.suffix == ".py" and file.is_file() and (file := file.resolve()) not in self._files:
@@ -109,7 +107,7 @@ class _Search:
         return []
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
 def _imports(text: str) -> list[tuple[int, list[str]]]:
     """Each import's level and dotted name, also of those that run only when a function does."""
     found = []

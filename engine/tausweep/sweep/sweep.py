@@ -70,7 +70,7 @@ class Sweep:
                 f"{run.location} was made by `tausweep {record.origin}`, so it cannot be resumed: "
                 "give that command again."
             )
-        stored = {"settings": record.settings, "sweep_file": record.sweep_file}
+        stored: Json = {"settings": record.settings, "sweep_file": record.sweep_file}
         stored = relocated(stored, run, options.values())
         record.settings = stored["settings"]
         record.sweep_file = str(file.resolve()) if file else stored["sweep_file"]

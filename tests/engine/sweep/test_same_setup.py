@@ -108,10 +108,15 @@ def test_changed_code_is_refused_naming_the_file(project, agent, edited, whose):
     assert changed == ({"library": ["code"]} if whose == "domain" else {})
 
 
-def test_other_files_and_line_endings_do_not_count(project):
-    (project / "agent.py").write_text(LAZY)
+def test_libraries_other_files_and_line_endings_do_not_count(project):
+    installed = project / "env" / "site-packages"
+    installed.mkdir(parents=True)
+    (installed / "same_library.py").write_text("")
+    sys.path.append(str(installed))
+    (project / "agent.py").write_text(f"import same_library\n{LAZY}")
     start()
     edit(project / "unrelated.py")
+    edit(installed / "same_library.py")
     (project / "loans.py").write_text(FILES["loans.py"], "utf-8-sig", newline="\r\n")
     assert resume().episodes.num_rows == 4
 
