@@ -19,7 +19,8 @@ MEMBERS = {
     tausweep.AgentView: "random",
     tausweep.CustomerView: "random",
     tausweep.DataSource: "read provenance",
-    tausweep.Domain: "new_world split splits task prompt",
+    tausweep.Domain: "new_world split splits task prompt with_retrieval",
+    tausweep.FetchContext: "embed rerank embedder",
     tausweep.Environment: "reset close task_ids",
     tausweep.Message: "system user assistant text",
     tausweep.Run: "episodes calls complete errors",
@@ -29,7 +30,13 @@ MEMBERS = {
     Table: "edit find",
     Result: "text error",
 }
-MADE_BY_US = (tausweep.Run, tausweep.World, tausweep.AgentView, tausweep.CustomerView)
+MADE_BY_US = (
+    tausweep.FetchContext,
+    tausweep.Run,
+    tausweep.World,
+    tausweep.AgentView,
+    tausweep.CustomerView,
+)
 
 
 def arguments(name, function):

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from tausweep.store.reader import Run, load_run
     from tausweep.sweep.api import run, run_async
     from tausweep.sweep.environment import Environment
+    from tausweep.sweep.fetches import FetchContext
     from tausweep.world.database import Database
     from tausweep.world.domain import Domain
+    from tausweep.world.retrieval import Retrieval
     from tausweep.world.rules import Rules
     from tausweep.world.task import Action, Assertion, Task
     from tausweep.world.tool import Tool, tool
@@ -35,7 +37,9 @@ _HOMES = {
     "store.reader": ("Run", "load_run"),
     "sweep.api": ("run", "run_async"),
     "sweep.environment": ("Environment",),
+    "sweep.fetches": ("FetchContext",),
     "world.database": ("Database",),
+    "world.retrieval": ("Retrieval",),
     "world.rules": ("Rules",),
     "world.task": ("Action", "Assertion", "Task"),
     "world.tool": ("Tool", "tool"),
@@ -52,9 +56,11 @@ __all__ = [
     "Database",
     "Domain",
     "Environment",
+    "FetchContext",
     "Message",
     "Results",
     "ResultsFormat",
+    "Retrieval",
     "Rules",
     "Run",
     "Task",

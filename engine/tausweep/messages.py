@@ -6,7 +6,9 @@ from typing import Any, Literal, Self
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
 Side = Literal["agent", "user"]
-Asker = Literal["agent", "user", "judge"]
+Asker = Literal["agent", "user", "judge", "embedder", "reranker"]
+RETRIEVAL: tuple[Asker, ...] = ("embedder", "reranker")
+"""The models that tools use. Their calls are stored under one role, `retrieval`."""
 _Token = tuple[str | None, float | None, list[int] | None]
 TokenLogprob = tuple[str | None, float | None, list[int] | None, list[_Token]]
 """A token's text, log probability and bytes, and the same of the likeliest tokens in its place."""

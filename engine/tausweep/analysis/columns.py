@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from tausweep.store.reader import Run
 
-PARTIES = ("agent", "user", "judge")
+PARTIES = ("agent", "user", "judge", "retrieval")
 _READERS = 2
 
 T = TypeVar("T")

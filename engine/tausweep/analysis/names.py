@@ -25,6 +25,7 @@ def conditions(measured: Measured) -> dict[str, str]:
         "policy": measured.policy,
         "persona": _clipped(measured.persona or "none"),
         "seed": str(measured.seed),
+        **({"retrieval": measured.retrieval["label"]} if measured.retrieval else {}),
     }
 
 

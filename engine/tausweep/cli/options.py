@@ -41,6 +41,9 @@ Persona = Annotated[
     Several,
     flag("none, impatient, confused, terse, pushy, a file or your words. Repeatable.", "TEXT"),
 ]
+Retrieval = Annotated[
+    Several, flag("How the agent reaches documents, such as bm25. Repeatable.", "NAME")
+]
 Temperature = Annotated[Text, flag("The agent's; `default` sends none.", "X")]
 ReasoningEffort = Annotated[Text, flag("The agent's.", "EFFORT")]
 MaxTokens = Annotated[Text, flag("The agent's output cap.", "N")]
@@ -77,6 +80,7 @@ def _shared(
     tasks: Tasks = None,
     policy: Policy = None,
     persona: Persona = None,
+    retrieval: Retrieval = None,
     temperature: Temperature = None,
     reasoning_effort: ReasoningEffort = None,
     max_tokens: MaxTokens = None,

@@ -17,6 +17,7 @@ from tausweep.sweep.sweep import Sweep
 from tausweep.sweep.watch import doubtful_settings
 
 _ROLES = {"agent": "agent", "user": "customer", "judge": "judge"}
+_ROLES |= {"embedder": "embedder", "reranker": "reranker"}
 _GUESSED = (
     "the size of these prompts and the length of published GPT-4o and GPT-4.1 conversations. It "
     "can be off by a factor of two, and by more for a model that reasons, a slow server or an "
@@ -50,7 +51,8 @@ def _plan(sweep: Sweep) -> Iterator[Block]:
         setup, measured = planned.setup, planned.setup.measured
         customer = _named(measured.user) + (f", {measured.persona}" if measured.persona else "")
         numbers = len(setup.task_ids), setup.trials, len(setup.task_ids) * setup.trials
-        names = f"{measured.domain} {measured.split}", measured.label, customer
+        variant = f", {measured.retrieval['label']}" if measured.retrieval else ""
+        names = f"{measured.domain} {measured.split}{variant}", measured.label, customer
         rows.append([*names, *(f"{number:,}" for number in numbers)])
     yield Heading(f"Plan: {count(sweep.episodes, 'episode')}")
     yield Table(["domain", "agent", "customer", "tasks", "trials", "episodes"], rows, labels=3)

@@ -61,6 +61,13 @@ class Cast:
             return Message.system(agents.text_system(self.domain, self.policy, str(self.agent)))
         return Message.system(self.domain.prompt("agent.system", policy=self.policy))
 
+    def told(self, task: Task) -> tuple[Message, str]:
+        """The agent's system prompt and policy in this task."""
+        retrieval = self.domain.retrieval
+        if not (retrieval and (complete := retrieval.policy_for)):
+            return self.agent_system, self.policy
+        return Message.system(complete(self.agent_system.text, task)), complete(self.policy, task)
+
     def customer_system(self, task: Task) -> Message:
         name = "user.react_system" if self.customer == "react" else "user.system"
         if f"{name}_without_tools" in self.domain.prompts and not self.domain.user_schemas(task):

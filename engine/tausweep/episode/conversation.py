@@ -5,6 +5,7 @@ Live episodes, the step-by-step environment and rescoring all move through `Conv
 
 import copy
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from tausweep.errors import UnusableReply
 from tausweep.messages import Json, Message, Side, ToolCall
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
+from tausweep.world.tool import Tool
+from tausweep.world.world import Result
 
 OTHER: dict[Side, Side] = {"agent": "user", "user": "agent"}
 
@@ -66,8 +69,22 @@ class Conversation:
             self._log("agent", Message("assistant", self.rules.greeting))
             self.said.append(self.rules.greeting)
 
-    def add(self, message: Message) -> None:
-        """Play the next message of the side whose turn it is."""
+    def to_fetch(self, message: Message) -> list[tuple[Tool, Json] | None]:
+        """For each call that would run, its tool and arguments if that tool fetches."""
+        calls = message.tool_calls if self.rules.run_all_calls else message.tool_calls[:1]
+        found: list[tuple[Tool, Json] | None] = []
+        for call in calls:
+            if (arguments := parse_arguments(call.arguments)) is None:
+                return []
+            tool = self.domain.toolboxes[self.side].get(call.name)
+            found.append((tool, arguments) if tool and tool.fetches else None)
+        return found
+
+    def add(self, message: Message, fetched: Sequence[Result | None] = ()) -> None:
+        """Play the next message of the side whose turn it is.
+
+        `fetched` are its calls' results, in order. They serve only for the tools that fetch.
+        """
         if self.side == "agent" or self.rules.every_turn_is_a_step:
             self.steps += 1
         if not message.tool_calls:
@@ -76,7 +93,7 @@ class Conversation:
         elif self.side == "agent" and message.tool_calls[0].name == self.rules.respond_tool:
             self._respond_by_call(message)
         else:
-            self._call_tools(message)
+            self._call_tools(message, fetched)
         self._check_limits()
 
     def fail(self, stop: Stop, said: str | None = None) -> None:
@@ -118,7 +135,7 @@ class Conversation:
         else:
             self._fault(Stop.BAD_ARGUMENTS)
 
-    def _call_tools(self, offered: Message) -> None:
+    def _call_tools(self, offered: Message, fetched: Sequence[Result | None]) -> None:
         side, rules = self.side, self.rules
         calls = offered.tool_calls if rules.run_all_calls else offered.tool_calls[:1]
         if len(calls) < len(offered.tool_calls):
@@ -134,9 +151,10 @@ class Conversation:
         self._respell_in_history(message, readable)
         if side == "agent" and rules.run_all_calls and message.content:
             self.said.append(message.content)
+        results = iter(fetched)
         for call, arguments in zip(calls, readable, strict=True):
             if self.stop is None:
-                self._run(call, arguments)
+                self._run(call, arguments, next(results, None))
         self.steps += rules.every_turn_is_a_step
         self._customer_rounds += side == "user"
 
@@ -151,12 +169,12 @@ class Conversation:
             if calls != message.tool_calls:
                 self.seen_by[self.side][-1] = replace(message, tool_calls=calls)
 
-    def _run(self, call: ToolCall, arguments: Json) -> None:
+    def _run(self, call: ToolCall, arguments: Json, fetched: Result | None) -> None:
         side = self.side
         tool = self.domain.toolboxes[side].get(call.name)
         if tool and not tool.fits(arguments):
             self.flags.add(Flag.SCHEMA_MISMATCH)
-        result = self.world.call(call.name, arguments, side)
+        result = (tool and tool.fetches and fetched) or self.world.call(call.name, arguments, side)
         self.called.append(Called(call.name, arguments, side, result.error))
         message = Message("tool", result.text, (), call.id, call.name, result.error)
         self.transcript.append(Turn(side, message, result.write))

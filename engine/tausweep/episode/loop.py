@@ -1,7 +1,7 @@
 """The episode loop. It decides who speaks next, and nothing else."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
 from tausweep.episode.cast import Cast
@@ -18,8 +18,12 @@ from tausweep.errors import (
     MalformedCall,
     RequestRefused,
 )
-from tausweep.messages import Asker, Message, Side
+from tausweep.messages import Asker, Json, Message, Side
 from tausweep.world.task import Task
+from tausweep.world.tool import Tool
+from tausweep.world.world import Result
+
+Fetch = Callable[[Tool, Json], Awaitable[Result]]
 
 _UNMETERED: dict[Side, Flag] = {"agent": Flag.UNMETERED_AGENT, "user": Flag.UNMETERED_CUSTOMER}
 
@@ -27,14 +31,22 @@ _UNMETERED: dict[Side, Flag] = {"agent": Flag.UNMETERED_AGENT, "user": Flag.UNME
 class Episode:
     """One try of one task. A failure that is not the agent's propagates, and leaves it unscored."""
 
-    def __init__(self, cast: Cast, task: Task, models: Mapping[Asker, Ask], seed: str) -> None:
-        self.cast, self.models = cast, models
+    def __init__(
+        self,
+        cast: Cast,
+        task: Task,
+        models: Mapping[Asker, Ask],
+        seed: str,
+        fetch: Fetch | None = None,
+    ) -> None:
+        self.cast, self.models, self.fetch = cast, models, fetch
         self.conversation = Conversation(cast.domain, task)
         self.speakers = cast.speakers(task)
-        self.systems = {"agent": cast.agent_system, "user": cast.customer_system(task)}
+        system, policy = cast.told(task)
+        self.systems = {"agent": system, "user": cast.customer_system(task)}
         tools = {"agent": cast.domain.schemas["agent"], "user": cast.domain.user_schemas(task)}
         self.views: dict[Side, View] = {
-            "agent": AgentView([], tools["agent"], models["agent"], f"a{seed}", cast.policy),
+            "agent": AgentView([], tools["agent"], models["agent"], f"a{seed}", policy),
             "user": CustomerView([], tools["user"], models["user"], f"u{seed}", task.instruction),
         }
 
@@ -55,7 +67,14 @@ class Episode:
                 raise
             conversation.fail(stop, getattr(error, "said", None))
         else:
-            conversation.add(as_message(said))
+            await self.add(as_message(said))
+
+    async def add(self, message: Message) -> None:
+        """Play a message, once the results of its tools that fetch are in."""
+        conversation, fetched = self.conversation, []
+        if conversation.domain.fetches and self.fetch:
+            fetched = [call and await self.fetch(*call) for call in conversation.to_fetch(message)]
+        conversation.add(message, fetched)
 
     async def grade(self) -> Score:
         if self.cast.judged and needs_judge(self.conversation):
@@ -67,10 +86,10 @@ class Episode:
         view.messages = [self.systems[side], *self.conversation.seen_by[side]]
         return view
 
-    def fork(self, models: Mapping[Asker, Ask]) -> "Episode":
+    def fork(self, models: Mapping[Asker, Ask], fetch: Fetch | None = None) -> "Episode":
         """An independent copy, whose calls go through `models`."""
         twin = copy.copy(self)
-        twin.conversation, twin.models = self.conversation.fork(), models
+        twin.conversation, twin.models, twin.fetch = self.conversation.fork(), models, fetch
         twin.views = {side: view._fork(models[side]) for side, view in self.views.items()}
         return twin
 

@@ -13,13 +13,14 @@ import pyarrow.parquet as pq
 from tausweep.episode.agents import FEW_SHOTS
 from tausweep.episode.arguments import parse_arguments
 from tausweep.errors import UsageError
-from tausweep.exchange.stored import domain_of
+from tausweep.exchange.stored import domain_of, task_from
 from tausweep.messages import Json
 from tausweep.store.moved import relocated
 from tausweep.store.reader import Run
 from tausweep.store.record import Setup
 from tausweep.sweep import choices
 from tausweep.sweep.fingerprint import prompts_hash
+from tausweep.world.task import Task
 
 TEXT_STRATEGIES = ("act", "react")
 SYSTEMS_FILE = "system_prompts.parquet"
@@ -75,7 +76,7 @@ class Histories:
             return str(recorded.as_py())
         # An agent with no `api` was played by another harness, whose draws were its own.
         if measured.agent.strategy != "few-shot" or measured.agent.api is None:
-            return self._prompts.agent_system
+            return self._completed(self._prompts.agent_system, episode)
         draws = Random(
             f"a{measured.seed}/{measured.domain}/{episode['task_id']}/{episode['trial']}"
         )
@@ -83,8 +84,19 @@ class Histories:
             self._fill("agent.few_shot_example", number=number, display=display)
             for number, display in enumerate(draws.sample(self._examples, FEW_SHOTS), 1)
         )
-        policy = self._prompts.policy
+        policy = self._completed(self._prompts.policy, episode)
         return self._fill("agent.few_shot_system", policy=policy, examples="\n\n".join(shown))
+
+    def _completed(self, text: str, episode: Json) -> str:
+        if self._measured.retrieval:
+            retrieval = domain_of(self._run, self._setup).retrieval
+            if retrieval and retrieval.policy_for:
+                return retrieval.policy_for(text, self._tasks[episode["task_id"]])
+        return text
+
+    @cached_property
+    def _tasks(self) -> dict[str, Task]:
+        return {each.id: task_from(each) for each in self._run.suite(self._setup).tasks}
 
     def _fill(self, name: str, **values: object) -> str:
         return Template(self._prompts.templates[name]).safe_substitute(values)

@@ -14,7 +14,7 @@ from tausweep.episode.outcomes import DEPARTURES, Flag, Stop
 from tausweep.episode.reward import Check, Score, needs_judge, score
 from tausweep.errors import AgentFailure, UnusableReply, UsageError
 from tausweep.exchange.histories import TEXT_STRATEGIES
-from tausweep.messages import Json, Message, ToolCall
+from tausweep.messages import Json, Message, Side, ToolCall
 from tausweep.models.wires.reading import sift
 from tausweep.store.parts import Row
 from tausweep.store.record import Setup
@@ -22,6 +22,7 @@ from tausweep.store.schema import CALL, EPISODES
 from tausweep.sweep.rows import make_row
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
+from tausweep.world.world import Result
 
 _KEY = re.compile(r"\bsk-[\w*-]{8,}|(?<=key=)[^\s&'\"]+|(?<=bearer )\S+", re.IGNORECASE)
 _LONGEST_ERROR = 2000
@@ -67,7 +68,7 @@ def replay_episode(
         return Unscored(NOT_JSON)
     conversation = Conversation(domain, task)
     try:
-        cut = _play(conversation, [turn for turn in turns if turn.message.role != "tool"])
+        cut = _play(conversation, turns)
     except UnusableReply:
         return Unscored("The customer sent an empty message.")
     if conversation.stop is None:
@@ -104,7 +105,9 @@ def _flags_of(message: Message) -> Iterator[Flag]:
 
 def _turn(stored: Json) -> Turn:
     if stored["role"] == "tool":
-        return Turn(stored["by"], Message("tool", stored["content"]))
+        return Turn(
+            stored["by"], Message("tool", stored["content"], error=bool(stored.get("error")))
+        )
     calls = tuple(ToolCall(**call) for call in stored.get("tool_calls") or ())
     return Turn(stored["by"], Message("assistant", stored["content"], calls))
 
@@ -126,10 +129,16 @@ def _from_text(turns: Sequence[Turn], domain: Domain) -> Iterator[Turn]:
         yield Turn(by, message)
 
 
-def _play(conversation: Conversation, spoken: Sequence[Turn]) -> bool:
+def _play(conversation: Conversation, turns: Sequence[Turn]) -> bool:
     """Whether any message was left over."""
-    greeted = conversation.rules.agent_greets and bool(spoken) and spoken[0].by == "agent"
-    for by, message, *_ in spoken[greeted:]:
+    spoken: list[tuple[Side, Message, list[Result]]] = []
+    for by, message, *_ in turns:
+        if message.role != "tool":
+            spoken.append((by, message, []))
+        elif spoken:
+            spoken[-1][2].append(Result(message.text, message.error))
+    greeted = conversation.rules.agent_greets and bool(spoken) and spoken[0][0] == "agent"
+    for by, message, results in spoken[greeted:]:
         if conversation.stop:
             return True
         if by != conversation.side:
@@ -137,7 +146,7 @@ def _play(conversation: Conversation, spoken: Sequence[Turn]) -> bool:
                 f"the {by} speaks out of turn at message {len(conversation.transcript)}. Only "
                 "conversations between an agent and a customer, from their start, can be rescored."
             )
-        conversation.add(message)
+        conversation.add(message, results)
     return False
 
 

@@ -1,9 +1,11 @@
 """A stored run's domains, tasks and conversations, as the engine's own objects again."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import takewhile
 from typing import Any, cast
 
 from tausweep.analysis.groups import Group, load_groups
@@ -20,6 +22,7 @@ from tausweep.store.record import Setup, StoredAction, StoredTask
 from tausweep.text import well_formed
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Assertion, Component, Task
+from tausweep.world.world import Result
 
 _ROWS_AT_ONCE = 32
 _LIMITS = ("max_steps", "max_errors", "seed")
@@ -67,8 +70,15 @@ def domain_of(run: Run, setup: Setup) -> Domain:
             f"The domain {measured.domain} is neither installed nor at a path under settings."
             f"domains in the run.json of {run.location}: install it, or put its path there."
         )
+    if chosen := measured.retrieval:
+        domain = _varied(domain, chosen["name"], json.dumps(chosen["options"]))
     limits = ((name, measured.rules.get(name, getattr(domain.rules, name))) for name in _LIMITS)
     return _limited(domain, tuple(limits))
+
+
+@cache
+def _varied(domain: Domain, name: str, options: str) -> Domain:
+    return domain.with_retrieval(name, **json.loads(options))
 
 
 @cache
@@ -111,13 +121,19 @@ def replayed(domain: Domain, task: Task, row: Json) -> Conversation:
             conversation.fail(stop, stored["content"])
             break
         calls = (ToolCall(c["name"], c["arguments"], c["id"]) for c in stored["tool_calls"] or ())
+        results = _results(messages[at + 1 :]) if domain.fetches else ()
         try:
-            conversation.add(Message("assistant", stored["content"], tuple(calls)))
+            conversation.add(Message("assistant", stored["content"], tuple(calls)), results)
         except Exception as error:
             raise Diverged(f"message {at} raises {type(error).__name__}: {error}") from None
     if conversation.stop is None and _shown_by_no_message(stop, messages):
         conversation.stop = stop
     return conversation
+
+
+def _results(following: Sequence[Json]) -> list[Result]:
+    results = takewhile(lambda message: message["role"] == "tool", following)
+    return [Result(each["content"] or "", bool(each["error"])) for each in results]
 
 
 def _shown_by_no_message(stop: Stop, messages: Sequence[Json]) -> bool:

@@ -10,6 +10,7 @@ from random import Random
 import orjson
 from xxhash import xxh3_64_intdigest
 
+from tausweep.mock import retrieval
 from tausweep.mock.connection import Head, Response, http
 from tausweep.mock.request import Chat, Players, Refusal, needs_label
 
@@ -100,13 +101,15 @@ class Provider:
 
     def respond(self, head: Head, body: bytes) -> Response:
         try:
-            if head.method == b"POST" and head.path.endswith(b"/chat/completions"):
+            if head.method == b"POST" and head.path.endswith(
+                (b"/chat/completions", b"/embeddings")
+            ):
                 return self._complete(head, body)
             if (head.method, head.path) == (b"GET", b"/stats"):
                 seconds = max(0.0, self._last_served - self._first_asked)
                 return Response(http(200, orjson.dumps({**self.stats, "seconds": seconds})))
             raise Refusal(
-                404, "not_found", "The mock has POST /v1/chat/completions and GET /stats."
+                404, "not_found", "The mock has /v1/chat/completions, /v1/embeddings and /stats."
             )
         except Refusal as refusal:
             self.stats["unlabelled" if refusal.status == 428 else "refused"] += 1
@@ -129,13 +132,16 @@ class Provider:
             self.stats["faults"] += 1
             return fault
         prompt = len(body) // _BYTES_PER_TOKEN
+        if head.path.endswith(b"/embeddings"):
+            return self._embed(body, label, now)
         chat = Chat(body, None if label is None else label.decode("latin-1"))
         share = self.conditions.cached
         cached = _cached(chat, prompt) if share is None else int(share * prompt)
         if self._allowances and (limited := self._limited(_costs(prompt, cached, 0), now)):
             return limited
 
-        message, finish, counter = self.players.answer(chat)
+        rates = chat.roles == ["user"] and retrieval.RATING_SIGN in body
+        message, finish, counter = retrieval.rating(chat) if rates else self.players.answer(chat)
         written = len(message) // _BYTES_PER_TOKEN
         self._count(prompt, cached, written, counter)
         if label or counter is None:
@@ -145,6 +151,18 @@ class Provider:
         self._last_served = now
         about = self.stats["served"], time.time(), orjson.dumps(chat.model)
         reply = _COMPLETION % (*about, message, finish, prompt, written, prompt + written, cached)
+        delay = self.conditions.latency * (0.5 + self._random.random())
+        return Response(http(200, reply, self._limit_headers(now)), delay)
+
+    def _embed(self, body: bytes, label: bytes | None, now: float) -> Response:
+        reply, tokens = retrieval.embeddings(body)
+        costs = _costs(tokens, 0, 0)
+        if self._allowances and (limited := self._limited(costs, now)):
+            return limited
+        self._count(tokens, 0, 0, None)
+        self._note_repeat(xxh3_64_intdigest(body, xxh3_64_intdigest(label or b"")))
+        for allowance in self._allowances:
+            allowance.spend(costs[allowance.unit], now)
         delay = self.conditions.latency * (0.5 + self._random.random())
         return Response(http(200, reply, self._limit_headers(now)), delay)
 

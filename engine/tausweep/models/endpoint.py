@@ -64,4 +64,6 @@ class Request:
     """More fields for the body, sent as they are and overriding ours."""
     api: Api | None = None
     tool_names: bool = True
+    embeds: bool = False
+    """It asks for embeddings, and not for a reply."""
     version: int = REQUEST_VERSION

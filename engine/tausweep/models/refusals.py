@@ -4,10 +4,12 @@ import re
 from collections.abc import Hashable
 
 from tausweep.errors import Declined, EndpointError, ModelError, ProviderError, RequestRefused
-from tausweep.messages import Asker
+from tausweep.messages import RETRIEVAL, Asker
 
 ROLE_FLAGS = {"agent": "--model", "user": "--user-model", "judge": "--judge"}
+ROLE_FLAGS |= {role: f"`{role}` under `retrievals` in a sweep file" for role in RETRIEVAL}
 _ROLES = {"agent": "the agent's model", "user": "the customer's model", "judge": "the judge"}
+_ROLES |= {role: f"the {role}" for role in RETRIEVAL}
 _TASKS_NEEDED = {
     # By whether the words name a lasting cause, and whether the model has answered.
     (True, False): 1,

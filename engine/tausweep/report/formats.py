@@ -98,6 +98,7 @@ def _identity(summary: Summary) -> Json:
         "user_model": measured.user.model,
         "user_strategy": measured.user.strategy,
         "policy": measured.policy,
+        "retrieval": measured.retrieval and measured.retrieval["label"],
         "simulated": setup.simulated,
     }
 

@@ -45,6 +45,9 @@ class Measured(_Stored):
     rules: Json
     hashes: dict[str, str]
     """Of `policy`, `database`, `tools`, `prompts` and the split's `tasks`."""
+    retrieval: Json | None = None
+    """Where the domain has one: its `name`, `options`, `label`, a hash of the `documents`, and the
+    `model` and `sent` of any `embedder` and `reranker`."""
 
 
 class Setup(_Stored):

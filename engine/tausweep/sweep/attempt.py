@@ -4,6 +4,7 @@ import asyncio
 import time
 import traceback
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from tausweep.catalog.user_code import own_frames
@@ -25,6 +26,7 @@ from tausweep.store.parts import Row
 from tausweep.store.schema import MESSAGE
 from tausweep.store.writer import now
 from tausweep.sweep.calls import Calls
+from tausweep.sweep.fetches import fetch
 from tausweep.sweep.fingerprint import episode_id
 from tausweep.sweep.plan import Job
 from tausweep.sweep.rows import make_row, message_rows
@@ -58,7 +60,7 @@ def new_episode(job: Job, calls: Calls) -> Episode:
     """Its draws depend on the seed, task and trial alone, so that every agent meets the same."""
     measured = job.planned.setup.measured
     seed = f"{measured.seed}/{measured.domain}/{job.task.id}/{job.trial}"
-    return Episode(job.planned.cast, job.task, calls.askers(), seed)
+    return Episode(job.planned.cast, job.task, calls.askers(), seed, partial(fetch, calls))
 
 
 async def attempt(job: Job, calls: Calls, recalled: Sequence[bytes]) -> Row | Unscored:

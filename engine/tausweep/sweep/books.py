@@ -116,7 +116,7 @@ class Books:
     def replied(self, episode_id: str, line: bytes, model: str, cost: float | None) -> None:
         journal = self.writer.journal
         journal.append(episode_id, line)
-        self.progress.requests += 1
+        self.progress.requests += bool(model)  # a tool's fetched result has none
         if warning := self._served.changed(model, line):
             self.tell(warning)
         if cost is None:

@@ -32,6 +32,8 @@ DRAWS = 3
 Check = Callable[[Message], object]
 Key = tuple[int, str, int]
 _NO_REPLY = Reply(Message("assistant"))
+_TOOL: Any = "tool"
+"""What the journal has in place of a role, for the result of a tool that fetches."""
 _CALL_FIELDS = Entry._fields[Entry._fields.index("by") :]
 _journalled = attrgetter(*_CALL_FIELDS)
 _ASKERS: tuple[Asker, ...] = ("agent", "user", "judge")
@@ -70,6 +72,10 @@ class Calls:
         self.flags: set[str] = set()
         """What the replies that the provider withheld would have been flagged with."""
         self._withheld: dict[Key, type[ProviderError]] = {}
+        self.on_result: Callable[[str, bytes], None] = lambda episode_id, line: None
+        """Is told the journal line of each newly fetched result."""
+        self.fetch_state = ""
+        self._results: dict[Key, bytes] = {}
         self._answered: set[Asker] = set()
         self._known: dict[Key, Call] = {}
         self._asked: dict[str, int] = {}
@@ -84,7 +90,7 @@ class Calls:
     def fork(self) -> "Calls":
         """For a copy of the episode, which has paid for nothing yet."""
         twin = Calls(self.episode_id, self.models, self.seat, self.on_reply)
-        twin._answered = self._answered.copy()
+        twin._answered, twin.fetch_state = self._answered.copy(), self.fetch_state
         return twin
 
     def recall(self, lines: Sequence[bytes]) -> None:
@@ -92,6 +98,9 @@ class Calls:
         self.lines += lines
         for entry, body in map(read_line, lines):
             self.generation = max(self.generation, entry.generation)
+            if entry.by == _TOOL:
+                self._results[entry.generation, entry.request, entry.occurrence] = body
+                continue
             if kind := _WITHHELD.get(body.strip()):
                 self._note(entry.by, (entry.generation, entry.request, entry.occurrence), kind)
                 continue
@@ -109,7 +118,7 @@ class Calls:
     def restart(self) -> None:
         """Begin the conversation again, replaying nothing."""
         self.generation += 1
-        self.failure, self.blocked = None, False
+        self.failure, self.blocked, self.fetch_state = None, False, ""
         self._asked.clear()
         self.flags.clear()
         for call in self.made:
@@ -127,14 +136,12 @@ class Calls:
         if self.failure:
             raise self.failure
         self.asking = by
-        model = self._model(by, params) if params or by not in self.models else self.models[by]
+        model = self.model(by).variant(params) if params else self.model(by)
         try:
             body = Body(partial(model.wire.encode, tuple(messages), tools, self.episode_id))
         except AttributeError:
             raise TypeError("view.model takes a list of tausweep.Message") from None
-        request = body.digest
-        occurrence = self._asked[request] = self._asked.get(request, -1) + 1
-        key = self.generation, request, occurrence
+        key = self.next_key(body.digest)
         if self._known and (call := self._known.pop(key, None)):
             call.spent = False
         elif self._withheld and key in self._withheld:
@@ -154,6 +161,35 @@ class Calls:
         if "filtered" in call.reply.flags:
             raise ContentFiltered("the provider withheld the reply")
         return call.reply.message
+
+    def next_key(self, request: str) -> Key:
+        occurrence = self._asked[request] = self._asked.get(request, -1) + 1
+        return self.generation, request, occurrence
+
+    async def ask_for_tool(
+        self, by: Asker, messages: Sequence[Message], scope: str, check: Check | None, params: Json
+    ) -> Message:
+        """A request of the fetch that `scope` names."""
+        self.asking = by
+        model = self.model(by).variant(params) if params else self.model(by)
+        body = Body(partial(model.wire.encode, messages, (), ""))
+        key = self.next_key(scope + body.digest)
+        call = self._known.pop(key, None) or await self._draw(by, model, body, key, check)
+        self._answered.add(by)
+        self.seat.suspect.add(by)
+        return call.reply.message
+
+    def recalled_result(self, key: Key, scope: str) -> bytes | None:
+        """A fetch's journalled result. Finished or not, the requests that it made were of use."""
+        for (generation, request, _), call in self._known.items():
+            if generation == self.generation and request.startswith(scope):
+                call.spent = False
+        return self._results.pop(key, None)
+
+    def keep_result(self, key: Key, result: bytes) -> None:
+        entry = Call(_TOOL, _NO_REPLY, time.time(), cost=0.0)
+        self.lines.append(journal_line((self.episode_id, *key, *_journalled(entry)), result))
+        self.on_result(self.episode_id, self.lines[-1])
 
     async def _draw(
         self, by: Asker, model: Model, body: Body, key: Key, check: Check | None
@@ -195,7 +231,7 @@ class Calls:
     def _note(self, by: Asker, key: Key, kind: type[ProviderError]) -> None:
         if by == "agent":
             self._withheld[key] = kind
-        else:
+        elif by in _RETRIED:
             self.flags.add(_RETRIED[by])
 
     def _withheld_reply(self, error: ProviderError) -> Message:
@@ -215,12 +251,12 @@ class Calls:
             "a larger context, or lower its max_tokens."
         )
 
-    def _model(self, by: Asker, params: Mapping[str, Any]) -> Model:
+    def model(self, by: Asker) -> Model:
         if by not in self.models:
             raise UsageError(
                 f"view.model was called, but there is no model: give {ROLE_FLAGS[by]}."
             )
-        return self.models[by].variant(params)
+        return self.models[by]
 
 
 def _fault(reply: Reply, check: Check | None) -> str:

@@ -27,7 +27,7 @@ from tausweep.world.world import World
 
 _OPTIONS = (
     *("split", "tasks", "policy", "persona", "user", "user_model", "judge", "seed"),
-    *("max_steps", "max_errors", "endpoints", "rpm", "tpm", "timeout"),
+    *("retrieval", "max_steps", "max_errors", "endpoints", "rpm", "tpm", "timeout"),
 )
 
 
@@ -52,7 +52,9 @@ class Environment:
         self._providers = Providers(settings)
         self._planned, *others = make_plan(settings, self._providers, objects)
         if others:
-            raise UsageError("An Environment has one customer, policy and persona: make several.")
+            raise UsageError(
+                "An Environment has one customer, policy, persona and retrieval: make several."
+            )
         room_for_connections(None, hosts=1)
         self._sender = Sender(self._planned, self._providers.client)
         # Each rollout holds its environment, through `_billed`.
@@ -139,7 +141,9 @@ class Rollout:
     def fork(self) -> "Rollout":
         """An independent copy. It shares the messages so far, and copies only edited records."""
         calls = self._calls.fork()
-        episode = self._episode.fork(self._sender.askers(calls, self._trial))
+        episode = self._episode.fork(
+            self._sender.askers(calls, self._trial), self._sender.fetcher(calls, self._trial)
+        )
         twin = Rollout(episode, calls, self._sender, self._trial)
         twin._score = self._score
         return twin
@@ -151,7 +155,7 @@ class Rollout:
         episode, conversation = trial._episode, trial._episode.conversation
         try:
             if message is not None:
-                conversation.add(message)
+                await episode.add(message)
             while conversation.stop is None and conversation.side == "user":
                 await episode.take_turn()
             score = await episode.grade() if conversation.stop else None

@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from tausweep.episode.agents import FEW_SHOTS
-from tausweep.messages import Asker, Usage
+from tausweep.messages import RETRIEVAL, Asker, Usage
 from tausweep.models.prices import Price
 from tausweep.sweep.plan import Planned
 from tausweep.world.database import to_json
@@ -56,6 +56,9 @@ _SHAPES: dict[Asker, Shape] = {
     "agent": Shape(12.3, 1520, 62, 8200),
     "user": Shape(7.5, 400, 27, 2900),
     "judge": Shape(1, 2200, 150, 8200),  # its output is assumed
+    # Assumed: five searches of ten documents each.
+    "embedder": Shape(5, 20, 0, 20),
+    "reranker": Shape(50, 450, 100, 2000),
 }
 # Where the customer has tools: τ³-bench's 40 GPT-4.1 telecom conversations.
 _SHAPES_WITH_USER_TOOLS: dict[Asker, Shape] = _SHAPES | {
@@ -76,11 +79,15 @@ def shape_of(planned: Planned, by: Asker) -> Shape:
 def prompt_tokens(planned: Planned, by: Asker) -> float:
     """What every request of a party begins with: its system prompt and tools."""
     cast = planned.cast
+    if by in RETRIEVAL:
+        return 0
     if by == "judge":
         return len(cast.domain.prompt("judge.system")) / _PROMPT_BYTES_PER_TOKEN
-    system = cast.agent_system if by == "agent" else cast.customer_system(planned.tasks[0])
+    system = (
+        cast.told(planned.tasks[0])[0] if by == "agent" else cast.customer_system(planned.tasks[0])
+    )
     in_system = by == "agent" and cast.agent in ("act", "react")
-    tools = "" if in_system else to_json(cast.domain.schemas[by])
+    tools = "" if in_system else to_json(cast.domain.schemas["agent" if by == "agent" else "user"])
     tokens = (len(system.text) + len(tools)) / _PROMPT_BYTES_PER_TOKEN
     if by == "agent" and cast.examples:
         mean = sum(map(len, cast.examples)) / len(cast.examples)
@@ -98,7 +105,7 @@ def _guess(planned: Planned, by: Asker) -> Use:
     if by == "judge":
         judged = sum(bool(task.judged) and "judge" in task.basis for task in planned.tasks)
         requests *= judged / len(planned.tasks)
-    else:
+    elif by not in RETRIEVAL:
         strategy = planned.cast.agent if by == "agent" else planned.cast.customer
         output *= 2 if strategy in _THINKING else 1
         requests *= 2 if strategy in _CHECKING else 1

@@ -11,10 +11,12 @@ from tausweep.catalog.user_code import user_faults
 from tausweep.episode.cast import Cast
 from tausweep.episode.reward import score
 from tausweep.episode.script import replay, script
+from tausweep.messages import RETRIEVAL, Json
 from tausweep.store.record import Measured, Party, Prompts, Setup, StoredAction, StoredTask, Suite
 from tausweep.sweep import fingerprint
 from tausweep.world.domain import Domain
 from tausweep.world.prompts import DEFAULT_PROMPTS
+from tausweep.world.retrieval import Retrieval
 from tausweep.world.task import Action, Task
 
 
@@ -74,6 +76,17 @@ def _action(action: Action, **outcome: bool) -> StoredAction:
     )
 
 
+def _retrieval(retrieval: Retrieval, parties: Mapping[str, Party]) -> Json:
+    found: Json = {name: getattr(retrieval, name) for name in ("name", "options", "documents")}
+    unusual = dict(retrieval.options)
+    for role in (role for role in RETRIEVAL if role in parties):
+        found[role] = parties[role].model_dump(include={"model", "sent"})
+        if parties[role].model != retrieval.models[role]["model"]:
+            unusual[role] = parties[role].model
+    label = " ".join([retrieval.name, *(f"{key}={value}" for key, value in unusual.items())])
+    return found | {"label": label}
+
+
 def describe(
     selection: Selection,
     cast: Cast,
@@ -110,6 +123,7 @@ def describe(
         persona=persona,
         seed=seed,
         rules=fingerprint.recorded_rules(domain.rules),
+        retrieval=_retrieval(domain.retrieval, parties) if domain.retrieval else None,
         hashes={
             "policy": fingerprint.digest(cast.policy),
             "prompts": fingerprint.prompts_hash(prompts, cast.examples),

@@ -16,7 +16,12 @@ _PLAIN = (
     *("concurrency", "rpm", "tpm", "timeout", "budget", "deadline", "workers", "ray", "mirror"),
     *("out", "num_tasks"),
 )
-_LISTS = {"domain": "domains", "policy": "policies", "persona": "personas"}
+_LISTS = {
+    "domain": "domains",
+    "policy": "policies",
+    "persona": "personas",
+    "retrieval": "retrievals",
+}
 _OF_AGENTS = ("temperature", "max_tokens", "reasoning_effort", "examples")
 OPTIONS = (*_PLAIN, *_LISTS, *_OF_AGENTS, "model", "agent", "user_model", "user", "judge")
 

@@ -10,14 +10,20 @@ from pydantic import BaseModel
 
 from tausweep.episode.cast import AGENTS, BASELINES, CUSTOMERS, SCRIPTED, Cast
 from tausweep.errors import UsageError
-from tausweep.messages import Asker
+from tausweep.messages import RETRIEVAL, Asker
 from tausweep.models.endpoint import REQUEST_VERSION
 from tausweep.models.model import Model
 from tausweep.store.record import Party, Setup
-from tausweep.sweep import choices
+from tausweep.sweep import choices, retrieval
 from tausweep.sweep.evidence import Selection, describe
 from tausweep.sweep.providers import Providers
-from tausweep.sweep.settings import AgentSettings, CustomerSettings, ModelSettings, Settings
+from tausweep.sweep.settings import (
+    AgentSettings,
+    CustomerSettings,
+    ModelSettings,
+    RetrievalSettings,
+    Settings,
+)
 from tausweep.world.task import Task
 
 
@@ -44,7 +50,7 @@ class Planned:
             seed = rules.trial_seed(trial)
             self._seeded.pop(trial - 8, None)
             self._seeded[trial] = {
-                by: model if by == "judge" else model.variant({}, seed=seed)
+                by: model if by in ("judge", *RETRIEVAL) else model.variant({}, seed=seed)
                 for by, model in self.models.items()
             }
         return self._seeded[trial]
@@ -77,11 +83,12 @@ def make_plan(
     planner = _Planner(settings, providers, objects, versions)
     plan: dict[str, Planned] = {}
     labelled: dict[tuple[str, ...], Party] = {}
-    for selection, agent in product(selections, settings.agents):
+    variants = retrieval.variants(selections, settings.retrievals)
+    for (selection, entry), agent in product(variants, settings.agents):
         policies = [agent.policy] if agent.policy else settings.policies
         customers = settings.customers or [CustomerSettings()]
         for policy, customer, persona in product(policies, customers, settings.personas):
-            planned = planner.plan(selection, agent, policy, customer, persona)
+            planned = planner.plan(selection, entry, agent, policy, customer, persona)
             measured = planned.setup.measured
             name = (measured.domain, measured.split, measured.label)
             if labelled.setdefault(name, measured.agent) != measured.agent:
@@ -104,6 +111,7 @@ class _Planner:
     def plan(
         self,
         selection: Selection,
+        entry: RetrievalSettings,
         agent: AgentSettings,
         policy: str,
         customer: CustomerSettings,
@@ -128,6 +136,8 @@ class _Planner:
             raise UsageError("The customer has no model: give --user-model.")
         if model := self._judge(selection, baseline):
             models["judge"] = model
+        if not baseline:
+            models |= retrieval.prepare(domain, entry, self.providers)
 
         policy_name, policy_text = choices.policy(policy, domain)
         persona_name, persona_text = choices.persona("none" if user_name == SCRIPTED else persona)
@@ -152,6 +162,7 @@ class _Planner:
             "agent": party(agent_name, models.get("agent"), choices.code_hash(agent_player)),
             "user": party(user_name, models.get("user"), choices.code_hash(user_player)),
             **({"judge": party("judge", models["judge"])} if "judge" in models else {}),
+            **{str(by): party(by, models[by]) for by in RETRIEVAL if by in models},
         }
         setup, files = describe(
             selection,

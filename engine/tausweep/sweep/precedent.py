@@ -66,7 +66,7 @@ class Precedent:
 
 
 def party_of(measured: Measured, by: Asker) -> Party:
-    party = {"agent": measured.agent, "user": measured.user, "judge": measured.judge}[by]
+    party = {"agent": measured.agent, "user": measured.user, "judge": measured.judge}.get(by)
     return party or Party(strategy="none")
 
 

@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
-from tausweep.messages import Asker
 from tausweep.sweep import probe_checks as checks
 from tausweep.sweep.estimate import prompt_tokens
 from tausweep.sweep.plan import Planned
-from tausweep.sweep.probed import Failed, Probe, alone
+from tausweep.sweep.probed import Failed, Probe, Probed, alone
 from tausweep.sweep.sweep import Sweep
 
 _FIRST_REPLY_SECONDS = 120.0
 """Unless the sweep gives a timeout."""
-_ROLES = {"agent": "Agent", "user": "Customer", "judge": "Judge"}
+_ROLES: dict[Probed, str] = {"agent": "Agent", "user": "Customer", "judge": "Judge"}
 
 
 async def probe_sweep(sweep: Sweep) -> list[Probe]:
@@ -26,9 +25,11 @@ async def probe_sweep(sweep: Sweep) -> list[Probe]:
 
 def _probes(sweep: Sweep) -> Iterator[tuple[Probe, list[Planned]]]:
     """Each distinct model of each role, with a setup for each domain and format that it meets."""
-    found: dict[tuple[Asker, str, str], dict[tuple[str, bool], Planned]] = {}
+    found: dict[tuple[Probed, str, str], dict[tuple[str, bool], Planned]] = {}
     for planned in sweep.plan:
-        for by, model in planned.models.items():
+        for by in _ROLES:
+            if (model := planned.models.get(by)) is None:
+                continue
             cases = found.setdefault((by, model.name, repr((model.wire.api, model.wire.sent))), {})
             case = planned.cast.domain.name, checks.writes_text(planned, by)
             rivals = cases.get(case, planned), planned

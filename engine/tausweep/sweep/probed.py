@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from tausweep.errors import ContextOverflow, ProviderError, TransientError, Unreachable
-from tausweep.messages import Asker, Call, Json, Message, Reply
+from tausweep.messages import Call, Json, Message, Reply, Side
 from tausweep.models.bodies import Body
 from tausweep.models.client import Client
 from tausweep.models.endpoint import Endpoint
@@ -17,6 +17,10 @@ from tausweep.models.presets import PRESETS, preset_of, url_remedy
 _ATTEMPTS = 3
 
 Verdict = Literal["ok", "warning", "FAILED"]
+
+
+Probed = Side | Literal["judge"]
+"""The roles that are probed. The models that tools use are not."""
 
 
 class Finding(NamedTuple):
@@ -33,7 +37,7 @@ class Failed(Exception):  # not a ProviderError, which an episode would take for
 class Probe:
     """One model in one role, at one replica."""
 
-    by: Asker
+    by: Probed
     model: Model
     title: str
     first_timeout: float

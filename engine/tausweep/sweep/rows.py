@@ -7,7 +7,7 @@ from tausweep.episode.conversation import Conversation, Turn
 from tausweep.episode.diagnostics import diagnose
 from tausweep.episode.outcomes import DEPARTURES, UNMETERED, Flag
 from tausweep.episode.reward import Score
-from tausweep.messages import Call, ToolCall, Usage
+from tausweep.messages import RETRIEVAL, Call, ToolCall, Usage
 from tausweep.store.parts import Row
 from tausweep.store.record import Setup
 from tausweep.sweep.fingerprint import episode_id
@@ -37,9 +37,9 @@ def make_row(
             unpriced += 1
         else:
             priced += call.cost
-        if not call.spent:
+        if not (call.spent or call.by in RETRIEVAL):
             flags.update(call.reply.flags)
-        elif not restarted:
+        elif not (restarted or call.by in RETRIEVAL):
             flags.add(_RETRIED[call.by])
     flags.discard("filtered")  # it is the stop
     components: dict[str, tuple[str, bool, bool]] = {}
@@ -104,7 +104,8 @@ def call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[tuple[A
         tokens = _tokens(usage) if usage else _NO_USAGE
         rows.append(
             (
-                *(call.by, int(call.started * 1e6), call.queue_wait, call.retry_wait),
+                "retrieval" if call.by in RETRIEVAL else call.by,
+                *(int(call.started * 1e6), call.queue_wait, call.retry_wait),
                 *(call.latency, call.attempts, call.rate_limited, call.timeouts),
                 *(reply.model, reply.finish, *tokens, call.cost, call.spent, at, reply.reasoning),
                 message.content if at is None else None,

@@ -118,6 +118,7 @@ class Scheduler:
         job = lane.take()
         calls = open_calls(job, lane.started, self._replied)
         calls.seat.stalls = lane.stalls
+        calls.on_result = self._fetched
         recalled = self.ledger.began(job, calls.episode_id)
         self.running[asyncio.create_task(self._play(lane, job, calls, recalled))] = job.planned
         self.peak_in_flight = max(self.peak_in_flight, len(self.running))
@@ -143,6 +144,9 @@ class Scheduler:
         else:
             lane.ended(job, scored=True)
             self.ledger.scored(job, outcome)
+
+    def _fetched(self, episode_id: str, line: bytes) -> None:
+        self.ledger.replied(episode_id, line, "", 0.0)
 
     def _replied(self, episode_id: str, model: Model, call: Call, line: bytes) -> None:
         if call.latency > self.slowest_reply:

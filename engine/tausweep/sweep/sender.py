@@ -6,17 +6,20 @@ one of several, so they cannot live there.
 
 import asyncio
 import threading
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from tausweep.episode.loop import Fetch
 from tausweep.episode.views import Ask
 from tausweep.errors import EndpointError, UsageError
-from tausweep.messages import Asker, Message
+from tausweep.messages import Asker
 from tausweep.models.client import Client
 from tausweep.models.model import Model
 from tausweep.sweep.calls import Calls
+from tausweep.sweep.fetches import fetch
 from tausweep.sweep.plan import Planned
 
 _CLOSED = "This Environment is closed: make a new one."
@@ -37,7 +40,10 @@ class Sender:
             raise UsageError(_CLOSED)
 
     def askers(self, calls: Calls, trial: int) -> dict[Asker, Ask]:
-        return {by: partial(self._ask, calls, trial, by) for by in calls.askers()}
+        return {by: partial(self._ask, calls, trial, ask) for by, ask in calls.askers().items()}
+
+    def fetcher(self, calls: Calls, trial: int) -> Fetch:
+        return partial(self._ask, calls, trial, partial(fetch, calls))
 
     def stop(self) -> Future[None]:
         """Any thread may call this. The future is done once the connections are closed."""
@@ -49,7 +55,7 @@ class Sender:
             self._closed = True
         return self._ended
 
-    async def _ask(self, /, *arguments: Any, **params: Any) -> Message:
+    async def _ask(self, /, *arguments: Any, **params: Any) -> Any:
         with self._lock:
             self.check_is_open()
             if self._loop is None:
@@ -66,11 +72,17 @@ class Sender:
             raise
 
     async def _send(
-        self, calls: Calls, trial: int, by: Asker, /, *arguments: Any, **params: Any
-    ) -> Message:
+        self,
+        calls: Calls,
+        trial: int,
+        ask: Callable[..., Awaitable[Any]],
+        /,
+        *arguments: Any,
+        **params: Any,
+    ) -> Any:
         client, calls.models = self._client, self._planned.models_for(trial)
         try:
-            return await calls.ask(by, *arguments, **params)
+            return await ask(*arguments, **params)
         finally:
             stopped = any(model.stopped for model in calls.models.values())
             if client is self._client and (stopped or isinstance(calls.failure, EndpointError)):

@@ -195,6 +195,16 @@ class CustomerSettings(ModelSettings):
     """None is `llm`, except opposite a baseline, whose customer is scripted."""
 
 
+class RetrievalSettings(Table):
+    """Any other key is an option of the configuration, which the domain checks."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: Name
+    embedder: Annotated[ModelSettings, _named("model")] | None = None
+    reranker: Annotated[ModelSettings, _named("model")] | None = None
+
+
 class DomainSettings(Table):
     """What is not given here comes from the sweep."""
 
@@ -219,6 +229,11 @@ class Settings(Table):
     judge: Annotated[ModelSettings, _named("model")] | None = None
     policies: Names = ["published"]
     personas: Names = ["none"]
+    retrievals: Annotated[
+        list[Annotated[RetrievalSettings, _named("name")]],
+        BeforeValidator(_listed),
+        Field(min_length=1, validate_default=True),
+    ] = ["default"]  # type: ignore[list-item]
     trials: Annotated[Count, Field(le=MOST_TRIALS)] = 1
     split: Name | None = None
     task_ids: TaskIds | None = None

@@ -21,6 +21,7 @@ from tausweep.world.database import (
     overlay_hash,
 )
 from tausweep.world.prompts import DEFAULT_PROMPTS
+from tausweep.world.retrieval import Retrieval
 from tausweep.world.rules import Rules
 from tausweep.world.task import Task
 from tausweep.world.tool import Tool, refuse_async
@@ -85,6 +86,8 @@ class Domain:
     """Reads a parsed task file in the benchmark's own format, or gives None if it is not one."""
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """Where the data came from, for a run's evidence record."""
+    retrieval: Retrieval | None = None
+    """How the agent reaches the domain's documents, where that can be chosen."""
 
     _read_file: ClassVar[Callable[["Domain", TaskFile], Sequence[Task]]]
     """Set by `catalog.domains`, since this layer reads no files."""
@@ -113,6 +116,17 @@ class Domain:
         splits = self.tasks.values() if isinstance(self.tasks, Mapping) else ()
         for value in (*vars(self).values(), *self.helpers.values(), *splits):
             refuse_async(value)
+
+    @cached_property
+    def fetches(self) -> bool:
+        return any(tool.fetches for tool in (*self.tools, *self.user_tools))
+
+    def with_retrieval(self, name: str, /, **options: Any) -> "Domain":
+        """This domain under another of its retrieval configurations."""
+        if self.retrieval is None:
+            raise UsageError(f"The domain {self.name} has no retrieval configurations.")
+        chosen = choose("retrieval configuration", name, self.retrieval.names)
+        return self.retrieval.vary(self, chosen, options)
 
     @cached_property
     def base(self) -> Base:

@@ -40,9 +40,13 @@ class Tool:
     function unchecked. Otherwise the signature gives the schema, and is enforced."""
     hidden: bool = False
     """No model is offered it, but it runs when called by name."""
+    fetches: bool = False
+    """Its result needs I/O or is not repeatable. The function is async, and gets a `FetchContext`
+    in place of the database. The result is journalled, and a replay uses the stored one."""
 
     def __post_init__(self) -> None:
-        refuse_async(self.function)
+        if not self.fetches:
+            refuse_async(self.function)
 
     @cached_property
     def name(self) -> str:
@@ -63,6 +67,15 @@ class Tool:
 
     def run(self, db: Any, arguments: Mapping[str, Any]) -> Any:
         """Call the function with a model's arguments."""
+        if self.fetches:
+            raise ToolError(f"{self.name} runs only in a live episode.")
+        return self._call(db, arguments)
+
+    async def fetch(self, context: Any, arguments: Mapping[str, Any]) -> Any:
+        """The same, for a tool that fetches."""
+        return await self._call(context, arguments)
+
+    def _call(self, db: Any, arguments: Mapping[str, Any]) -> Any:
         if self.published:
             return self.function(db, **arguments)
         try:

@@ -2,8 +2,8 @@
 
 from tausweep import Domain
 from tausweep_domains.tau3.banking.assembly import banking
-from tausweep_domains.tau3.banking.source import read_text
+from tausweep_domains.tau3.banking.retrieval import with_retrieval
 
 
 def domain() -> Domain:
-    return banking(read_text("prompts/no_knowledge.md"))
+    return with_retrieval(banking(""))

@@ -11,6 +11,7 @@ from tausweep_domains.tau3.banking.source import CODE, DATA
 from tausweep_domains.tau3.schemas import marked, schemas_in
 from tausweep_domains.tau3.source import json_file
 
+_RERANKER = "src/tau2/knowledge/postprocessors/pointwise_llm_reranker.py"
 _PARAMETER = re.compile(r"^\s*(\w+) \((\w+)(, optional)?\): (.+)$", re.MULTILINE)
 
 _SEARCH_TOOLS = {
@@ -36,6 +37,9 @@ def build(upstream: Mapping[str, bytes]) -> dict[str, bytes]:
     agent, user = definition(code, "KnowledgeTools"), definition(code, "KnowledgeUserTools")
     ordinary = schemas_in(agent, code)
     search = {each["function"]["name"]: each for each in schemas_in(mixins, mixins)}
+    rating = ast.literal_eval(
+        assigned(ast.parse(upstream[_RERANKER]), "DEFAULT_POINTWISE_PROMPT")[0]
+    )
     derived = {
         "task_files.json.gz": folder("tasks"),
         "document_files.json.gz": folder("documents"),
@@ -45,6 +49,7 @@ def build(upstream: Mapping[str, bytes]) -> dict[str, bytes]:
         },
         "user_tools.json": schemas_in(user, code),
         "discoverable_tools.json": [*_discoverable(agent, "agent"), *_discoverable(user, "user")],
+        "requests.json": {"reranker": {"body": {"messages": [{"content": rating}]}}},
         "deposit_images.json": _literals(assigned(agent, "deposit_image_data")[0]),
     }
     return {

@@ -20,6 +20,10 @@ _WIRES: Mapping[Api, Callable[[Endpoint, Request], Wire]] = {
 def wire_for(endpoint: Endpoint, request: Request) -> Wire:
     """How one party speaks to one endpoint. Settings that cannot work raise `UsageError`."""
     check(request)
+    if request.embeds:
+        from tausweep.models.wires.embeddings import EmbeddingsWire  # it loads NumPy
+
+        return EmbeddingsWire(endpoint, request)
     request = without_ignored(endpoint, request)
     usual = "responses" if needs_responses(endpoint, request) else preset_of(endpoint).api
     return _WIRES[request.api or endpoint.api or usual](endpoint, request)

@@ -14,6 +14,7 @@ from typing import Any
 
 from ray import cloudpickle
 
+from tausweep.episode.cast import BASELINES
 from tausweep.errors import UsageError
 from tausweep.models.client import Client
 from tausweep.models.model import Model
@@ -57,6 +58,10 @@ def unpack(public: bytes, models: bytes, client: Client) -> list[Planned]:
     sys.path += [folder for folder in folders if folder not in sys.path]
     for planned, parties in zip(plan, pickle.loads(models), strict=True):
         planned.models = {by: Model(client, *party) for by, party in parties.items()}
+    # A worker may be on another machine than the one that was checked.
+    playing = (each.cast.domain.retrieval for each in plan if each.cast.agent not in BASELINES)
+    for check in {each.check for each in playing if each and each.check}:
+        check()
     return plan
 
 

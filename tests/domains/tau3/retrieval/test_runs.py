@@ -1,0 +1,130 @@
+"""Whole runs: what is stored, billed, resumed and replayed."""
+
+import json
+import subprocess
+import threading
+from collections import Counter
+
+import pytest
+
+import tausweep
+from tausweep_domains.tau3.banking.retrieval import sandbox
+from tests.scripted import turn_of
+from tests.support import TAUSWEEP, cli, mock_provider, program
+
+MODELS = {"model": "openai/agent", "user_model": "openai/user"}
+FLAGS = ["--domain", "tau3-banking", "--model", "openai/agent", "--user-model", "openai/user"]
+RANDOM = "echo $RANDOM$RANDOM$RANDOM"
+ALL_TOOLS = [
+    ("KB_search_dense", {"query": "fees"}),
+    ("shell", {"command": RANDOM}),
+    ("KB_search_bm25", {"query": "fees", "k": "3"}),
+    ("KB_search_dense", {"query": "limits"}),
+]
+WRITES = [("shell", {"command": f"{RANDOM} | tee kept"}), *[("shell", {"command": "cat kept"})] * 3]
+
+
+def results(row):
+    return [message["content"] for message in row["messages"] if message["role"] == "tool"]
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "held"),
+    [
+        ("alltools", ALL_TOOLS, lambda request: request.get("input") == ["limits"]),
+        ("terminal_use_write", WRITES, lambda request: turn_of(request) == 3),
+    ],
+)
+def test_a_killed_run_repeats_only_the_request_in_flight(server, tmp_path, name, script, held):
+    program("bwrap")
+    reached, killed, out = threading.Event(), threading.Event(), str(tmp_path / "run")
+
+    def hold(request):
+        if held(request) and not reached.is_set():
+            reached.set()
+            killed.wait(120)
+
+    server.script, server.intercept = script, hold
+    command = [*TAUSWEEP, "run", *FLAGS, "--task-ids", "task_001", "--retrieval", name]
+    with subprocess.Popen([*command, "--out", out], stderr=subprocess.DEVNULL) as process:
+        arrived = reached.wait(60)
+        process.kill()
+    killed.set()
+    assert arrived
+    (row,) = tausweep.run(out=out, resume=True).read().to_pylist()
+
+    sent = Counter(json.dumps(request) for _, request in server.requests)
+    assert [held(json.loads(request)) for request, times in sent.items() if times > 1] == [True]
+    assert row["requests"] == len(sent) and not any(call["spent"] for call in row["calls"])
+    by_retrieval = [call for call in row["calls"] if call["by"] == "retrieval"]
+    assert len(by_retrieval) == sum('"input"' in request[:9] for request in sent)
+    assert all(call["cost"] > 0 for call in by_retrieval)
+    if script is WRITES:
+        assert len(set(results(row))) == 1
+
+
+def test_configurations_are_a_dimension_and_replays_fetch_nothing(server, tmp_path, monkeypatch):
+    program("bwrap")
+    server.script = [*ALL_TOOLS, ("KB_search", {"query": "fees"})]
+    retrievals = ["alltools", "bm25_reranker", {"name": "bm25_reranker", "top_k": 2}]
+    run = tausweep.run(
+        domain="tau3-banking",
+        task_ids="task_001",
+        retrieval=retrievals,
+        out=str(tmp_path / "run"),
+        **MODELS,
+    )
+    labels = [setup.measured.retrieval["label"] for setup in run.record.setups]
+    assert labels == ["alltools", "bm25_reranker", "bm25_reranker top_k=2"]
+    assert all(label in cli("report", run.path).stdout for label in labels)
+
+    from tausweep.exchange import stored
+
+    server.requests.clear()
+    monkeypatch.setattr(sandbox, "run", None)
+    setups = {setup.id: setup for setup in run.record.setups}
+    for row in run.read().to_pylist():
+        domain = stored.domain_of(run, setups[row["setup"]])
+        conversation = stored.replayed(domain, domain.task("task_001"), row)
+        assert conversation.errors == sum(message["error"] for message in row["messages"]) > 0
+        assert not stored.changed_observations(conversation, row)
+    assert not server.requests
+
+
+def test_a_domain_without_documents_refuses_the_flag(tmp_path):
+    with pytest.raises(tausweep.UsageError, match="no retrieval configuration for hotel"):
+        tausweep.run(domain="hotel", agent="noop", retrieval="bm25", out=str(tmp_path / "run"))
+
+
+SEARCHER = """
+from tausweep import Message, ToolCall
+
+async def agent(view):
+    calls = [("KB_search", '{"query": "fees"}'), ("grep", '{"pattern": "fee"}')]
+    if view.memory.setdefault("calls", calls):
+        return Message.assistant(None, ToolCall(*view.memory["calls"].pop()))
+    return "Sorry, no."
+"""
+
+
+def test_the_mock_embeds_and_reranks_for_workers(tmp_path):
+    pytest.importorskip("ray")
+    (tmp_path / "searcher.py").write_text(SEARCHER)
+    (tmp_path / "sweep.toml").write_text(
+        'retrievals = [{name = "qwen_embeddings_reranker_grep", embedder = "mock/e", '
+        'reranker = "mock/r", reranker_min_score = 0}]'
+    )
+    with mock_provider("--domain", "tau3-banking") as mock:
+        done = cli(
+            *("run", "sweep.toml", "--domain", "tau3-banking", "--task-ids", "task_001,task_002"),
+            *("--agent", "searcher.py:agent", "--user-model", "mock/u", "--max-steps", 8),
+            *("--workers", 2, "--out", "run"),
+            env={"MOCK_BASE_URL": mock.url},
+            cwd=tmp_path,
+        )
+        assert done.returncode == 0, done.stderr
+        rows = tausweep.load_run(tmp_path / "run").read().to_pylist()
+        assert sum(row["requests"] for row in rows) == mock.stats()["served"]
+    assert [[text.count("   Score: ") for text in results(row)[:2]] for row in rows] == [
+        [10, 10]
+    ] * 2
