@@ -65,7 +65,9 @@ def test_a_react_action_that_could_not_be_parsed(tmp_path):
     assert confirm(run).differences == []
 
 
-def test_a_task_file_that_is_gone(tmp_path):
+def test_a_task_file_that_is_gone(tmp_path, monkeypatch):
+    # A stored run may name one of the domain's splits beside its file.
+    monkeypatch.setattr("tausweep.sweep.sweep.refuse_misplaced", lambda *_: None)
     file = tmp_path / "tasks.json"
     file.write_text(json.dumps([{"id": "0", "instruction": "Ask.", "outputs": ["no"]}]))
     run = played(tmp_path, ["No."], tasks=file, split="test")
