@@ -11,6 +11,7 @@ from tausweep.errors import (
     EndpointError,
     ProviderError,
     RateLimited,
+    RequestRefused,
     TransientError,
 )
 from tausweep.messages import ToolCall, Usage
@@ -251,7 +252,8 @@ def failed(code):
         ("chat", {"choices": []}, TransientError),
         ("responses", failed("server_error"), TransientError),
         ("responses", failed("rate_limit_exceeded"), RateLimited),
-        ("responses", failed("invalid_prompt"), ContentFiltered),
+        ("responses", failed("invalid_prompt"), RequestRefused),
+        ("responses", failed("content_policy_violation"), ContentFiltered),
         ("responses", {"status": "in_progress", "output": []}, TransientError),
         ("anthropic", {"type": "error", "error": {"type": "overloaded_error"}}, TransientError),
         ("anthropic", {"stop_reason": "schema_enforcement_failed", "content": []}, TransientError),
