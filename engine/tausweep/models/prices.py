@@ -107,7 +107,7 @@ def service_of(body: Json) -> Service:
     usage = body.get("usage")
     get = usage.get if type(usage) is dict else body.get
     said = body.get("service_tier") or get("service_tier"), get("speed"), get("inference_geo")
-    if said == _UNSTATED:
+    if not any(said):
         return _UNSTATED
     return Service(*(word.lower() if type(word) is str and word else None for word in said))
 
