@@ -9,17 +9,19 @@ from tausweep.cli.progress import progress_display
 from tausweep.store.reader import load_run
 from tausweep.sweep.api import play, tell
 from tausweep.sweep.launch import Launch
+from tausweep.sweep.streams import expendable_output
 from tausweep.sweep.sweep import Sweep
 
 INCOMPLETE, INTERRUPTED = 3, 130
 
 
+@expendable_output()
 def launch_and_report(sweep: Sweep) -> int:
     """Returns the exit status."""
     gc.freeze()  # the domains' data need never be searched for garbage
     with progress_display(quiet=sweep.attended) as (notify, show):
         launch = Launch(sweep, notify, show)
-        play(launch)
+        play(launch, launch.blocking.culprit)
     folder = shlex.quote(str(sweep.path))
     if launch.progress.scored:
         from tausweep.report.terminal import print_scores

@@ -114,7 +114,7 @@ class Journal:
         try:
             self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
         except OSError:
-            self._reserve.unlink(missing_ok=True)
+            _discard(self._reserve)
 
     def append(self, episode_id: str, line: bytes) -> None:
         """After a failure, `failure` is set, and the run must stop."""
@@ -128,7 +128,7 @@ class Journal:
 
     def fail(self, error: OSError) -> None:
         self.failure = self.failure or error
-        self._reserve.unlink(missing_ok=True)
+        _discard(self._reserve)
 
     def _rescue(self) -> None:
         with suppress(OSError):
@@ -176,7 +176,7 @@ class Journal:
         self._sealed.append(copy)
 
     def close(self) -> None:
-        self._reserve.unlink(missing_ok=True)
+        _discard(self._reserve)
         if self._unwritten:
             self._rescue()
         with suppress(OSError):
@@ -184,7 +184,7 @@ class Journal:
         for segment in (*self._sealed, self._current):
             _close(segment)
         if not self._current.episodes:
-            self._current.path.unlink(missing_ok=True)
+            _discard(self._current.path)
 
     def _open(self) -> _Segment:
         with self._numbering:
@@ -201,6 +201,12 @@ def _write(segment: _Segment, data: bytes, *, sync: bool = False) -> None:
         written += os.write(segment.descriptor, data[written:])
     if sync:
         os.fsync(segment.descriptor)
+
+
+def _discard(file: Path) -> None:
+    """A folder that has turned read-only keeps the file, which does no harm."""
+    with suppress(OSError):
+        file.unlink()
 
 
 def _close(segment: _Segment) -> None:

@@ -1,5 +1,6 @@
 """The one writer of a run folder."""
 
+import errno
 import json
 import time
 from collections.abc import Callable, Mapping
@@ -29,6 +30,12 @@ _MOST_PENDING_PARTS = 4
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def cannot_write(path: Path, error: OSError) -> str:
+    denied = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
+    remedy = "make it writable" if denied else "make room there"
+    return f"{path} cannot be written ({error.strerror}): {remedy}"
 
 
 def check_is_free(path: Path) -> None:
@@ -101,10 +108,7 @@ class RunWriter:
         )
 
     def unwritable(self, error: OSError) -> UsageError:
-        return UsageError(
-            f"{self.path} cannot be written ({error.strerror}): make room there, or choose "
-            "another folder."
-        )
+        return UsageError(f"{cannot_write(self.path, error)}, or choose another folder.")
 
     @property
     def failure(self) -> OSError | None:

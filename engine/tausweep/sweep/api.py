@@ -5,19 +5,23 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 from typing import Any, Protocol
 
 from tausweep.errors import UsageError
 from tausweep.store.reader import Run, load_run
 from tausweep.sweep.launch import Launch
+from tausweep.sweep.streams import expendable, expendable_output
 from tausweep.sweep.sweep import Sweep
 from tausweep.text import printable
 from tausweep.world.domain import Domain
 
 SweepFile = str | os.PathLike[str] | None
+Blocks = Callable[[FrameType | None], object]
+"""Whether a stack is in a user's code, which may be holding up the event loop."""
 
 
 def run(sweep: SweepFile = None, *, resume: bool = False, **options: Any) -> Run:
@@ -36,7 +40,7 @@ def run(sweep: SweepFile = None, *, resume: bool = False, **options: Any) -> Run
             "An event loop is running, as in a notebook: use `await tausweep.run_async(...)`."
         )
     launch = Launch(_prepared(sweep, resume, options), tell)
-    play(launch)
+    play(launch, launch.blocking.culprit)
     if launch.interruptions:
         raise KeyboardInterrupt
     return load_run(launch.sweep.path)
@@ -50,7 +54,7 @@ async def run_async(sweep: SweepFile = None, *, resume: bool = False, **options:
 
 
 def tell(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    print(printable(message), file=expendable(sys.stderr), flush=True)
 
 
 class Stoppable(Protocol):
@@ -62,11 +66,11 @@ class Stoppable(Protocol):
     def interrupt(self) -> None: ...
 
 
-def play(launch: Stoppable) -> None:
-    """Play a launch on a loop of its own, taking Ctrl-C and SIGTERM as requests to stop."""
+def play(launch: Stoppable, blocks: Blocks = lambda frame: None) -> None:
+    """Play a launch on a loop of its own, taking Ctrl-C, SIGTERM and SIGHUP as requests to stop."""
 
     async def main() -> None:
-        with _signals_to(launch):
+        with _signals_to(launch, blocks), expendable_output():
             await launch.play()
 
     if sys.platform == "win32":
@@ -78,18 +82,32 @@ def play(launch: Stoppable) -> None:
 
 
 @contextmanager
-def _signals_to(launch: Stoppable) -> Iterator[None]:
+def _signals_to(launch: Stoppable, blocks: Blocks) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    loop = asyncio.get_running_loop()
+    loop, main, asked = asyncio.get_running_loop(), asyncio.current_task(), False
+    stops = [signal.SIGINT, signal.SIGTERM]
+    hang_up = getattr(signal, "SIGHUP", None)
+    if hang_up and signal.getsignal(hang_up) == signal.SIG_DFL:  # under nohup, it is ignored
+        stops.append(hang_up)
 
-    def handle(*_: object) -> None:
+    def handle(number: int, frame: FrameType | None) -> None:
+        nonlocal asked
+        # A closing terminal may send two, and neither says that paid replies are to be dropped.
+        if number == hang_up and (asked or launch.only_waiting):
+            return
         if launch.only_waiting:
             raise KeyboardInterrupt
         loop.call_soon_threadsafe(launch.interrupt)
+        again, asked = asked, True
+        if again and blocks(frame):
+            # The loop would hear of it only after every ready episode had blocked in its turn.
+            for task in asyncio.all_tasks(loop) - {main}:
+                task.cancel()
+            raise asyncio.CancelledError
 
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    before = {number: signal.signal(number, handle) for number in stops}
     try:
         yield
     finally:

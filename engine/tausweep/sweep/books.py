@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tausweep.episode.outcomes import UNMETERED, Flag
 from tausweep.store.parts import Row
 from tausweep.store.schema import CALL, EPISODES, MESSAGE
-from tausweep.store.writer import RunWriter
+from tausweep.store.writer import RunWriter, cannot_write
 from tausweep.sweep.attempt import Unscored, job_id
 from tausweep.sweep.plan import Job, Planned
 from tausweep.sweep.progress import Allowance
@@ -84,7 +84,7 @@ class Books:
 
     def check_limits(self) -> None:
         if failure := self.writer.failure:
-            self.halt(f"{self.writer.path} cannot be written ({failure.strerror}): make room.")
+            self.halt(f"{cannot_write(self.writer.path, failure)}.")
         elif reason := self.allowance.forbids_requests(self.on_their_way()):
             self.halt(reason)
 

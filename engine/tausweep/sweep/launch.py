@@ -7,6 +7,7 @@ from functools import partial
 
 from tausweep.store import record
 from tausweep.store.writer import RunWriter, check_is_free, now
+from tausweep.sweep.blocking import Blocking
 from tausweep.sweep.books import Books
 from tausweep.sweep.estimate import guess
 from tausweep.sweep.local import local_players
@@ -33,6 +34,7 @@ class Launch:
         self.progress = Progress(sweep.episodes)
         self.interruptions = 0
         self.only_waiting = False
+        self.blocking = Blocking(sweep.plan)
         self._books: Books | None = None
         self._entry = record.Launch(
             version=__version__, started=now(), concurrency=sweep.settings.concurrency
@@ -74,7 +76,8 @@ class Launch:
                 mirror.catch_up()
             self._begin(books, players)
             try:
-                await self._supervise(books, players)
+                with self.blocking.watching():
+                    await self._supervise(books, players)
             finally:
                 await players.close()
                 self._end(books, players)
@@ -139,6 +142,9 @@ class Launch:
 
     def _keep_house(self, books: Books, players: Players) -> None:
         books.writer.tick()
+        self.blocking.beat()
+        if self.blocking.warning:
+            books.tell(self.blocking.warning)
         self.on_progress(self.progress)
         if books.record_changed:
             books.record_changed = False
