@@ -15,6 +15,7 @@ from tausweep.analysis.columns import PARTIES, askers, each_part, numbers, read_
 from tausweep.analysis.estimates import Floats
 from tausweep.analysis.groups import Group, commonest
 from tausweep.analysis.status import failed_attempts
+from tausweep.messages import RETRIEVAL
 from tausweep.store.record import Measured
 
 _MEASURES = ("started", "queue_wait", "retry_wait", "latency", "cost")
@@ -70,6 +71,8 @@ def owners(groups: Sequence[Group]) -> NDArray[np.int64]:
 
 
 def model_of(measured: Measured, by: str) -> str:
+    if by == "retrieval" and (used := measured.retrieval):
+        return " + ".join(used[role]["model"] for role in RETRIEVAL if role in used) or by
     party = {"agent": measured.agent, "user": measured.user, "judge": measured.judge}.get(by)
     return (party and party.model) or by
 

@@ -24,7 +24,7 @@ def details(summary: Summary) -> Iterator[Block]:
     yield Note(
         f"{measured.agent.model or 'No model'}, {measured.agent.strategy}; customer "
         f"{under['customer']}; edition {measured.edition}, split {measured.split}, policy "
-        f"{measured.policy}"
+        f"{measured.policy}" + (f", retrieval {under['retrieval']}" if measured.retrieval else "")
     )
     yield Note(f"{size(scores)}; cost {cost(scores)}")
     if not scores.episodes:

@@ -107,6 +107,8 @@ def _users_code_by_value() -> Iterator[None]:
 
 
 _INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+# An environment may be layered on another, whose packages a .pth file adds.
+_INSTALLED += tuple(folder for folder in sys.path if folder.endswith("site-packages"))
 
 
 def _is_users(module: object) -> bool:
