@@ -22,14 +22,17 @@ def carry_over(run: Run, stored: Sequence[Setup], plan: Sequence[Planned]) -> No
         if not found:
             raise _refusal(old, "it is left out")
         changes, twin = min(found, key=lambda pair: len(pair[0]))
-        if changes:
+        if not all(each.field.startswith("code.domain.") for each in changes):
             raise _refusal(old, listed(changes))
         if twin.setup.task_ids != old.task_ids:
             raise _refusal(old, "its task_ids differ")
         if twin.setup.trials < old.trials:
             raise _refusal(old, f"trials was {old.trials}, and may only grow")
         if task := _changed_goal(run.suite(old), twin):
-            raise _refusal(old, f"its tools now lead task {task} to another goal")
+            goal = f"its tools now lead task {task} to another goal"
+            raise _refusal(old, f"{goal}; {listed(changes)}" if changes else goal)
+        if changes:
+            raise _refusal(old, listed(changes))
         unmatched.remove(twin)
         # A run of an earlier release records its source files from here on.
         grown = {"trials": twin.setup.trials, "code": twin.setup.code}
