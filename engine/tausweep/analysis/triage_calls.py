@@ -122,8 +122,16 @@ def _compare(wanted: Any, given: Any, path: str, exact: bool) -> Iterator[Mismat
         if exact or not _reordered(wanted, given):
             for at, (left, right) in enumerate(zip(wanted, given, strict=True)):
                 yield from _compare(left, right, f"{path}[{at}]", exact)
+    elif wanted != given and (inner := _held(wanted)) and (other := _held(given)):
+        # A tool that calls another takes that one's arguments as JSON text.
+        found = list(_compare(inner, other, path, exact=False))
+        yield from found or [Mismatch(path, wanted, given)] * exact
     elif wanted != given or (exact and type(wanted) is not type(given)):
         yield Mismatch(path, wanted, given)
+
+
+def _held(value: Any) -> Json:
+    return _object(value) if isinstance(value, str) and value.startswith("{") else {}
 
 
 def _reordered(wanted: list[Any], given: list[Any]) -> bool:

@@ -11,6 +11,7 @@ from tausweep.world.database import overlay_hash
 from tausweep.world.diff import Difference, differences
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task
+from tausweep.world.world import World
 
 _MOST_WRITES_MOVED = 12
 
@@ -20,7 +21,13 @@ def order_findings(domain: Domain, task: Task) -> Iterator[Finding]:
         return
     results = domain.goal(task).results
     writes = [action for action, result in zip(task.actions, results, strict=True) if result.write]
-    errors = sum(result.error for result in results if result.write)
+    errors = sum(result.failed for result in results if result.write)
+    start = domain.new_world(task)
+    start.syncs = domain.rules.sync_goal
+    # A call that writes nothing may still unlock a tool for those that do.
+    for action, result in zip(task.actions, results, strict=True):
+        if not result.write:
+            start.call(action.name, action.arguments, action.by)
     for position, action in enumerate(writes):
         for path, arguments in _reordered(dict(action.arguments)):
             calls = [
@@ -28,31 +35,28 @@ def order_findings(domain: Domain, task: Task) -> Iterator[Finding]:
                 replace(action, arguments=arguments),
                 *writes[position + 1 :],
             ]
-            diff = _missed_by(domain, task, calls, errors)
+            diff = _missed_by(start, task, calls, errors)
             if diff and not any(each.kind == "order" and _is_route(each) for each in diff):
                 message = f"another order of {path.lstrip('.')} in {action.name} misses the goal"
                 yield Finding(Kind.LIST_ORDER, task.id, message)
     for order in _other_orders(len(writes)):
-        if diff := _missed_by(domain, task, [writes[at] for at in order], errors):
+        if diff := _missed_by(start, task, [writes[at] for at in order], errors):
             place = " ".join(filter(None, (diff[0].table, diff[0].key, diff[0].path)))
             message = f"the same writes in another order miss the goal, at {place}"
             yield Finding(Kind.CALL_ORDER, task.id, message)
             break
 
 
-def _missed_by(
-    domain: Domain, task: Task, calls: Sequence[Action], errors: int
-) -> list[Difference]:
+def _missed_by(start: World, task: Task, calls: Sequence[Action], errors: int) -> list[Difference]:
     """How these calls miss the goal. If more of them fail, an agent would notice and correct it."""
-    goal, world = domain.goal(task), domain.new_world(task)
-    world.syncs = goal.world.syncs
+    goal, world = start.domain.goal(task), start.fork()
     try:
-        failed = sum(world.call(call.name, call.arguments, call.by).error for call in calls)
+        failed = sum(world.call(call.name, call.arguments, call.by).failed for call in calls)
     except Exception:
         return []  # a crash is one more failure
     if failed > errors or overlay_hash(world.db) == goal.hash:
         return []
-    return differences(goal.world.db, world.db, domain.canonical)
+    return differences(goal.world.db, world.db, start.domain.canonical)
 
 
 def _reordered(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:

@@ -117,7 +117,7 @@ def _step(world: World, action: Action, *, is_setup: bool) -> Step:
             return Step(action.name, overlay_hash(world.db))
         result = world.call(action.name, action.arguments, action.by)
         digest = overlay_hash(world.db) ^ xxh3_64_intdigest(ascii(result.text).encode())
-        return Step(action.name, digest, result.text if result.error else None, result.write)
+        return Step(action.name, digest, result.text if result.failed else None, result.write)
     except Exception as error:
         return Step(action.name, 0, describe_crash(error), crashed=True)
 

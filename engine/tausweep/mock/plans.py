@@ -91,9 +91,9 @@ def _lookups(plan: Plan) -> list[Action]:
         return []
     facts, found = Facts(domain, task), []
     for tool in domain.tools:
-        if tool.writes or is_transfer(domain, tool.name) or not (step := facts.fill(tool)):
+        if tool.writes or tool.hidden or is_transfer(domain, tool.name):
             continue
-        if result := facts.attempt(step, writes=False):
+        if (step := facts.fill(tool)) and (result := facts.attempt(step, writes=False)):
             facts.learn(result)
             found.append(step)
     return found[:_MOST_LOOKUPS]

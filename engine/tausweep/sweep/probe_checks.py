@@ -42,7 +42,7 @@ def turns(probe: Probe, planned: Planned) -> list[tuple[str, Callable[[], Awaita
         return [("verdict", partial(_verdict, probe, planned))]
     exchange = _Exchange(probe, planned, probe.by)
     first = ("text action" if exchange.textual else "tool call", exchange.call)
-    if not planned.cast.domain.schemas[probe.by]:
+    if not exchange.offered:
         first = ("first turn", exchange.speak)
     return [first, ("second turn", exchange.speak)]
 
@@ -60,6 +60,7 @@ class _Exchange:
         asks: dict[Asker, Ask] = {"agent": probe.ask, "user": probe.ask}
         self.episode = Episode(cast, planned.tasks[0], asks, "probe")
         self.conversation = self.episode.conversation
+        self.offered = [each["function"]["name"] for each in self.episode.views[side].tools]
         self.conversation.rules = replace(cast.domain.rules, max_steps=100, max_errors=None)
 
     async def call(self) -> Outcome:
@@ -115,7 +116,7 @@ class _Exchange:
 
     def _request(self) -> str:
         """Asks for a call that changes nothing, with a task's own arguments if there are some."""
-        tools = self.conversation.domain.toolboxes[self.side]
+        tools = {name: self.conversation.domain.toolboxes[self.side][name] for name in self.offered}
         reads = [name for name, tool in tools.items() if not (tool.writes or tool.ends)]
         known = {a.name: dict(a.arguments) for task in self.planned.tasks for a in task.actions}
         # Spelled out, since a policy may forbid the model to make up values.

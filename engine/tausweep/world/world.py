@@ -22,6 +22,11 @@ class Result(NamedTuple):
     aborts: bool = False
     """The tool ended the episode with a reward of 0; `text` says why, and no model sees it."""
 
+    @property
+    def failed(self) -> bool:
+        """An error, or a refusal that a benchmark words as one but does not count."""
+        return self.error or self.text.startswith("Error: ")
+
 
 class World:
     """Made by `Domain.new_world`. Starting one copies nothing."""
