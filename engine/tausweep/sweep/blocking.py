@@ -8,6 +8,7 @@ import traceback
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from types import FrameType
 
 from tausweep.sweep.plan import Planned
@@ -24,7 +25,9 @@ class Blocking:
         """Whose code each source file holds."""
         for planned in plan:
             for role, own in (("agent", planned.cast.agent), ("customer", planned.cast.customer)):
-                function = inspect.unwrap(getattr(own, "func", own))
+                if isinstance(own, str):
+                    continue
+                function = inspect.unwrap(own.func if isinstance(own, partial) else own)
                 body = function if inspect.isroutine(function) else type(function).__call__
                 if code := getattr(body, "__code__", None):
                     known = self._owners.setdefault(code.co_filename, role)
