@@ -34,7 +34,9 @@ def check(
 
     notes = []
     worked = {step.name for trace in traces for step in trace if step.failure is None}
-    if untried := [n for box in domain.toolboxes.values() for n in box if n not in worked]:
+    # A hidden tool is reached through another, under whose name its calls are traced.
+    offered = [each.name for each in (*domain.tools, *domain.user_tools) if not each.hidden]
+    if untried := [name for name in offered if name not in worked]:
         notes.append(
             f"No call to these tools succeeded, so they are untested: {', '.join(untried)}."
         )
