@@ -11,10 +11,11 @@ from tausweep import Domain, Results, ResultsFormat, Task, UsageError, load_doma
 from tausweep_domains.published.common import Json
 from tausweep_domains.published.litellm_names import from_litellm
 from tausweep_domains.published.results import Cost, Count, Number, Part, agents_fault, checked
-from tausweep_domains.tau3.results_writer import AGENTS, PARAMETERS, USERS, write
+from tausweep_domains.tau3.results_writer import AGENTS, BANKING, PARAMETERS, USERS, write
 from tausweep_domains.tau3.tasks import SIDES, read_task
 
-_DOMAINS = ("airline", "retail", "telecom", "telecom-workflow")
+_DOMAINS = ("airline", "retail", "telecom", "telecom-workflow", BANKING)
+_RETRIEVAL_OPTIONS = ("top_k", "grep_top_k", "case_sensitive", "reranker_min_score")
 _SENT = (
     *PARAMETERS, "frequency_penalty", "presence_penalty", "repetition_penalty", "min_p", "stop",
     "logit_bias", "response_format", "tool_choice", "verbosity", "chat_template_kwargs",
@@ -58,6 +59,8 @@ class _Info(Part):
     agent_info: _Party
     user_info: _Party
     environment_info: _Environment
+    retrieval_config: str | None = None
+    retrieval_config_kwargs: Json | None = None
 
 
 class _Call(Part):
@@ -76,6 +79,7 @@ class _Message(Part):
     requestor: Literal["assistant", "user"] = "assistant"
     content: str | None = None
     tool_calls: list[_Call] | None = None
+    error: bool | None = None
     cost: Cost = None
     usage: _Usage | None = None
     generation_time_seconds: Number | None = None
@@ -125,18 +129,34 @@ def read(parsed: Any, file_name: str, named: Domain | None) -> Results | None:
         raise UsageError(f"it is of another domain, {name!r}. tausweep has {', '.join(_DOMAINS)}.")
     if "solo" in info.agent_info.implementation:
         raise UsageError("its agent worked with no customer, a mode that tausweep does not have.")
+    domain = _domain(info)
+    by_task = domain.retrieval and domain.retrieval.policy_for
     return Results(
-        domain=load_domain(f"tau3-{name.removesuffix('-workflow')}"),
+        domain=domain,
         trials=info.num_trials,
-        policy=info.environment_info.policy,
+        policy=None if by_task else info.environment_info.policy,
         agent=_party(info.agent_info, AGENTS),
         user=_party(info.user_info, USERS),
         rules={"max_steps": info.max_steps, "max_errors": info.max_errors, "seed": info.seed},
-        tasks=[_task(each.id, raw) for each, raw in zip(file.tasks, parsed["tasks"], strict=True)],
+        tasks=[
+            _task(each.id, raw, name == BANKING)
+            for each, raw in zip(file.tasks, parsed["tasks"], strict=True)
+        ],
         episodes=[
             _episode(checked(_Simulation, simulation, f"simulation {at}"))
             for at, simulation in enumerate(file.simulations, 1)
         ],
+    )
+
+
+def _domain(info: _Info) -> Domain:
+    name = info.environment_info.domain_name
+    if name != BANKING:
+        return load_domain(f"tau3-{name.removesuffix('-workflow')}")
+    given = info.retrieval_config_kwargs or {}
+    options = {key: given[key] for key in _RETRIEVAL_OPTIONS if given.get(key) is not None}
+    return load_domain("tau3-banking").with_retrieval(
+        info.retrieval_config or "alltools", **options
     )
 
 
@@ -167,9 +187,9 @@ def _without_keys(value: Any, depth: int = 0) -> Any:
     return "[redacted]" if isinstance(value, str) and _SECRET.search(value) else value
 
 
-def _task(task_id: str, embedded: Json) -> Task:
+def _task(task_id: str, embedded: Json, per_task: bool) -> Task:
     try:
-        return read_task(embedded)
+        return read_task(embedded, per_task=per_task)
     except UsageError:
         return Task(task_id, "")  # today's task is what is scored, so this one only "has changed"
 
@@ -205,6 +225,7 @@ def _message(message: _Message) -> Json:
         "role": message.role,
         "by": SIDES[message.requestor if message.role == "tool" else message.role],
         "content": message.content,
+        "error": bool(message.error),
         "tool_calls": [
             {"id": call.id or "", "name": call.name, "arguments": json.dumps(call.arguments)}
             for call in message.tool_calls or ()

@@ -15,6 +15,7 @@ from tausweep_domains.tau3.edition import read_text
 from tausweep_domains.tau3.source import SOURCE
 from tausweep_domains.tau3.tasks import COMPONENTS, SIDES
 
+BANKING = "banking_knowledge"
 AGENTS, USERS = {"tool-calling": "llm_agent"}, {"llm": "user_simulator"}
 PARAMETERS = (
     *("temperature", "top_p", "top_k", "max_tokens", "max_completion_tokens", "max_output_tokens"),
@@ -40,11 +41,22 @@ def write(results: Results) -> Iterator[str]:
     yield json.dumps(head, indent=2).removesuffix("\n}") + ',\n  "simulations": '
     simulations = (
         _simulation(domain, tasks[each["task_id"]], published[each["task_id"]], each)
-        | {"seed": seed_of(each["trial"]), "mode": "half_duplex", "policy": results.policy}
+        | {
+            "seed": seed_of(each["trial"]),
+            "mode": "half_duplex",
+            "policy": _policy(results, tasks[each["task_id"]]),
+        }
         for each in results.episodes
     )
     yield from json_list(simulations, depth=1)
     yield "\n}\n"
+
+
+def _policy(results: Results, task: Task) -> str | None:
+    retrieval = results.domain.retrieval
+    if retrieval and retrieval.policy_for and results.policy:
+        return retrieval.policy_for(results.policy, task)
+    return results.policy
 
 
 def _info(results: Results) -> Json:
@@ -57,6 +69,11 @@ def _info(results: Results) -> Json:
 
     workflow = results.policy == results.domain.policies.get("workflow")
     guidelines = read_text("user_simulator/simulation_guidelines.md")
+    name = results.domain.name.removeprefix("tau3-") + "-workflow" * workflow
+    searched: Json = {}
+    if retrieval := results.domain.retrieval:
+        searched["retrieval_config"] = retrieval.name
+        searched["retrieval_config_kwargs"] = retrieval.options or None
     return {
         "git_commit": f"tausweep {__version__}, with the data of {SOURCE.commit}",
         "num_trials": results.trials,
@@ -64,10 +81,11 @@ def _info(results: Results) -> Json:
         "user_info": party(results.user, USERS) | {"global_simulation_guidelines": guidelines},
         "agent_info": party(results.agent, AGENTS | _TEXT_AGENTS),
         "environment_info": {
-            "domain_name": results.domain.name.removeprefix("tau3-") + "-workflow" * workflow,
+            "domain_name": BANKING if name == "banking" else name,
             "policy": results.policy,
             "tool_defs": None,
         },
+        **searched,
     }
 
 

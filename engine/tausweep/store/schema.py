@@ -29,7 +29,7 @@ TOKEN_LOGPROB = pa.struct([*_TOKEN, ("top_logprobs", pa.list_(pa.struct(_TOKEN))
 
 CALL = pa.struct(
     [
-        ("by", _TEXT),  # agent, user or judge
+        ("by", _TEXT),  # agent, user, judge or retrieval
         ("started", _TIME),
         ("queue_wait", _FLOAT),
         ("retry_wait", _FLOAT),

@@ -148,8 +148,8 @@ def test_the_files_limits_and_policy_are_recorded_and_its_keys_are_not(tmp_path)
 
 def test_a_domain_that_we_lack_is_named(tmp_path):
     file = results("retail", "5")
-    file["info"]["environment_info"]["domain_name"] = "banking_knowledge"
-    with pytest.raises(UsageError, match="another domain, 'banking_knowledge'"):
+    file["info"]["environment_info"]["domain_name"] = "mock"
+    with pytest.raises(UsageError, match="another domain, 'mock'"):
         imported(tmp_path, file)
 
 

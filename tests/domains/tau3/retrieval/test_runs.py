@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 import tausweep
+from tausweep.exchange import stored
 from tausweep_domains.tau3.banking.retrieval import sandbox
 from tests.scripted import turn_of
 from tests.support import TAUSWEEP, cli, mock_provider, program
@@ -76,9 +77,8 @@ def test_configurations_are_a_dimension_and_replays_fetch_nothing(server, tmp_pa
     )
     labels = [setup.measured.retrieval["label"] for setup in run.record.setups]
     assert labels == ["alltools", "bm25_reranker", "bm25_reranker top_k=2"]
-    assert all(label in cli("report", run.path).stdout for label in labels)
-
-    from tausweep.exchange import stored
+    report = " ".join(cli("report", run.path).stdout.split())
+    assert all(f"retrieval {label}" in report for label in labels)
 
     server.requests.clear()
     monkeypatch.setattr(sandbox, "run", None)
@@ -89,6 +89,24 @@ def test_configurations_are_a_dimension_and_replays_fetch_nothing(server, tmp_pa
         assert conversation.errors == sum(message["error"] for message in row["messages"]) > 0
         assert not stored.changed_observations(conversation, row)
     assert not server.requests
+
+
+def test_an_export_imports_with_its_configuration_and_results(server, tmp_path):
+    server.script = [("KB_search", {"query": "fees"}), ("KB_search", {"query": 5})]
+    chosen = {"retrieval": {"name": "bm25_reranker", "top_k": 4}, "out": str(tmp_path / "run")}
+    run = tausweep.run(domain="tau3-banking", task_ids="task_001", **chosen, **MODELS)
+    tausweep.export_run(run.path, tmp_path / "results.json")
+    server.requests.clear()
+    done = cli("import", tmp_path / "results.json", "--out", tmp_path / "imported")
+    assert done.returncode == 0, done.stderr
+    imported = tausweep.load_run(tmp_path / "imported")
+    assert imported.record.setups[0].measured.retrieval["label"] == "bm25_reranker top_k=4"
+    shown = [
+        [(message["content"], message["error"]) for message in row["messages"]]
+        for each in (run, imported)
+        for row in each.read().to_pylist()
+    ]
+    assert shown[0] == shown[1] and not server.requests
 
 
 def test_a_domain_without_documents_refuses_the_flag(tmp_path):

@@ -120,3 +120,7 @@ def test_with_no_sandbox_a_run_is_refused_before_any_request(server, tmp_path, m
     assert not server.requests and not (tmp_path / "run").exists()
     monkeypatch.delenv("OPENAI_API_KEY")
     assert tausweep.run(**run, agent="reference").read(["reward"])["reward"].to_pylist() == [1]
+
+
+async def test_half_a_surrogate_pair_is_a_failed_command(rollout):
+    assert "Command failed: " in await sh(rollout, "echo \ud800")
