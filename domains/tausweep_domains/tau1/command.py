@@ -3,25 +3,18 @@
 import argparse
 import io
 import json
-import os
 import shlex
 import sys
 from collections import Counter
-from contextlib import suppress
 from datetime import datetime, timedelta
 from math import comb
 from pathlib import Path
 from typing import Any
 
 import tausweep
-from tausweep_domains.published.litellm_names import preset
+from tausweep_domains.published.litellm_names import endpoint, load_env, preset
 
 INCOMPLETE, INTERRUPTED = 3, 130
-_PROVIDERS = (
-    *("openai", "anthropic", "azure", "gemini", "openrouter", "deepseek", "together_ai", "groq"),
-    *("mistral", "hosted_vllm", "vllm", "ollama", "ollama_chat", "sglang", "llamacpp", "mock"),
-)
-_OTHER_KEYS = {"together_ai": ("TOGETHERAI_API_KEY",)}
 
 
 def main(argv: list[str]) -> int:
@@ -81,10 +74,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _options(args: argparse.Namespace) -> tuple[dict[str, Any], int]:
     """The keywords of `tausweep.run`, and where the range of tasks ends."""
-    from dotenv import load_dotenv
-
-    with suppress(OSError, ValueError):  # `tausweep.run` says what is wrong with it
-        load_dotenv(".env", encoding="utf-8-sig")
+    load_env()
     human = args.user_strategy == "human"
     if not (human or args.user_model_provider):
         raise tausweep.UsageError("The customer has no provider: give --user-model-provider.")
@@ -111,29 +101,13 @@ def _options(args: argparse.Namespace) -> tuple[dict[str, Any], int]:
         "user": args.user_strategy,
         "seed": abs(args.seed),
         "concurrency": args.max_concurrency,
-        "endpoints": {preset(each): table for each in providers if (table := _endpoint(each))},
+        "endpoints": {preset(each): table for each in providers if (table := endpoint(each))},
     }
     return options, last
 
 
 def _model(provider: str, name: str) -> str:
     return f"{preset(provider)}/{name.removeprefix(f'{provider}/')}"
-
-
-def _endpoint(provider: str) -> dict[str, str]:
-    """The address and key that LiteLLM's own variables give this provider."""
-    prefix = provider.upper().removesuffix("_CHAT")
-    keys = (f"{prefix}_API_KEY", *_OTHER_KEYS.get(provider, ()))
-    url = os.environ.get(f"{prefix}_API_BASE", "").strip()
-    if provider == "openai":
-        return {}  # its preset reads the same variables, in the same order
-    if not url and provider not in _PROVIDERS:
-        raise tausweep.UsageError(
-            f"The provider {provider!r} is not one of {', '.join(_PROVIDERS)}: if it has an "
-            f"OpenAI-compatible API, set {prefix}_API_BASE and {prefix}_API_KEY."
-        )
-    key = next((name for name in keys if os.environ.get(name, "").strip()), None)
-    return {name: value for name, value in (("base_url", url), ("key_env", key)) if value}
 
 
 def _results_path(args: argparse.Namespace) -> Path:
