@@ -111,7 +111,7 @@ def test_no_judge_leaves_the_statements_out(run):
 
 
 def test_a_judge_that_fails_leaves_the_rest_for_next_time(server, run):
-    script = in_order([REFUTES] * 3 + [lambda _: '{"results": []}'] * 3 + [lambda _: (403, {})])
+    script = in_order([REFUTES] * 3 + [lambda _: '{"results": []}'] * 3 + [lambda _: (402, {})])
     server.models["stern"] = lambda request: script(request)(request)
     arguments = ("rescore", run.path, "--judge", "lab/stern", "--concurrency", 1, "--json")
     done = cli(*arguments)
