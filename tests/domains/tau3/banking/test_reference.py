@@ -6,6 +6,7 @@ from hashlib import sha256
 import pytest
 
 from tausweep import UsageError
+from tausweep.catalog.check import check
 from tausweep.episode.cast import Cast
 from tausweep.episode.reward import needs_judge, score
 from tausweep.episode.script import replay
@@ -15,7 +16,7 @@ from tests.support import reference_json
 
 @pytest.fixture
 def domain():
-    return load("banking")
+    return load("banking").with_retrieval("no_knowledge")
 
 
 def own_task(domain, agent_data=None, **fields):
@@ -76,7 +77,7 @@ def test_each_customer_gets_the_published_prompt_and_tools(domain):
 
 def test_no_discoverable_tool_is_offered(domain):
     ordinary = reference_json("tau3/banking/tools.json")["no_knowledge"]
-    assert list(domain.schemas["agent"])[-14:] == ordinary
+    assert list(domain.schemas["agent"]) == ordinary
 
 
 def test_a_fork_keeps_its_own_unlocked_tools(domain):
@@ -107,3 +108,9 @@ def test_a_fork_keeps_its_own_unlocked_tools(domain):
 def test_a_faulty_task_is_refused_when_it_is_read(domain, fields, fault):
     with pytest.raises(UsageError, match=fault):
         own_task(domain, **fields)
+
+
+def test_check_sees_refusals_and_blames_no_order_on_an_unlock(domain):
+    tasks = [domain.task(f"task_{number:03}") for number in (15, 50, 78, 83)]
+    found = {(each.task_id, each.kind.name) for each in check(domain, tasks).findings}
+    assert found == {("task_078", "CALL_ORDER"), ("task_083", "ACTION_FAILS")}
