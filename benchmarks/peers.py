@@ -21,7 +21,7 @@ class Peer(NamedTuple):
     """Its tasks are not the recorded ones, so the provider deals recordings in turn."""
 
 
-def _program(variable: str, name: str) -> str | None:
+def program(variable: str, name: str) -> str | None:
     return os.environ.get(variable) or shutil.which(name)
 
 
@@ -31,11 +31,11 @@ def installed() -> list[Peer]:
     if checkout := os.environ.get("TAU_BENCH"):
         script = [os.environ.get("TAU_BENCH_PYTHON", "python3"), Path(checkout, "run.py").resolve()]
         found.append(Peer("τ-bench", lambda _, n: [*script, *_tau_bench(n)], (2, 22)))
-    if tau2 := _program("TAU2", "tau2"):
+    if tau2 := program("TAU2", "tau2"):
         found.append(Peer("τ²-bench", lambda _, n: [tau2, *_tau2(n)], (2, 22), True))
-    if evalscope := _program("EVALSCOPE", "evalscope"):
+    if evalscope := program("EVALSCOPE", "evalscope"):
         found.append(Peer("EvalScope", lambda url, n: [evalscope, *_evalscope(url, n)], (2, 22)))
-    if inspect := _program("INSPECT", "inspect"):
+    if inspect := program("INSPECT", "inspect"):
         found.append(Peer("Inspect", lambda _, n: [inspect, *_inspect(n)], (1, 3), True))
     return found
 
