@@ -13,7 +13,7 @@ from tausweep_domains.published.litellm_names import to_litellm
 from tausweep_domains.published.results import AGENT_FAULTS, json_list, our_error
 from tausweep_domains.tau3.edition import read_text
 from tausweep_domains.tau3.source import SOURCE
-from tausweep_domains.tau3.tasks import COMPONENTS, SIDES
+from tausweep_domains.tau3.tasks import COMPONENTS, MERGE_DATA, OFFER_TOOLS, SIDES
 
 BANKING = "banking_knowledge"
 AGENTS, USERS = {"tool-calling": "llm_agent"}, {"llm": "user_simulator"}
@@ -23,6 +23,7 @@ PARAMETERS = (
 )
 # This format holds their parsed calls, so that an import must not take them for text again.
 _TEXT_AGENTS = {"act": "act_agent", "react": "react_agent"}
+_OWN_FIELDS = (MERGE_DATA, OFFER_TOOLS)
 _REQUESTORS = {side: name for name, side in SIDES.items()}
 _BASES = {component: name for name, component in COMPONENTS.items()}
 # Upstream drops `infrastructure_error` and fails the rest, so its pass^k comes out as ours.
@@ -101,7 +102,13 @@ def _published(task: Task) -> Json:
     def helper(side: str, name: str, arguments: object) -> Json:
         return {"env_type": side, "func_name": name, "arguments": arguments}
 
-    setup = [helper(_REQUESTORS[each.by], each.name, each.arguments) for each in task.setup]
+    fields = {each.name: each.arguments for each in task.setup if each.name in _OWN_FIELDS}
+    steps = (each for each in task.setup if each.name not in _OWN_FIELDS)
+    state: Json = {}
+    if setup := [helper(_REQUESTORS[each.by], each.name, each.arguments) for each in steps]:
+        state["initialization_actions"] = setup
+    if MERGE_DATA in fields:
+        state["initialization_data"] = {"agent_data": fields[MERGE_DATA]["data"]}
     assertions = [
         helper(_side_of(each.name), each.name, each.arguments) | {"assert_value": each.expected}
         for each in task.assertions
@@ -109,7 +116,8 @@ def _published(task: Task) -> Json:
     return {
         "id": task.id,
         "user_scenario": {"instructions": task.instruction},
-        "initial_state": {"initialization_actions": setup} if setup else None,
+        "initial_state": state or None,
+        **({"user_tools": fields[OFFER_TOOLS]["names"]} if OFFER_TOOLS in fields else {}),
         "evaluation_criteria": {
             "actions": [action(at, each) for at, each in enumerate(task.actions)],
             "env_assertions": assertions,

@@ -6,4 +6,4 @@ from tausweep_domains.tau3.banking.retrieval import with_retrieval
 
 
 def domain() -> Domain:
-    return with_retrieval(banking(""))
+    return with_retrieval(banking())

@@ -1,11 +1,9 @@
-"""The domain, put together around a retrieval configuration's policy and tools."""
+"""The domain, before a retrieval configuration gives it a policy and tools for searching."""
 
 import json
-from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
-from tausweep import Domain, Task, Tool
+from tausweep import Domain, Task
 from tausweep_domains.published.common import Json
 from tausweep_domains.tau3 import edition
 from tausweep_domains.tau3.banking import initial_state
@@ -21,16 +19,15 @@ _EMPTY_TABLES = (
 )
 
 
-def banking(policy: str, search_tools: Sequence[Tool] = (), **more: Any) -> Domain:
-    """`search_tools` are offered first. `more` are further fields of `Domain`."""
+def banking() -> Domain:
     judge, tools = edition.judge_prompts(), binding.tools()
     without_tools = edition.system_prompts(with_user_tools=False)["user.system"]
     provenance = EDITION.provenance
     provenance["checksums"] |= CHECKSUMS
     domain: Domain = Domain(
         name="tau3-banking",
-        policy=policy,
-        tools=[*search_tools, *tools["agent"]],
+        policy="",
+        tools=tools["agent"],
         user_tools=tools["user"],
         helpers=initial_state.helpers([tool.name for tool in tools["user"]]),
         offers=initial_state.offered,
@@ -44,7 +41,6 @@ def banking(policy: str, search_tools: Sequence[Tool] = (), **more: Any) -> Doma
         | judge,
         read_tasks=lambda parsed: read_tasks(domain, parsed),
         provenance=provenance | {"judge_prompts": "published" if judge else "default"},
-        **more,
     )
     return domain
 

@@ -1,6 +1,7 @@
 """Banking against what the published benchmark was recorded doing."""
 
 import json
+from dataclasses import replace
 from hashlib import sha256
 
 import pytest
@@ -10,6 +11,7 @@ from tausweep.catalog.check import check
 from tausweep.episode.cast import Cast
 from tausweep.episode.reward import needs_judge, score
 from tausweep.episode.script import replay
+from tausweep_domains.tau3.results_writer import _published
 from tests.domains.tau3.test_reference import breakdown, in_order, line, load, play
 from tests.support import reference_json
 
@@ -114,3 +116,10 @@ def test_check_sees_refusals_and_blames_no_order_on_an_unlock(domain):
     tasks = [domain.task(f"task_{number:03}") for number in (15, 50, 78, 83)]
     found = {(each.task_id, each.kind.name) for each in check(domain, tasks).findings}
     assert found == {("task_078", "CALL_ORDER"), ("task_083", "ACTION_FAILS")}
+
+
+def test_a_task_in_our_own_format_is_exported_with_its_data_and_tools(domain):
+    tasks = [replace(task, source=None) for task in domain.split()]
+    again = domain.read_tasks([_published(task) for task in tasks])
+    assert [task.setup for task in again] == [task.setup for task in tasks]
+    assert all(not (t.source["initial_state"] or {}).get("initialization_actions") for t in again)

@@ -16,6 +16,7 @@ TODAY = "11/14/2025"
 LIVE = ("OPEN", "ACTIVE")
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "eq": operator.eq,
     "ne": operator.ne,
     "gt": operator.gt,
     "gte": operator.ge,
@@ -116,7 +117,7 @@ def _query(db: Database, table: str, field: str, conditions: Json) -> list[tuple
 def _holds(record: Json, condition: str, value: Any) -> bool:
     field, test = condition.rsplit("__", 1) if "__" in condition else (condition, "eq")
     try:
-        return bool(_OPERATORS.get(test, operator.eq)(record.get(field), value))
+        return bool(_OPERATORS.get(test, _OPERATORS["eq"])(record.get(field), value))
     except (TypeError, ValueError):
         return False
 
