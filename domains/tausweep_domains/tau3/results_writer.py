@@ -60,17 +60,25 @@ def _policy(results: Results, task: Task) -> str | None:
     return results.policy
 
 
+def upstream_name(results: Results) -> str:
+    workflow = results.policy == results.domain.policies.get("workflow")
+    name = results.domain.name.removeprefix("tau3-") + "-workflow" * workflow
+    return BANKING if name == "banking" else name
+
+
+def llm_args(party: Json) -> Json:
+    return {name: value for name, value in party["sent"].items() if name in PARAMETERS}
+
+
 def _info(results: Results) -> Json:
     def party(played: Json, names: dict[str, str]) -> Json:
         return {
             "implementation": names.get(played["strategy"], played["strategy"]),
             "llm": played["model"] and to_litellm(played["model"]),
-            "llm_args": {name: v for name, v in played["sent"].items() if name in PARAMETERS},
+            "llm_args": llm_args(played),
         }
 
-    workflow = results.policy == results.domain.policies.get("workflow")
     guidelines = read_text("user_simulator/simulation_guidelines.md")
-    name = results.domain.name.removeprefix("tau3-") + "-workflow" * workflow
     searched: Json = {}
     if retrieval := results.domain.retrieval:
         searched["retrieval_config"] = retrieval.name
@@ -82,7 +90,7 @@ def _info(results: Results) -> Json:
         "user_info": party(results.user, USERS) | {"global_simulation_guidelines": guidelines},
         "agent_info": party(results.agent, AGENTS | _TEXT_AGENTS),
         "environment_info": {
-            "domain_name": BANKING if name == "banking" else name,
+            "domain_name": upstream_name(results),
             "policy": results.policy,
             "tool_defs": None,
         },
@@ -156,8 +164,8 @@ def _simulation(domain: Domain, task: Task, published: Json, episode: Json) -> J
     note = f"Simulation terminated prematurely. Termination reason: {reason}"
     return simulation | {
         "termination_reason": reason,
-        "agent_cost": _cost(calls, "agent"),
-        "user_cost": _cost(calls, "user"),
+        "agent_cost": side_cost(calls, "agent"),
+        "user_cost": side_cost(calls, "user"),
         "reward_info": {"reward": episode["reward"]}
         | (_checks(domain, task, published, episode) if finished else {"info": {"note": note}}),
         "messages": list(_messages(messages, calls, started)),
@@ -175,7 +183,7 @@ def _local(time: datetime | None) -> str:
     return local.isoformat(timespec="microseconds")
 
 
-def _cost(calls: Sequence[Json], side: str) -> float | None:
+def side_cost(calls: Sequence[Json], side: str) -> float | None:
     costs = [call["cost"] for call in calls if call["by"] == side]
     return None if None in costs or not costs else sum(costs)
 
