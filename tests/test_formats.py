@@ -9,13 +9,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import tausweep
-from tausweep.analysis.columns import read_numbers
-from tausweep.exchange.stored import task_from
+from tausweep.analysis.tables.columns import read_numbers
+from tausweep.plan.fingerprint import recorded_rules, setup_id, task_hash
+from tausweep.plan.sweep import Sweep
+from tausweep.replay.stored import task_from
 from tausweep.store import reader, schema
 from tausweep.store.journal import Entry, Journal
 from tausweep.store.record import FORMAT, Measured, Party, StoredAction, StoredTask
-from tausweep.sweep.fingerprint import recorded_rules, setup_id, task_hash
-from tausweep.sweep.sweep import Sweep
 from tests.support import ROOT, cli, mock_provider, reference
 
 

@@ -8,10 +8,10 @@ import typer
 
 import tausweep
 from tausweep.cli.app import build
+from tausweep.config.overrides import OPTIONS
+from tausweep.config.settings import Settings
+from tausweep.env.environment import Rollout
 from tausweep.store.schema import EPISODES
-from tausweep.sweep.environment import Rollout
-from tausweep.sweep.overrides import OPTIONS
-from tausweep.sweep.settings import Settings
 from tausweep.world.database import Table
 from tausweep.world.world import Result
 

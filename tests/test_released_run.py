@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import tausweep
 from tausweep.cli.app import build
-from tausweep.models import presets
+from tausweep.models.providers import presets
 from tests.engine.models.wire_kit import output_text
 from tests.scripted import STOP, completion, scripted, turn_of
 from tests.support import ROOT

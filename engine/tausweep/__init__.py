@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 from tausweep.version import __version__
 
 if TYPE_CHECKING:
+    from tausweep.api import run, run_async
     from tausweep.catalog.data import DataSource
     from tausweep.catalog.domains import load_domain
+    from tausweep.env.environment import Environment
     from tausweep.episode.views import AgentView, CustomerView
     from tausweep.errors import AbortEpisode, TausweepError, ToolError, UsageError
-    from tausweep.exchange.formats import Results, ResultsFormat
-    from tausweep.exchange.runs import export_run
+    from tausweep.formats.export import export_run
+    from tausweep.formats.registry import Results, ResultsFormat
     from tausweep.messages import Message, ToolCall
+    from tausweep.runner.job.fetches import FetchContext
     from tausweep.store.reader import Run, load_run
-    from tausweep.sweep.api import run, run_async
-    from tausweep.sweep.environment import Environment
-    from tausweep.sweep.fetches import FetchContext
     from tausweep.world.database import Database
     from tausweep.world.domain import Domain
     from tausweep.world.retrieval import Retrieval
@@ -31,13 +31,13 @@ _HOMES = {
     "catalog.domains": ("Domain", "load_domain"),
     "episode.views": ("AgentView", "CustomerView"),
     "errors": ("AbortEpisode", "TausweepError", "ToolError", "UsageError"),
-    "exchange.formats": ("Results", "ResultsFormat"),
-    "exchange.runs": ("export_run",),
+    "formats.registry": ("Results", "ResultsFormat"),
+    "formats.export": ("export_run",),
     "messages": ("Message", "ToolCall"),
     "store.reader": ("Run", "load_run"),
-    "sweep.api": ("run", "run_async"),
-    "sweep.environment": ("Environment",),
-    "sweep.fetches": ("FetchContext",),
+    "api": ("run", "run_async"),
+    "env.environment": ("Environment",),
+    "runner.job.fetches": ("FetchContext",),
     "world.database": ("Database",),
     "world.retrieval": ("Retrieval",),
     "world.rules": ("Rules",),

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import tausweep
-from tausweep_domains.published.litellm_names import endpoint, load_env, preset
+from tausweep_domains.common.litellm_names import endpoint, load_env, preset
 
 INCOMPLETE, INTERRUPTED = 3, 130
 

@@ -4,7 +4,7 @@ The paper (arXiv 2406.12045) and the repository's leaderboard (its README at the
 separate runs with different customers, so they are never mixed.
 """
 
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 
 _TEST_TASKS = {"retail": 115, "airline": 50}
 _CALLING = "tool-calling"

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from tausweep import Domain, Results, ResultsFormat, UsageError, load_domain
-from tausweep_domains.published.common import Json
-from tausweep_domains.published.litellm_names import from_litellm
-from tausweep_domains.published.results import Cost, Count, Number, Part, agents_fault, checked
+from tausweep_domains.common.litellm_names import from_litellm
+from tausweep_domains.common.results import Cost, Count, Number, Part, agents_fault, checked
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau1.results_writer import write
 from tausweep_domains.tau1.source import SPLITS
 from tausweep_domains.tau1.tasks import read_task

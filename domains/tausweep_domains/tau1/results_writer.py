@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import cache
 
 from tausweep import Results, Task, UsageError
-from tausweep_domains.published.common import Json
-from tausweep_domains.published.results import AGENT_FAULTS, json_list, our_error
+from tausweep_domains.common.results import AGENT_FAULTS, json_list, our_error
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau1.upstream_hash import upstream_hash
 
 

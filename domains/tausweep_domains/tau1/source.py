@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tausweep import DataSource
-from tausweep_domains.tau1.python_files import read_schema, read_task_list, read_tool_order
+from tausweep_domains.common.python_files import read_schema, read_task_list, read_tool_order
 from tausweep_domains.tau1.templates import read_prompts
 
 TABLES = {

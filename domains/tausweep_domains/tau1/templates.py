@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tausweep_domains.tau1.python_files import assigned, definition, passed, returned, within
+from tausweep_domains.common.python_files import assigned, definition, passed, returned, within
 
 Prompts = dict[str, Any]
 

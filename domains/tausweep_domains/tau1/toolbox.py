@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tausweep import Database, Tool, tool
-from tausweep_domains.published.calculate import evaluate
-from tausweep_domains.published.common import Json, bad_call, look_up
+from tausweep_domains.common.calculate import evaluate
+from tausweep_domains.common.tools import Json, bad_call, look_up
 
 
 @tool

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from tausweep import Domain, Task, Tool, UsageError
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3 import wording
 from tausweep_domains.tau3.rules import RULES
 from tausweep_domains.tau3.source import SOURCE

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from tausweep import Domain, Results, ResultsFormat, Task, UsageError, load_domain
-from tausweep_domains.published.common import Json
-from tausweep_domains.published.litellm_names import from_litellm
-from tausweep_domains.published.results import Cost, Count, Number, Part, agents_fault, checked
+from tausweep_domains.common.litellm_names import from_litellm
+from tausweep_domains.common.results import Cost, Count, Number, Part, agents_fault, checked
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.results_writer import AGENTS, BANKING, PARAMETERS, USERS, write
 from tausweep_domains.tau3.tasks import SIDES, read_task
 

@@ -8,9 +8,9 @@ from functools import cache
 from uuid import NAMESPACE_OID, uuid5
 
 from tausweep import Action, Domain, Results, Task, __version__
-from tausweep_domains.published.common import Json
-from tausweep_domains.published.litellm_names import to_litellm
-from tausweep_domains.published.results import AGENT_FAULTS, json_list, our_error
+from tausweep_domains.common.litellm_names import to_litellm
+from tausweep_domains.common.results import AGENT_FAULTS, json_list, our_error
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.edition import read_text
 from tausweep_domains.tau3.source import SOURCE
 from tausweep_domains.tau3.tasks import COMPONENTS, MERGE_DATA, OFFER_TOOLS, SIDES

@@ -7,8 +7,8 @@ import ast
 import re
 from typing import Any
 
-from tausweep_domains.published.common import Json
-from tausweep_domains.tau1.python_files import within
+from tausweep_domains.common.python_files import within
+from tausweep_domains.common.tools import Json
 
 _SCALARS = {"str": "string", "int": "integer", "float": "number", "bool": "boolean"}
 _SECTION = re.compile(r"^(Args|Returns|Raises):$", re.MULTILINE)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from tausweep import Action, Assertion, Domain, Task, UsageError
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.task_format import Criteria, InitialState, PublishedTask, Scenario
 
 SIDES: dict[str, Literal["agent", "user"]] = {"assistant": "agent", "user": "user"}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tausweep import UsageError
-from tausweep_domains.tau1.python_files import assigned, definition, passed
+from tausweep_domains.common.python_files import assigned, definition, passed
 from tausweep_domains.tau1.templates import template
 from tausweep_domains.tau3 import wording
 from tausweep_domains.tau3.rules import RULES

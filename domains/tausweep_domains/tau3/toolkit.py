@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from tausweep import Database, Tool, ToolError
-from tausweep_domains.published.common import Json, bad_call
+from tausweep_domains.common.tools import Json, bad_call
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

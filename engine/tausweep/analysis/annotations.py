@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tausweep.analysis.groups import commonest
+from tausweep.analysis.tables.groups import commonest
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.store.reader import Run

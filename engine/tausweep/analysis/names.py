@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from tausweep.analysis.groups import Group
+from tausweep.analysis.tables.groups import Group
 from tausweep.store.reader import Run
 from tausweep.store.record import Measured, Party
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from tausweep.analysis.groups import Group
+from tausweep.analysis.tables.groups import Group
 from tausweep.errors import UsageError
 
 _SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{8})$")

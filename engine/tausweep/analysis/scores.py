@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from tausweep.analysis.estimates import Floats, curve, pass_hat, per_task
-from tausweep.analysis.groups import Group
+from tausweep.analysis.pass_k import Floats, curve, pass_hat, per_task
+from tausweep.analysis.tables.groups import Group
 
 T = TypeVar("T")
 Interval = tuple[float, float]

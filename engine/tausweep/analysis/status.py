@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tausweep.analysis.groups import Group
+from tausweep.analysis.tables.groups import Group
 from tausweep.messages import Json
 from tausweep.store.reader import Run
 

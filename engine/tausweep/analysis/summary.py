@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tausweep.analysis import annotations
-from tausweep.analysis.calls import timeouts
-from tausweep.analysis.estimates import pass_hat
-from tausweep.analysis.groups import Group
+from tausweep.analysis.pass_k import pass_hat
 from tausweep.analysis.published import Published, published
 from tausweep.analysis.scores import Scores, by_k, score
+from tausweep.analysis.tables.calls import timeouts
+from tausweep.analysis.tables.groups import Group
 
 _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 

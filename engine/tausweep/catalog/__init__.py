@@ -1,1 +1,1 @@
-"""Finding, loading and checking domains, their data and task files."""
+"""The catalog finds domains, their data and users' code."""

@@ -86,7 +86,7 @@ def _build(found: Any, where: str) -> Domain:
 
 def _read_task_file(domain: Domain, file: TaskFile) -> Sequence[Task]:
     """A relative path is tried beside the source file first, so a domain runs from anywhere."""
-    from tausweep.catalog.task_files import read_tasks
+    from tausweep.tasks.read import read_tasks
 
     beside = Path(file.named_in).parent / file.path
     return read_tasks(beside if beside.is_file() else Path(file.path), domain)

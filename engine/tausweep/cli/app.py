@@ -15,11 +15,11 @@ from tausweep.errors import UsageError
 from tausweep.text import printable
 from tausweep.version import __version__
 
-_COMMANDS = (
-    *("demo", "run", "resume", "mock"),
-    *("report", "compare", "profile", "view", "triage", "rescore"),
-    *("new", "check", "tasks", "import_", "export", "data"),
-)
+_COMMANDS = {
+    "sweeps": ("demo", "run", "resume", "mock"),
+    "results": ("report", "compare", "profile", "view", "triage", "rescore", "import_", "export"),
+    "domains": ("new", "check", "tasks", "data"),
+}
 
 
 class _Command(TyperCommand):
@@ -38,7 +38,7 @@ class _Command(TyperCommand):
             if not name.startswith("--"):
                 continue
             if name not in options:
-                from tausweep.sweep.complaints import hint
+                from tausweep.config.validation import hint
 
                 raise UsageError(f"No such option {name}: {hint(name, options)}.")
             if (option := options[name]).is_flag:
@@ -81,8 +81,8 @@ def build() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_root)
-    for name in _COMMANDS:
-        module = import_module(f"tausweep.cli.{name}")
+    for folder, name in ((each, name) for each, names in _COMMANDS.items() for name in names):
+        module = import_module(f"tausweep.cli.{folder}.{name}")
         if hasattr(module, "commands"):
             app.add_typer(module.commands, name=name)
         else:

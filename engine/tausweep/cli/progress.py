@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from tausweep.sweep.api import tell
-from tausweep.sweep.progress import Progress
+from tausweep.api import tell
+from tausweep.runner.progress import Progress
 from tausweep.text import printable
 
 Display = tuple[Callable[[str], None], Callable[[Progress], None]]

@@ -4,12 +4,12 @@ import copy
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
-from tausweep.episode.cast import Cast
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.judge import judge
 from tausweep.episode.metering import Meter
 from tausweep.episode.outcomes import Flag, Stop
 from tausweep.episode.reward import Score, needs_judge, score
+from tausweep.episode.strategies.registry import Cast
 from tausweep.episode.views import AgentView, Ask, CustomerView, View
 from tausweep.errors import (
     AgentFailure,

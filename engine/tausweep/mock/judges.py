@@ -6,7 +6,7 @@ import re
 
 from xxhash import xxh3_64_intdigest
 
-from tausweep.episode.script import DECLINE
+from tausweep.episode.strategies.scripted import DECLINE
 from tausweep.mock.library import Case
 from tausweep.mock.request import malformed
 

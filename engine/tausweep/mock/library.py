@@ -9,9 +9,9 @@ from pathlib import Path
 
 from tausweep.catalog import data
 from tausweep.catalog.domains import GROUP, domain_names, load_domain
-from tausweep.catalog.task_files import read_tasks
 from tausweep.errors import UsageError
 from tausweep.mock.request import Label, Refusal, needs_label
+from tausweep.tasks.read import read_tasks
 from tausweep.text import choose, printable
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.reward import score
 from tausweep.messages import Message
-from tausweep.mock import wording
+from tausweep.mock import utterances as wording
 from tausweep.mock.facts import Facts, is_transfer
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task

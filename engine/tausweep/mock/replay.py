@@ -13,8 +13,8 @@ from tausweep.catalog.data import editions, load_source
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.mock.library import Case, Library, not_known
-from tausweep.mock.players import say
 from tausweep.mock.request import Answer, Chat, Label, Refusal
+from tausweep.mock.simulation import say
 from tausweep.text import json_bytes
 
 MAX_FILE_BYTES = 256 << 20

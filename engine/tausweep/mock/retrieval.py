@@ -8,8 +8,8 @@ from struct import pack
 
 import orjson
 
-from tausweep.mock.players import say
 from tausweep.mock.request import Answer, Chat, malformed
+from tausweep.mock.simulation import say
 
 _SIZE, _BYTES_PER_TOKEN = 256, 4
 RATING_SIGN = b'"relevance_score"'

@@ -9,10 +9,10 @@ from yarl import URL
 
 from tausweep.errors import EndpointError, Halted
 from tausweep.messages import Json
-from tausweep.models.endpoint import Endpoint
-from tausweep.models.limiter import Limiter
-from tausweep.models.outage import Outage
-from tausweep.models.presets import secrets
+from tausweep.models.limits.circuit_breaker import Outage
+from tausweep.models.limits.limiter import Limiter
+from tausweep.models.providers.endpoint import Endpoint
+from tausweep.models.providers.presets import secrets
 from tausweep.models.transport import open_session
 
 _SHORTEST_SECRET = 6

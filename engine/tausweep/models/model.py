@@ -22,14 +22,14 @@ from tausweep.errors import (
 from tausweep.messages import Asker, Call, Json, Message, Reply
 from tausweep.models.bodies import Body, parse_body
 from tausweep.models.client import Client
-from tausweep.models.endpoint import Endpoint, Request
-from tausweep.models.faults import classify
-from tausweep.models.headers import advertised_limits
-from tausweep.models.limiter import Reserved
-from tausweep.models.outage import Outage, Stalls
-from tausweep.models.presets import secrets
+from tausweep.models.limits.circuit_breaker import Outage, Stalls
+from tausweep.models.limits.limiter import Reserved
+from tausweep.models.limits.refusals import Refusals, gist, with_role
 from tausweep.models.prices import Price, Service, price_for, service_of
-from tausweep.models.refusals import Refusals, gist, with_role
+from tausweep.models.providers.classify import classify
+from tausweep.models.providers.endpoint import Endpoint, Request
+from tausweep.models.providers.headers import advertised_limits
+from tausweep.models.providers.presets import secrets
 from tausweep.models.transport import Route
 from tausweep.models.wires import wire_for
 

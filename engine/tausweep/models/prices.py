@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 from tausweep.errors import UsageError
 from tausweep.messages import Json, Usage
-from tausweep.models.endpoint import Endpoint, Request
-from tausweep.models.presets import preset_of
+from tausweep.models.providers.endpoint import Endpoint, Request
+from tausweep.models.providers.presets import preset_of
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice

@@ -17,8 +17,8 @@ from tausweep.errors import (
     TransientError,
     Unreachable,
 )
-from tausweep.models.endpoint import Endpoint
 from tausweep.models.network import proxy_for, tls_context
+from tausweep.models.providers.endpoint import Endpoint
 from tausweep.version import __version__
 
 MAX_REPLY_BYTES = 8 << 20

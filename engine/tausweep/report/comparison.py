@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tausweep.analysis.comparison import Compared, Comparison, Side, TaskChange
-from tausweep.analysis.difference import Verdict
-from tausweep.analysis.evidence import Change, spelled
+from tausweep.analysis.compare.comparison import Compared, Comparison, Side, TaskChange
+from tausweep.analysis.compare.manifest_diff import Change, spelled
+from tausweep.analysis.compare.significance import Verdict
 from tausweep.report.blocks import (
     Block,
     Heading,

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 
 from tausweep.analysis.annotations import explanations
-from tausweep.analysis.episodes import Cell, read_episodes
-from tausweep.analysis.groups import Group
 from tausweep.analysis.names import agent_names
 from tausweep.analysis.status import how_to_finish
+from tausweep.analysis.tables.episodes import Cell, read_episodes
+from tausweep.analysis.tables.groups import Group
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.report.blocks import Block, Heading, Note, Quote, Table, count, dollars

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from tausweep.analysis.groups import Group
 from tausweep.analysis.names import titles
 from tausweep.analysis.scores import Scores, score
 from tausweep.analysis.status import how_to_finish, statuses
+from tausweep.analysis.tables.groups import Group
 from tausweep.report.blocks import (
     Block,
     Heading,

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from tausweep.analysis.layouts import Line, latest, lines, series
 from tausweep.analysis.names import agent_names, run_name, titles
+from tausweep.analysis.pivots import Line, latest, lines, series
 from tausweep.analysis.summary import Summary
 from tausweep.report.blocks import Block, Heading, Note, Table, decimal, dollars, signed, span
 from tausweep.report.details import details

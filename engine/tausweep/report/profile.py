@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import astuple
 
-from tausweep.analysis.bottleneck import Time
-from tausweep.analysis.profile import Profile, Timeline, Usage
+from tausweep.analysis.profile.bottleneck import Time
+from tausweep.analysis.profile.usage import Profile, Timeline, Usage
 from tausweep.report.blocks import (
     UNKNOWN,
     Block,

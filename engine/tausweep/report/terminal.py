@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
-from tausweep.analysis.groups import load_groups
+from tausweep.analysis.tables.groups import load_groups
 from tausweep.report.blocks import Block, Heading, Note, Quote, Table
 from tausweep.report.headline import short_report
 from tausweep.store.reader import Run

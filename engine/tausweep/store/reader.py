@@ -170,7 +170,7 @@ def load_run(path: str | os.PathLike[str]) -> Run:
     """Open a run's folder, or the URL of its mirror."""
     if not is_url(os.fspath(path)):
         return Run(Path(path))
-    from tausweep.store.copies import MirroredRun
+    from tausweep.store.mirror.download import MirroredRun
 
     mirrored = MirroredRun(os.fspath(path))
     return Run(mirrored.cached(), mirrored.url)

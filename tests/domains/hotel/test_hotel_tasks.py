@@ -3,10 +3,10 @@ from hashlib import sha256
 import pytest
 
 import tausweep
-from tausweep.catalog.check import check
-from tausweep.catalog.task_export import dump_tasks
+from tausweep.check.domain import check
 from tausweep.episode.reward import score
-from tausweep.episode.script import replay, script
+from tausweep.episode.strategies.scripted import replay, script
+from tausweep.tasks.write import dump_tasks
 
 HOTEL = tausweep.load_domain("hotel")
 TRANSFER = tausweep.Action("transfer_to_human", {"summary": "Help."})

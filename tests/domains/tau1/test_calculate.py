@@ -8,7 +8,7 @@ import warnings
 import pytest
 
 from tausweep import ToolError
-from tausweep_domains.published.calculate import MAX_LENGTH, evaluate
+from tausweep_domains.common.calculate import MAX_LENGTH, evaluate
 
 ATOMS = [
     "0",

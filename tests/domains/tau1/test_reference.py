@@ -7,7 +7,7 @@ import pytest
 from tausweep import Action, Message, ToolCall, load_domain
 from tausweep.episode.outcomes import FINISHED
 from tausweep.episode.reward import score
-from tausweep.episode.script import OPENING, replay, script
+from tausweep.episode.strategies.scripted import OPENING, replay, script
 from tausweep_domains.tau1.upstream_hash import upstream_hash
 from tests.support import reference, reference_json
 

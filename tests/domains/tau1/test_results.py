@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import tausweep
-from tausweep.exchange.confirm import confirm
+from tausweep.rescore.verify import confirm
 from tausweep_domains.tau1.command import main
-from tests.engine.exchange.upstream_files import (
+from tests.engine.formats.upstream_files import (
     entries,
     exported,
     imported,

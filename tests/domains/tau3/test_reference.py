@@ -8,7 +8,7 @@ import pytest
 
 from tausweep import Message, ToolCall, load_domain
 from tausweep.episode.reward import needs_judge, score
-from tausweep.episode.script import replay, script
+from tausweep.episode.strategies.scripted import replay, script
 from tausweep_domains.tau3.tasks import COMPONENTS, SIDES
 from tests.support import reference, reference_json
 

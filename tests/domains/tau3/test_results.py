@@ -4,8 +4,8 @@ import pytest
 
 import tausweep
 from tausweep import Message, ToolCall, UsageError
-from tausweep.exchange.confirm import confirm
-from tests.engine.exchange.upstream_files import exported, imported, results, rows
+from tausweep.rescore.verify import confirm
+from tests.engine.formats.upstream_files import exported, imported, results, rows
 from tests.support import reference, reference_json
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from tausweep import UsageError, load_domain
 from tausweep.episode.reward import score
-from tausweep.episode.script import replay, script
+from tausweep.episode.strategies.scripted import replay, script
 from tausweep.world.task import Action
 from tausweep_domains.tau3.tasks import read_task, select
 from tests.support import reference

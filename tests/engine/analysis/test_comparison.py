@@ -1,8 +1,8 @@
 import pytest
 
-from tausweep.analysis.comparison import compare
-from tausweep.analysis.groups import load_groups
-from tausweep.analysis.pairing import select
+from tausweep.analysis.compare.comparison import compare
+from tausweep.analysis.compare.pairing import select
+from tausweep.analysis.tables.groups import load_groups
 from tausweep.errors import UsageError
 from tausweep.store.reader import load_run
 from tests.engine.analysis.stored import call, group, write_run

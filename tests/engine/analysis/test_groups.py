@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from tausweep.analysis.groups import load_all, load_groups
 from tausweep.analysis.summary import summarise
+from tausweep.analysis.tables.groups import load_all, load_groups
 from tausweep.errors import UsageError
 from tausweep.store.reader import load_run
 from tests.engine.analysis.stored import group, write_part, write_run

@@ -3,8 +3,8 @@
 import json
 
 from tausweep import Action, Domain, Task, ToolError, tool
-from tausweep.episode.cast import Cast
 from tausweep.episode.loop import Episode
+from tausweep.episode.strategies.registry import Cast
 from tausweep.messages import Message, ToolCall
 from tausweep.mock.request import Chat, Label
 

@@ -8,7 +8,7 @@ import pytest
 from openai import OpenAI
 
 from tausweep import load_domain
-from tausweep.mock.slips import slip_of
+from tausweep.mock.mistakes import slip_of
 from tausweep.store.reader import load_run
 from tests.engine.mock import stage
 from tests.support import PUBLISHED, cli, mock_provider, reference

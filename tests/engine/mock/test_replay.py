@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from tausweep import UsageError, load_domain
-from tausweep.cli.mock import RECORDED
+from tausweep.cli.sweeps.mock import RECORDED
 from tausweep.mock.library import Library
 from tausweep.mock.replay import Recording, Replay, read_recordings
 from tausweep.mock.request import Chat

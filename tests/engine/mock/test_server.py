@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from tausweep.mock.connection import MAX_BODY, MAX_HEAD, Head
 from tausweep.mock.library import Library
-from tausweep.mock.players import Simulation
 from tausweep.mock.provider import Conditions, Provider, _Allowance
 from tausweep.mock.server import Server
+from tausweep.mock.simulation import Simulation
 from tests.engine.mock import stage
 
 PATH = "/v1/chat/completions"

@@ -4,9 +4,9 @@ import pytest
 from multidict import CIMultiDict
 
 from tausweep.messages import Usage
-from tausweep.models.headers import advertised_limits, retry_after
-from tausweep.models.limits import TokenBucket
-from tausweep.models.presets import endpoint_for
+from tausweep.models.limits.buckets import TokenBucket
+from tausweep.models.providers.headers import advertised_limits, retry_after
+from tausweep.models.providers.presets import endpoint_for
 from tests.engine.models.wire_kit import ENVIRON
 
 NOON = "Tue, 01 Dec 2026 12:00:00 GMT"

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from tausweep.models.endpoint import Endpoint
-from tausweep.models.limiter import Limiter
+from tausweep.models.limits.limiter import Limiter
+from tausweep.models.providers.endpoint import Endpoint
 
 
 @pytest.fixture

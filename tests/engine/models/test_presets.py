@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 from tausweep.errors import UsageError
-from tausweep.models.presets import PRESETS, endpoint_for, secrets
+from tausweep.models.providers.presets import PRESETS, endpoint_for, secrets
 from tests.engine.models.wire_kit import ENVIRON, KEY, LOOPBACK
 
 VENDORS = [name for name, preset in PRESETS.items() if preset.hosts]

@@ -20,8 +20,8 @@ from tausweep.errors import (
     Unreachable,
     UsageError,
 )
-from tausweep.models.endpoint import Endpoint
 from tausweep.models.network import proxy_for, tls_context
+from tausweep.models.providers.endpoint import Endpoint
 from tausweep.models.transport import Route, open_session
 
 BODY = b'{"text": "%b"}' % (b"abc" * 400_000)

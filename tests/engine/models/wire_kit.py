@@ -3,8 +3,8 @@
 import json
 
 from tausweep.messages import Message, ToolCall, ToolSchemas
-from tausweep.models.endpoint import Request
-from tausweep.models.presets import PRESETS, endpoint_for
+from tausweep.models.providers.endpoint import Request
+from tausweep.models.providers.presets import PRESETS, endpoint_for
 from tausweep.models.wires import wire_for
 
 APIS = ("chat", "responses", "anthropic")

@@ -5,7 +5,7 @@ import urllib.request
 
 import pytest
 
-from tausweep.analysis.groups import load_groups
+from tausweep.analysis.tables.groups import load_groups
 from tausweep.errors import UsageError
 from tausweep.report.conversation import find_episode
 from tausweep.store.reader import load_run

@@ -8,10 +8,10 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from tausweep.analysis.groups import load_all
 from tausweep.analysis.summary import summarise
+from tausweep.analysis.tables.groups import load_all
 from tausweep.episode.outcomes import Flag, Stop
-from tausweep.report.formats import report_data
+from tausweep.report.output import report_data
 from tausweep.store import record
 from tausweep.store.reader import load_run
 from tausweep.store.schema import EPISODES

@@ -2,8 +2,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tausweep.errors import UsageError
-from tausweep.report import explorer
-from tausweep.report.page import write_page
+from tausweep.report.html import explorer
+from tausweep.report.html.page import write_page
 from tausweep.store.reader import load_run
 from tests.engine.analysis.stored import group, write_run, write_triage
 from tests.support import TAUSWEEP, program, serving

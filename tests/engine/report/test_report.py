@@ -8,11 +8,11 @@ import sys
 import pytest
 from markdown_it import MarkdownIt
 
-from tausweep.analysis.groups import load_all
 from tausweep.analysis.summary import summarise
+from tausweep.analysis.tables.groups import load_all
 from tausweep.errors import UsageError
-from tausweep.exchange.stored import scored_groups
-from tausweep.report import formats
+from tausweep.replay.stored import scored_groups
+from tausweep.report import output as formats
 from tausweep.report.conversation import conversation, find_episode
 from tausweep.report.overview import full_report
 from tausweep.report.terminal import print_scores, show

@@ -16,10 +16,10 @@ from moto.server import ThreadedMotoServer
 
 import tausweep
 from tausweep.errors import UsageError
-from tausweep.store import mirror as mirroring
-from tausweep.store import remote
-from tausweep.store.mirror import Mirror
-from tausweep.store.remote import Remote
+from tausweep.store.mirror import remote
+from tausweep.store.mirror import upload as mirroring
+from tausweep.store.mirror.remote import Remote
+from tausweep.store.mirror.upload import Mirror
 from tests.support import TAUSWEEP, cli, mock_provider, recorded_provider, reference_json
 
 SECRET = "dummy-secret-0123456789"
@@ -250,7 +250,7 @@ def test_reading_a_folder_loads_no_code_for_stores():
     script = "import sys, tausweep; tausweep.load_run('run').episodes; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "tausweep.store.reader" in loaded
-    assert "tausweep.store.remote" not in loaded
+    assert "tausweep.store.mirror.remote" not in loaded
 
 
 AIRLINE = ("run", "--domain", "airline", "--model", "openai/gpt-4o", "--out", "first")

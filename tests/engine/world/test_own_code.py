@@ -9,7 +9,7 @@ import pytest
 
 import tausweep
 from tausweep import Action, Message, Task, ToolCall, ToolError, UsageError, tool
-from tausweep.catalog.check import check
+from tausweep.check.domain import check
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.reward import score
 from tausweep_domains.tau3.rules import RULES as TAU3

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tausweep import Database, tool
-from tausweep_domains.published.common import Json, look_up
+from tausweep_domains.common.tools import Json, look_up
 
 _AIRPORTS = {
     "SFO": "San Francisco",

@@ -6,8 +6,8 @@ A few can fail part-way. What they had changed by then stays, and is scored.
 from typing import Any
 
 from tausweep import AbortEpisode, Database, ToolError, tool
-from tausweep_domains.published import flights as steps
-from tausweep_domains.published.common import Json, look_up
+from tausweep_domains.common import flights as steps
+from tausweep_domains.common.tools import Json, look_up
 
 
 @tool(writes=True)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tausweep import Database, ToolError, tool
-from tausweep_domains.published.common import Json, look_up
+from tausweep_domains.common.tools import Json, look_up
 
 
 def _email(user: Json) -> Any:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from tausweep import Database, ToolError, tool
-from tausweep_domains.published import orders
-from tausweep_domains.published.common import Json, look_up, payment_method
+from tausweep_domains.common import orders
+from tausweep_domains.common.tools import Json, look_up, payment_method
 
 _ADDRESS = ("address1", "address2", "city", "state", "country", "zip")
 

@@ -1,7 +1,7 @@
 """τ³-airline: flights to search, and reservations to book, change or cancel."""
 
 from tausweep import Domain
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.airline import reads, writes
 from tausweep_domains.tau3.edition import published_domain, read_json
 from tausweep_domains.tau3.toolkit import Toolkit

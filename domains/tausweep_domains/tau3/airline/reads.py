@@ -3,7 +3,7 @@
 from typing import Any
 
 from tausweep import Database, tool
-from tausweep_domains.published.common import Json, look_up
+from tausweep_domains.common.tools import Json, look_up
 from tausweep_domains.tau1.airline.reads import list_all_airports as cities_by_airport
 from tausweep_domains.tau1.toolbox import calculate, transfer_to_human_agents
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from tausweep import Database, ToolError, tool
-from tausweep_domains.published import flights as steps
-from tausweep_domains.published.common import Json
+from tausweep_domains.common import flights as steps
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau1.airline import writes as writes_2024
 from tausweep_domains.tau3.airline.reads import get_reservation_details, get_user_details
 from tausweep_domains.tau3.airline.records import (

@@ -4,7 +4,7 @@ import json
 from functools import cache
 
 from tausweep import Domain, Task
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3 import edition
 from tausweep_domains.tau3.banking import initial_state
 from tausweep_domains.tau3.banking.source import CHECKSUMS, read_json

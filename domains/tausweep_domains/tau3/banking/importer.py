@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tausweep_domains.published.common import Json
-from tausweep_domains.tau1.python_files import assigned, definition
+from tausweep_domains.common.python_files import assigned, definition
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.banking.source import CODE, DATA
 from tausweep_domains.tau3.schemas import marked, schemas_in
 from tausweep_domains.tau3.source import json_file

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from tausweep import Database, Task, ToolError
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.tasks import MERGE_DATA, OFFER_TOOLS
 
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 from typing import Any
 
 from tausweep import UsageError
-from tausweep_domains.published.litellm_names import (
+from tausweep_domains.common.litellm_names import (
     PROVIDERS,
     endpoint,
     from_litellm,

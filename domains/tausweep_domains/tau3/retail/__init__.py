@@ -1,7 +1,7 @@
 """τ³-retail: orders to cancel, change, return or exchange."""
 
 from tausweep import Domain
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.edition import published_domain, read_json
 from tausweep_domains.tau3.retail.tools import TOOLS
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from tausweep import Database, ToolError
-from tausweep_domains.published import orders
-from tausweep_domains.published.common import Json, look_up, payment_method
+from tausweep_domains.common import orders
+from tausweep_domains.common.tools import Json, look_up, payment_method
 from tausweep_domains.tau1 import toolbox as common_2024
 from tausweep_domains.tau1.retail import reads as reads_2024
 from tausweep_domains.tau1.retail import writes as writes_2024

@@ -6,7 +6,7 @@ from typing import Any
 from zlib import crc32
 
 from tausweep import Database, ToolError
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau1.toolbox import transfer_to_human_agents
 from tausweep_domains.tau3.toolkit import Toolkit
 

@@ -4,7 +4,7 @@ from collections.abc import MutableMapping
 from typing import Any
 
 from tausweep import Database
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.toolkit import no_attribute
 
 TECHNOLOGIES = {"4g_5g_preferred": "5G", "4g_only": "4G", "3g_only": "3G", "2g_only": "2G"}

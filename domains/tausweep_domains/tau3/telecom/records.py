@@ -2,7 +2,7 @@
 
 import tomllib
 
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 
 DEFAULT_APN: Json = {
     "apn_name": "internet",

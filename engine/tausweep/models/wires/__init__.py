@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 
-from tausweep.models.endpoint import Api, Endpoint, Request
-from tausweep.models.presets import preset_of
+from tausweep.models.providers.endpoint import Api, Endpoint, Request
+from tausweep.models.providers.families import check, needs_responses, without_ignored
+from tausweep.models.providers.presets import preset_of
 from tausweep.models.wires.anthropic import AnthropicWire
 from tausweep.models.wires.base import Wire
 from tausweep.models.wires.chat import ChatWire
-from tausweep.models.wires.parameters import check, needs_responses, without_ignored
 from tausweep.models.wires.responses import ResponsesWire
 
 _WIRES: Mapping[Api, Callable[[Endpoint, Request], Wire]] = {

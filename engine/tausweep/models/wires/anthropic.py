@@ -8,10 +8,10 @@ import orjson
 
 from tausweep.errors import ContextOverflow, UsageError
 from tausweep.messages import Json, Message, Reply, ToolCall, Usage
-from tausweep.models.endpoint import Api, Endpoint, Request
-from tausweep.models.faults import classify_inside
+from tausweep.models.providers.classify import classify_inside
+from tausweep.models.providers.endpoint import Api, Endpoint, Request
+from tausweep.models.providers.families import SAMPLING, chosen, claude_version
 from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
-from tausweep.models.wires.parameters import SAMPLING, chosen, claude_version
 from tausweep.models.wires.reading import (
     count,
     detail,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from tausweep.messages import Json, Message, Reply, Usage
-from tausweep.models.endpoint import Api
+from tausweep.models.providers.endpoint import Api
 
 
 class Wire(Protocol):

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tausweep.messages import Json, Message, Reply, ToolCall, Usage
-from tausweep.models.endpoint import Api, Endpoint, Request
-from tausweep.models.faults import classify_inside
+from tausweep.models.providers.classify import classify_inside
+from tausweep.models.providers.endpoint import Api, Endpoint, Request
+from tausweep.models.providers.families import chosen, claude_version, is_openai_reasoner
 from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
 from tausweep.models.wires.logprobs import from_choice
-from tausweep.models.wires.parameters import chosen, claude_version, is_openai_reasoner
 from tausweep.models.wires.reading import (
     cache_counts,
     count,

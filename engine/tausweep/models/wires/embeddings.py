@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tausweep.messages import Json, Message, Reply
-from tausweep.models.endpoint import Endpoint, Request
-from tausweep.models.faults import classify_inside
+from tausweep.models.providers.classify import classify_inside
+from tausweep.models.providers.endpoint import Endpoint, Request
 from tausweep.models.wires.chat import ChatWire
 from tausweep.models.wires.reading import malformed, objects, string
 from tausweep.text import json_bytes

@@ -5,11 +5,11 @@ from typing import Any
 
 from tausweep.errors import TransientError
 from tausweep.messages import Json, Message, Reply, ToolCall, Usage
-from tausweep.models.endpoint import Api, Endpoint, Request
-from tausweep.models.faults import classify_inside
+from tausweep.models.providers.classify import classify_inside
+from tausweep.models.providers.endpoint import Api, Endpoint, Request
+from tausweep.models.providers.families import chosen, gpt_version
 from tausweep.models.wires.finishes import check_produced, finish_flags
 from tausweep.models.wires.logprobs import from_parts
-from tausweep.models.wires.parameters import chosen, gpt_version
 from tausweep.models.wires.reading import (
     cache_counts,
     count,

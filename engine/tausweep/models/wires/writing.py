@@ -13,7 +13,7 @@ import xxhash
 
 from tausweep.errors import UsageError
 from tausweep.messages import Json, Message, ToolCall, ToolSchemas
-from tausweep.models.endpoint import Api, Endpoint, Request
+from tausweep.models.providers.endpoint import Api, Endpoint, Request
 from tausweep.text import json_bytes, well_formed
 
 EPHEMERAL = {"type": "ephemeral"}

@@ -7,10 +7,10 @@ from hashlib import sha256
 import pytest
 
 from tausweep import UsageError
-from tausweep.catalog.check import check
-from tausweep.episode.cast import Cast
+from tausweep.check.domain import check
 from tausweep.episode.reward import needs_judge, score
-from tausweep.episode.script import replay
+from tausweep.episode.strategies.registry import Cast
+from tausweep.episode.strategies.scripted import replay
 from tausweep_domains.tau3.results_writer import _published
 from tests.domains.tau3.test_reference import breakdown, in_order, line, load, play
 from tests.support import reference_json

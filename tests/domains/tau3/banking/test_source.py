@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from tausweep import DataSource
 from tausweep.catalog import data
-from tausweep.cli.data import commands
+from tausweep.cli.domains.data import commands
 from tausweep_domains.tau3.banking.source import PINS
 from tests.support import reference_json
 

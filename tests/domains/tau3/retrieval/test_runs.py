@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 import tausweep
-from tausweep.exchange import stored
+from tausweep.replay import stored
 from tausweep_domains.tau3.banking.retrieval import sandbox
 from tests.scripted import turn_of
 from tests.support import TAUSWEEP, cli, mock_provider, program

@@ -8,7 +8,7 @@ from itertools import groupby
 import pytest
 
 from tausweep import UsageError, load_domain
-from tausweep.episode.cast import Cast
+from tausweep.episode.strategies.registry import Cast
 from tausweep.errors import ProviderError, UnusableReply
 from tausweep_domains.tau3.banking.retrieval import grep, sandbox
 from tausweep_domains.tau3.banking.retrieval.configurations import CONFIGURATIONS

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tausweep import Domain, FetchContext, Retrieval, Task, Tool, ToolError, UsageError
-from tausweep_domains.published.common import Json, bad_call
+from tausweep_domains.common.tools import Json, bad_call
 from tausweep_domains.tau3.banking.retrieval import sandbox
 from tausweep_domains.tau3.banking.retrieval.configurations import (
     CONFIGURATIONS,

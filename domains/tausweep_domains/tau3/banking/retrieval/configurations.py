@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 
 DEFAULT = "alltools"
 RERANKER: Json = {"model": "openai/gpt-5.2", "reasoning_effort": "low"}

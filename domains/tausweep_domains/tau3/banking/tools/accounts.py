@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from tausweep import Database
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.banking.tools.calls import (
     banking_tool,
     bullets,

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from tausweep import Tool
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.banking.source import read_json
 from tausweep_domains.tau3.banking.tools import credit_limits, debit_orders, disputes, service  # noqa: F401
 from tausweep_domains.tau3.banking.tools.calls import FUNCTIONS

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from hashlib import sha256
 from typing import Any, TypeVar
 
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 
 Function = TypeVar("Function", bound=Callable[..., str])
 

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from tausweep import Database
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.banking.tools.calls import (
     Refusal,
     banking_tool,

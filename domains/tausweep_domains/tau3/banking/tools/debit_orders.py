@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from tausweep import Database
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.banking.tools.accounts import posted
 from tausweep_domains.tau3.banking.tools.calls import (
     banking_tool,

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from tausweep import Database, Task
-from tausweep_domains.published.common import Json, bad_call
+from tausweep_domains.common.tools import Json, bad_call
 from tausweep_domains.tau3.banking.tools.calls import Refusal, digest, require, shown
 from tausweep_domains.tau3.banking.tools.customer import CALLS, call_id
 from tausweep_domains.tau3.banking.tools.records import add, listing

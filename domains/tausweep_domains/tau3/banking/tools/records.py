@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from tausweep import Database
-from tausweep_domains.published.common import Json
+from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.banking.tools.calls import Refusal, executed, needs_one
 
 NOW = datetime(2025, 11, 14, 3, 40)

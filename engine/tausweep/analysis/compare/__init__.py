@@ -1,0 +1,1 @@
+"""These modules pair two runs and test their difference."""

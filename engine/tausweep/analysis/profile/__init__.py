@@ -1,0 +1,1 @@
+"""These modules work out a run's cost, time and bottleneck."""

@@ -1,0 +1,260 @@
+"""Where a run's money and time went."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tausweep.analysis.pass_k import Floats, percentile
+from tausweep.analysis.profile.bottleneck import Bottleneck, Load, Time, Traffic, bottleneck
+from tausweep.analysis.profile.token_costs import TokenCosts, token_costs
+from tausweep.analysis.scores import total_cost
+from tausweep.analysis.tables.calls import Calls, load_calls, model_of, owners, timeouts
+from tausweep.analysis.tables.columns import PARTIES
+from tausweep.analysis.tables.groups import Group
+from tausweep.analysis.tables.rows import Rows
+from tausweep.store.record import Launch
+
+_FIELDS = (
+    "started", "queue_wait", "retry_wait", "latency", "attempts", "rate_limited", "input_tokens",
+    "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens", "cost", "spent",
+)  # fmt: skip
+_UNMETERED = ("unmetered_agent", "unmetered_customer")
+_DEAREST = 10
+_BINS, _PER_BIN = 60, 20
+_PAUSE = 60.0
+"""Seconds with no request under way, past which the run is taken to have been stopped."""
+_BRIEF = 5.0
+"""Seconds under which a launch's computing is mostly that of starting up."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    """One model in one role. Token counts are None where no reply gave them."""
+
+    by: str
+    model: str
+    requests: int
+    unpriced_requests: int
+    cost: float | None
+    priced_cost: float | None
+    token_costs: TokenCosts | None
+    input_tokens: int | None
+    cached_tokens: int | None
+    cache_write_tokens: int | None
+    output_tokens: int | None
+    reasoning_tokens: int | None
+    retries: int
+    rate_limited: int
+    latency_p50: float | None
+    latency_p90: float | None
+    latency_p99: float | None
+
+
+@dataclass(frozen=True)
+class DearTask:
+    domain: str
+    task_id: str
+    episodes: int
+    cost: float
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Replies by when they arrived, in bins of `step` seconds, with pauses between launches cut."""
+
+    step: float
+    requests_per_second: list[float]
+    tokens_per_second: list[float]
+
+
+@dataclass(frozen=True)
+class Profile:
+    run: str
+    complete: bool
+    simulated: bool
+    episodes: int
+    requests: int
+    unpriced_requests: int
+    cost: float | None
+    priced_cost: float | None
+    unusable_requests: int
+    unusable_cost: float | None
+    usage: list[Usage]
+    dearest_tasks: list[DearTask]
+    timeouts: dict[str, int]
+    seconds: float | None
+    time: Time | None
+    timeline: Timeline | None
+    bottleneck: Bottleneck | None
+
+
+def profile(groups: Sequence[Group]) -> Profile:
+    """`groups` are all those of one run."""
+    run, calls = groups[0].run, load_calls(groups[0], _FIELDS)
+    usage = _usage(groups, calls)
+    timeline = _timeline(calls)
+    seconds = timeline.step * len(timeline.requests_per_second) if timeline else None
+    time = _time(groups[0].rows, calls) if timeline else None
+    late: dict[str, int] = defaultdict(int)
+    for counts in timeouts(groups).values():
+        for model, number in counts.items():
+            late[model] += number
+    episodes = sum(group.indices.size for group in groups)
+    unusable = calls["cost"][calls["spent"] == 1]
+    found = None
+    if seconds and time:
+        launches = run.record.launches
+        load = Load(
+            seconds=seconds,
+            episodes=episodes,
+            cpu=_cpu(launches),
+            rate_limited=sum(each.rate_limited for each in usage),
+            retries=sum(each.retries for each in usage),
+            timeouts=int(sum(late.values())),
+            traffic=[
+                Traffic(
+                    u.model,
+                    u.requests,
+                    u.input_tokens or 0,
+                    u.output_tokens or 0,
+                    u.cached_tokens or 0,
+                )
+                for u in usage
+            ],
+        )
+        found = bottleneck(time, load, launches[-1] if launches else None)
+    return Profile(
+        run=run.location,
+        complete=all(group.complete for group in groups),
+        simulated=any(group.setup.simulated for group in groups),
+        episodes=episodes,
+        requests=len(calls.row),
+        unpriced_requests=sum(each.unpriced_requests for each in usage),
+        cost=total_cost(groups),
+        priced_cost=float(np.nansum(groups[0].rows.numbers["priced_cost"])) or None,
+        unusable_requests=len(unusable),
+        unusable_cost=_cost(unusable),
+        usage=usage,
+        dearest_tasks=_dearest(groups),
+        timeouts=dict(late),
+        seconds=seconds,
+        time=time,
+        timeline=timeline,
+        bottleneck=found,
+    )
+
+
+def _usage(groups: Sequence[Group], calls: Calls) -> list[Usage]:
+    roles: dict[tuple[str, str], int] = {}
+    role_of = np.zeros((len(groups), len(PARTIES)), np.int32)
+    for side, by in enumerate(PARTIES):
+        for at, group in enumerate(groups):
+            role = by, model_of(group.setup.measured, by)
+            role_of[at, side] = roles.setdefault(role, len(roles))
+    whose = role_of[owners(groups)[calls.row], calls.by]
+    chosen = ((role, np.flatnonzero(whose == at)) for role, at in roles.items())
+    return [_usage_of(*role, calls, own) for role, own in chosen if own.size]
+
+
+def _usage_of(by: str, model: str, calls: Calls, own: NDArray[np.int64]) -> Usage:
+    def total(field: str) -> int | None:
+        values = calls[field][own]
+        return int(np.nansum(values, dtype=np.float64)) if np.isfinite(values).any() else None
+
+    costs, latency = calls["cost"][own], calls["latency"][own]
+    return Usage(
+        by=by,
+        model=model,
+        requests=len(own),
+        unpriced_requests=int(np.isnan(costs).sum()),
+        cost=_cost(costs),
+        priced_cost=_cost(costs[np.isfinite(costs)]),
+        token_costs=token_costs(calls, own),
+        input_tokens=total("input_tokens"),
+        cached_tokens=total("cached_tokens"),
+        cache_write_tokens=total("cache_write_tokens"),
+        output_tokens=total("output_tokens"),
+        reasoning_tokens=total("reasoning_tokens"),
+        retries=int(np.nansum(calls["attempts"][own] - 1, dtype=np.float64)),
+        rate_limited=total("rate_limited") or 0,
+        latency_p50=percentile(latency, 50),
+        latency_p90=percentile(latency, 90),
+        latency_p99=percentile(latency, 99),
+    )
+
+
+def _cost(costs: Floats) -> float | None:
+    return float(costs.sum()) if costs.size and np.isfinite(costs).all() else None
+
+
+def _dearest(groups: Sequence[Group]) -> list[DearTask]:
+    """By the cost of a priced episode, over every agent."""
+    costs: dict[tuple[str, str], list[Floats]] = defaultdict(list)
+    for group in groups:
+        for task, rows in zip(group.tasks, group.grid, strict=True):
+            own = group.rows.numbers["cost"][rows[rows >= 0]]
+            costs[group.setup.measured.domain, task.id].append(own[np.isfinite(own)])
+    joined = {key: np.concatenate(values) for key, values in costs.items()}
+    found = [DearTask(*key, len(own), float(own.sum())) for key, own in joined.items() if own.any()]
+    return sorted(found, key=lambda task: -task.cost / task.episodes)[:_DEAREST]
+
+
+def _time(rows: Rows, calls: Calls) -> Time:
+    durations, waits = rows.numbers["duration"], ("queue_wait", "retry_wait", "latency")
+    limiter, retries, provider = (float(np.nansum(calls[field])) for field in waits)
+    unmetered = 0.0
+    if flagged := [rows.flags[flag] for flag in _UNMETERED if flag in rows.flags]:
+        own = np.any(flagged, axis=0)[: len(durations)]
+        in_calls = sum(np.nansum(calls[field][own[calls.row]]) for field in waits)
+        unmetered = max(0.0, float(np.nansum(durations[own]) - in_calls))
+    engine = max(0.0, float(np.nansum(durations)) - limiter - retries - provider - unmetered)
+    return Time(limiter, provider, retries, engine, unmetered)
+
+
+def _timeline(calls: Calls) -> Timeline | None:
+    ends = calls["started"] + calls["latency"]
+    for wait in ("queue_wait", "retry_wait"):
+        ends += np.nan_to_num(calls[wait])
+    order = np.argsort(calls["started"])
+    order = order[np.isfinite(ends)[order]]
+    if not order.size:
+        return None
+    ends = ends[order]
+    ends -= _time_stopped(calls["started"][order], ends)
+    if ends.max() <= 0:
+        return None
+    bins = int(np.clip(len(ends) // _PER_BIN, 1, _BINS))
+    step = float(ends.max()) / bins
+    where = np.clip(ends // step, 0, bins - 1).astype(np.int64)
+    tokens = np.nan_to_num(calls["input_tokens"] + calls["output_tokens"])[order]
+    rates = (np.bincount(where, weights, bins) / step for weights in (None, tokens))
+    return Timeline(step, *(rate.tolist() for rate in rates))
+
+
+def _time_stopped(starts: Floats, ends: Floats) -> Floats:
+    """For each request, in order of start, the time before it that was not the run's."""
+    idle = starts.copy()
+    idle[1:] -= np.maximum.accumulate(ends)[:-1]
+    idle[1:][idle[1:] <= _PAUSE] = 0
+    return idle.cumsum(out=idle)
+
+
+def _cpu(launches: Sequence[Launch]) -> float | None:
+    """The share of its processes' time that the engine spent computing."""
+    used = available = 0.0
+    for launch in launches:
+        try:
+            lasted = datetime.fromisoformat(launch.ended or "") - datetime.fromisoformat(
+                launch.started
+            )
+        except (ValueError, TypeError):
+            continue  # killed, or still going
+        if lasted.total_seconds() < _BRIEF:
+            continue
+        used += launch.cpu_seconds
+        available += lasted.total_seconds() * launch.workers
+    return used / available if available > 0 else None

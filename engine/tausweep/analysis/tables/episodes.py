@@ -1,0 +1,89 @@
+"""Whole episodes, read on demand."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from tausweep.analysis.tables.columns import numbers
+from tausweep.analysis.tables.groups import SUCCESS, Group
+from tausweep.messages import Json
+
+_COLUMNS = [
+    "reward", "stop", "flags", "steps", "duration", "cost", "checks", "diff", "messages", "calls",
+]  # fmt: skip
+
+
+class Cell(NamedTuple):
+    """A scored episode. `task` is a position in the group's tasks."""
+
+    group: Group
+    task: int
+    trial: int
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.group.setup.id, self.group.tasks[self.task].id, self.trial
+
+
+def read_episodes(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Json]]:
+    """In no particular order, with one part in memory at a time."""
+    by_part = defaultdict(list)
+    for cell in cells:
+        part, row = cell.group.rows.locate(int(cell.group.grid[cell.task, cell.trial]))
+        by_part[cell.group.run, part].append((cell, row))
+    for (run, part), wanted in by_part.items():
+        table = run.read_part(run.parts[part], _COLUMNS)
+        for cell, row in wanted:
+            yield cell, _episode(table.slice(row, 1).to_pylist()[0])
+
+
+def sample(groups: Sequence[Group], most: int) -> list[Cell]:
+    """A failing and a passing trial of each task, over the groups in turn, then the next two."""
+    ranks, cells = [], []
+    for at, group in enumerate(groups):
+        failed = group.scored & ~group.passed
+        turn = np.where(failed, failed.cumsum(axis=1), group.passed.cumsum(axis=1))
+        tasks, trials = np.nonzero(group.scored)
+        ranks.append(turn[group.scored])
+        cells.append(np.stack([np.full_like(tasks, at), tasks, trials], axis=1))
+    found = np.concatenate(cells)
+    first = np.lexsort((found[:, 1], np.concatenate(ranks)))[:most]
+    return [Cell(groups[at], task, trial) for at, task, trial in found[first].tolist()]
+
+
+def search(group: Group, text: str) -> list[tuple[int, int]]:
+    """The task and trial of each episode whose messages or calls hold `text`, in any case."""
+    starts, found = group.rows.part_starts, [np.zeros(0)]
+    for part in np.unique(np.searchsorted(starts, group.indices, side="right") - 1).tolist():
+        lists = group.run.read_part(group.run.parts[part], ["messages"])["messages"]
+        messages, rows = pc.list_flatten(lists), numbers(pc.list_parent_indices(lists))
+        call_lists = pc.struct_field(messages, "tool_calls")
+        calls = pc.list_flatten(call_lists)
+        call_rows = rows[numbers(pc.list_parent_indices(call_lists)).astype(np.int64)]
+        fields = (
+            (messages, "content", rows),
+            (calls, "name", call_rows),
+            (calls, "arguments", call_rows),
+        )
+        for structs, field, owners in fields:
+            hits = pc.match_substring(pc.struct_field(structs, field), text, ignore_case=True)
+            found.append(owners[numbers(hits) == 1] + starts[part])
+    return [(t, n) for t, n in np.argwhere(np.isin(group.grid, np.concatenate(found))).tolist()]
+
+
+def _episode(row: Json) -> Json:
+    """With what a reply held besides its message put beside that message."""
+    for name in ("flags", "checks", "diff", "messages"):
+        row[name] = row[name] or []
+    messages, row["unsaid"] = row["messages"], []
+    for call in row.pop("calls") or ():
+        at = call["message"]
+        if at is not None and 0 <= at < len(messages):
+            messages[at] |= {name: call[name] for name in ("reasoning", "dropped_calls")}
+        elif call["by"] == "agent" and not call["spent"] and (call["text"] or call["reasoning"]):
+            row["unsaid"].append(call["text"] or call["reasoning"])
+    row["messages"] = [{name: v for name, v in each.items() if v} for each in messages]
+    return row | {"passed": row["reward"] >= SUCCESS}

@@ -1,0 +1,1 @@
+"""These checks find bad tasks and tools, with no model calls."""

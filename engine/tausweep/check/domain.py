@@ -1,0 +1,46 @@
+"""Finding bad tasks and tools, with no model calls."""
+
+from collections.abc import Sequence
+
+from tausweep.check.findings import Checked, Finding, Kind
+from tausweep.check.sample_calls import crashes, probes
+from tausweep.check.shared_failures import agreed_failures
+from tausweep.check.tasks import duplicates, task_findings
+from tausweep.check.tools import Play, Watch, second_process, unrepeatable
+from tausweep.store.reader import Run
+from tausweep.world.domain import Domain
+from tausweep.world.task import Task
+
+
+def check(
+    domain: Domain, tasks: Sequence[Task], *, source: str | None = None, run: Run | None = None
+) -> Checked:
+    """`source` is the domain's name or path, by which a second process loads it to compare."""
+    findings: list[Finding] = []
+    if run is not None:
+        findings += agreed_failures(run, domain, tasks)
+    watch = Watch(domain)
+    references = [Play(task.setup, task.actions) for task in tasks]
+    plays = [*references, *probes(domain, tasks)]
+    with second_process(source, domain, plays) as compare:
+        traces = [watch.trace(play) for play in plays]
+        for play, trace in zip(plays, traces, strict=True):
+            findings += unrepeatable(trace, watch.trace(play))
+        for task, trace in zip(tasks, traces, strict=False):
+            findings += task_findings(watch.domain, task, trace)
+            watch.restore()
+        findings += [*compare(traces), *crashes(plays, traces, len(references))]
+    findings += [*watch.findings(), *duplicates(tasks)]
+
+    notes = []
+    worked = {step.name for trace in traces for step in trace if step.failure is None}
+    # A hidden tool is reached through another, under whose name its calls are traced.
+    offered = [each.name for each in (*domain.tools, *domain.user_tools) if not each.hidden]
+    if untried := [name for name in offered if name not in worked]:
+        notes.append(
+            f"No call to these tools succeeded, so they are untested: {', '.join(untried)}."
+        )
+    # A tool's fault is reported once, however many calls show it.
+    once = {(f.kind, f.task_id, f.message): f for f in findings}
+    ordered = sorted(once.values(), key=lambda finding: list(Kind).index(finding.kind))
+    return Checked(domain.name, len(tasks), ordered, notes)

@@ -1,0 +1,104 @@
+"""The findings of `tausweep check`, as text and as JSON."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+from tausweep.check.findings import Checked, Finding, Kind
+from tausweep.messages import Json
+from tausweep.text import printable
+
+_LONGEST_VALUE = 200
+_HEADINGS = {
+    Kind.CHANGES_BASE: (
+        "Tools that change the base",
+        "Every episode shares it. Change only what `db.table.edit(key)` returns.",
+    ),
+    Kind.NOT_DETERMINISTIC: (
+        "Not deterministic",
+        "Use no clock, unseeded random number, global counter or order of a set.",
+    ),
+    Kind.TOOL_CRASHES: (
+        "Tools that crash",
+        "A model may invent any value, and a crash leaves its episode unscored. Raise ToolError.",
+    ),
+    Kind.ACTION_FAILS: (
+        "Reference actions that fail",
+        "A failed write is left out of the goal. Correct the action or the data.",
+    ),
+    Kind.REFERENCE_FAILS: (
+        "The reference does not pass",
+        "Nor can any agent. Look for a comma in an output, a false assertion or too many steps.",
+    ),
+    Kind.NOOP_PASSES: ("Doing nothing passes", "Add a write or a required output."),
+    Kind.TRANSFER_PASSES: (
+        "Transferring at once passes",
+        "Add something that must be done or said first.",
+    ),
+    Kind.ACCIDENTAL_OUTPUT: (
+        "Outputs matched by accident",
+        "Require a longer value, which the agent must look up or work out.",
+    ),
+    Kind.TYPOGRAPHY: (
+        "Outputs that depend on the form of a quote, hyphen or space",
+        "Models write these in several forms, and only one matches. Require words without them.",
+    ),
+    Kind.LIST_ORDER: (
+        "Goals that depend on the order of a list",
+        "Sort the list in the tool, or give the order in the instruction.",
+    ),
+    Kind.CALL_ORDER: (
+        "Goals that depend on the order of calls",
+        "Store ids and histories in a way that ignores it, or give the order in the instruction.",
+    ),
+    Kind.DUPLICATE: ("Repeated tasks", "Remove one, or it counts twice."),
+    Kind.AGREED_FAILURE: (
+        "Tasks that every model fails in the same way",
+        "Read the instruction again: the models may be right, and the goal wrong.",
+    ),
+}
+
+
+def as_json(checked: Checked) -> Json:
+    return checked._asdict() | {"findings": [found._asdict() for found in checked.findings]}
+
+
+def as_text(checked: Checked) -> str:
+    lines = []
+    for kind, group in groupby(checked.findings, lambda finding: finding.kind):
+        (title, remedy), found = _HEADINGS[kind], list(group)
+        lines += [f"{title} ({len(found)})", *_entries(found), f"  To fix: {remedy}", ""]
+    bad = {finding.task_id for finding in checked.findings} - {None}
+    verdict = _counted(len(checked.findings), "finding") if checked.findings else "no findings"
+    verdict += f", in {_counted(len(bad), 'task')}" if bad else ""
+    lines += [
+        *checked.notes,
+        f"Checked {_counted(checked.tasks, 'task')} of {checked.domain}: {verdict}.",
+    ]
+    return "".join(printable(line).replace("\n", " ") + "\n" for line in lines)
+
+
+def _entries(findings: list[Finding]) -> Iterator[str]:
+    """Tasks with the same fault share a line."""
+    tasks = defaultdict(list)
+    for finding in findings:
+        tasks[finding.message, *map(_difference, finding.diff)].append(finding.task_id)
+    for (message, *diff), ids in tasks.items():
+        named = [task_id for task_id in ids if task_id is not None]
+        label = f"task{'s' * (len(named) > 1)} {', '.join(named)}: " if named else ""
+        yield f"  {label}{message}"
+        yield from diff
+
+
+def _difference(each: Json) -> str:
+    place = " ".join(filter(None, (each["table"], each["key"], each["path"])))
+    actual, goal = (_shortened(each[side] or "nothing") for side in ("actual", "goal"))
+    return f"    {place}: they leave {actual}; the goal has {goal}"
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,1 @@
+"""The commands for domains, their tasks and their data."""

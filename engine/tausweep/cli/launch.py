@@ -1,0 +1,37 @@
+"""What every command that plays a sweep does: show progress, then print the scores."""
+
+import gc
+import shlex
+
+import pyarrow as pa
+
+from tausweep.api import play, tell
+from tausweep.cli.progress import progress_display
+from tausweep.plan.sweep import Sweep
+from tausweep.runner.launch import Launch
+from tausweep.runner.process.streams import expendable_output
+from tausweep.store.reader import load_run
+
+INCOMPLETE, INTERRUPTED = 3, 130
+
+
+@expendable_output()
+def launch_and_report(sweep: Sweep) -> int:
+    """Returns the exit status."""
+    gc.freeze()  # the domains' data need never be searched for garbage
+    with progress_display(quiet=sweep.attended) as (notify, show):
+        launch = Launch(sweep, notify, show)
+        play(launch, launch.blocking.culprit)
+    folder = shlex.quote(str(sweep.path))
+    if launch.progress.scored:
+        from tausweep.report.terminal import print_scores
+
+        # Or reading the run back would add to what writing it has left in the pool.
+        pa.default_memory_pool().release_unused()
+        print_scores(load_run(sweep.path))
+    if launch.complete:
+        tell(f"The run is in {folder}.")
+        return 0
+    done = f"{launch.progress.scored} of {launch.progress.planned} episodes are scored"
+    tell(f"Incomplete: {done}. Go on with `tausweep resume {folder}`.")
+    return INTERRUPTED if launch.interruptions else INCOMPLETE

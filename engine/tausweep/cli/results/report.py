@@ -1,0 +1,52 @@
+"""`tausweep report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN...", help="A folder or mirror; several for a trend.")
+    ],
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV, a row per group and k.")] = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a self-contained page.")
+    ] = None,
+) -> None:
+    """Show pass^k and pass@k with their intervals, the cost, and how episodes ended.
+
+    Exits 3 if a run is incomplete.
+    """
+    from tausweep.analysis.summary import summarise
+    from tausweep.analysis.tables.groups import load_all
+    from tausweep.errors import UsageError
+    from tausweep.report import output as formats
+    from tausweep.report import terminal
+    from tausweep.report.headline import warnings
+    from tausweep.report.overview import full_report
+    from tausweep.store.reader import load_run
+
+    if json + markdown + csv > 1:
+        raise UsageError("--json, --markdown and --csv all print to stdout: choose one.")
+    groups = load_all([load_run(run) for run in runs])
+    summaries = summarise(groups)
+    if html:
+        from tausweep.report.html.page import save_page
+
+        save_page(summaries, html)
+        typer.echo(f"Wrote {terminal.one_line(str(html))}", err=True)
+    if json or csv:
+        terminal.warn(warnings(groups))
+    if json:
+        terminal.write(formats.as_json(formats.report_data(summaries)))
+    elif csv:
+        terminal.write(formats.as_csv(summaries))
+    elif markdown:
+        terminal.write(formats.as_markdown(full_report(summaries)))
+    else:
+        terminal.show(full_report(summaries))
+    raise typer.Exit(0 if all(group.complete for group in groups) else 3)

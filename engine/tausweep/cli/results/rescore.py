@@ -1,0 +1,68 @@
+"""`tausweep rescore`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tausweep.cli.options import StoredRun
+from tausweep.cli.results.triage import Budget, Concurrency, Rpm, Tpm, judge_option
+
+
+def command(
+    run: StoredRun,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    tasks: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Grade under these task definitions.")
+    ] = None,
+    judge: Annotated[str | None, judge_option("Grade with this judge, or none.")] = None,
+    domain: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Grade only this one of the run's domains.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="NEW", help="The new run. Default: beside the old one.")
+    ] = None,
+    concurrency: Concurrency = None,
+    rpm: Rpm = None,
+    tpm: Tpm = None,
+    budget: Budget = None,
+) -> None:
+    """Replay a run to confirm it, or grade its conversations anew into another run.
+
+    Exits 1 if a replay differs. If grading is stopped early, it exits 3 or 130, and the same
+    command goes on.
+    """
+    from tausweep.errors import UsageError
+    from tausweep.report import output as formats
+    from tausweep.report import terminal
+    from tausweep.rescore import report as rescore_report
+    from tausweep.rescore.grade import Regrade
+    from tausweep.rescore.verify import confirm
+    from tausweep.runner.judging import exit_status
+    from tausweep.store.reader import load_run
+
+    limits = {"concurrency": concurrency, "rpm": rpm, "tpm": tpm, "budget": budget}
+    if not (tasks or judge):
+        if given := [name for name, on in {"out": out, "domain": domain, **limits}.items() if on]:
+            raise UsageError(f"--{given[0]} is for a new run: give --tasks or --judge too.")
+        found = confirm(load_run(run))
+        if json:
+            terminal.write(formats.as_json(found))
+        else:
+            terminal.show(rescore_report.confirmation(found))
+        raise typer.Exit(1 if found.differing_episodes else 0)
+
+    regrade = Regrade(
+        load_run(run), tasks=tasks, judge=judge, domain=domain, out=out, limits=limits
+    )
+    result = regrade.run()
+    if json:
+        terminal.write(formats.as_json(result))
+    else:
+        terminal.show(rescore_report.regrading(result))
+        if result.episodes:
+            terminal.write("\n")
+            terminal.print_scores(load_run(result.run))
+    typer.echo(terminal.one_line(f"The new run is in {result.run}."), err=True)
+    if not result.complete:
+        raise typer.Exit(exit_status(result.causes, interrupted=result.interrupted))

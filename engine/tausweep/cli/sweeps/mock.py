@@ -1,0 +1,111 @@
+"""`tausweep mock`."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+RECORDED, RECORDED_DOMAIN = "tau1/airline/recorded-gpt-4o.json.gz", "airline"
+
+
+def _finite(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter("give a number.")
+    return value
+
+
+def _number(description: str, most: float | None = None) -> object:
+    return Option(min=0, max=most, callback=_finite, help=description)
+
+
+def command(
+    file: Annotated[
+        str | None,
+        typer.Argument(help="With --replay: a τ-bench results file.", show_default=RECORDED),
+    ] = None,
+    domain: Annotated[
+        list[str] | None,
+        Option(help="A name or a path; repeatable.", show_default="all whose data is on disk"),
+    ] = None,
+    split: Annotated[str | None, Option(help="Play this split only.")] = None,
+    tasks: Annotated[Path | None, Option(help="Play the tasks in this file.")] = None,
+    replay: Annotated[bool, Option("--replay", help="Play back recorded conversations.")] = False,
+    any_task: Annotated[
+        bool, Option("--any-task", help="With --replay: ignore the task, for timing only.")
+    ] = False,
+    slip: Annotated[float, _number("Slip rate of models whose name gives none.", 1)] = 0.0,
+    seed: Annotated[int, Option(help="Decides slips, faults and latencies.")] = 0,
+    latency: Annotated[float, _number("Mean seconds per reply, ±50%.")] = 0.0,
+    rpm: Annotated[int | None, Option(min=1, help="Requests per minute.")] = None,
+    tpm: Annotated[int | None, Option(min=1, help="Input plus output tokens per minute.")] = None,
+    itpm: Annotated[
+        int | None, Option(min=1, help="Uncached input tokens per minute, as at Anthropic.")
+    ] = None,
+    otpm: Annotated[
+        int | None, Option(min=1, help="Output tokens per minute, as at Anthropic.")
+    ] = None,
+    cached: Annotated[float | None, _number("Share of every prompt that is cached.", 1)] = None,
+    limit_headers: Annotated[bool, Option(help="Send x-ratelimit and retry-after.")] = True,
+    faults: Annotated[float, _number("Share of requests that fail.", 1)] = 0.0,
+    outage: Annotated[
+        tuple[float, float] | None,
+        Option(
+            metavar="AFTER FOR", help="Answer 503 for a time, in seconds from the first request."
+        ),
+    ] = None,
+    quota: Annotated[int | None, Option(min=0, help="Replies until the credit runs out.")] = None,
+    key: Annotated[str | None, Option(help="Answer 401 to any other key.")] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8400,
+    lifetime: Annotated[float | None, _number("Stop after this many seconds.")] = None,
+) -> None:
+    """Serve simulated models on loopback, as an OpenAI-compatible provider.
+
+    The models are reference, noop, slip-RATE and slip-RATE-KIND. Prints its base URL.
+    """
+    from tausweep.catalog.domains import load_domain
+    from tausweep.errors import UsageError
+    from tausweep.mock.library import Library
+    from tausweep.mock.provider import Conditions, Provider
+    from tausweep.mock.replay import Replay, read_recordings
+    from tausweep.mock.server import Server
+    from tausweep.mock.simulation import Simulation
+
+    if file and not replay:
+        raise UsageError(f"Add --replay to play back {file}, or give tasks with --tasks.")
+    if any_task and not replay:
+        raise UsageError("--any-task only serves recordings: add --replay.")
+    if replay and slip:
+        raise UsageError("Recorded conversations cannot slip: leave out --slip or --replay.")
+    if replay and len(domain or ()) > 1:
+        raise UsageError("--replay plays one domain: give the --domain that was recorded.")
+    if tpm and (itpm or otpm):
+        raise UsageError("--tpm is OpenAI's kind of limit: give it, or else --itpm and --otpm.")
+    if outage and not all(0 <= seconds < math.inf for seconds in outage):
+        raise UsageError("--outage takes two numbers of seconds, 0 or more, as in --outage 5 30.")
+    recordings = read_recordings(file or RECORDED) if replay else None
+    names = domain or ([RECORDED_DOMAIN] if replay else [])
+    library = Library([load_domain(name) for name in names], split, tasks)
+    players = (
+        Replay(recordings, library, any_task=any_task)
+        if recordings
+        else Simulation(library, seed=seed, slip=slip)
+    )
+    conditions = Conditions(
+        latency=latency,
+        rpm=rpm,
+        tpm=tpm,
+        itpm=itpm,
+        otpm=otpm,
+        cached=cached,
+        limit_headers=limit_headers,
+        faults=faults,
+        outage=outage,
+        quota=quota,
+        key=key,
+        seed=seed,
+    )
+    server = Server(Provider(players, conditions), port)
+    print(server.url, flush=True)
+    server.serve(lifetime)

@@ -1,0 +1,137 @@
+"""Laying flags, or the keywords of `tausweep.run`, over a sweep file or a stored run's settings."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tausweep.config.settings import Settings
+from tausweep.config.sweep_file import anchored
+from tausweep.config.validation import Place, hint, spelled, validated
+from tausweep.episode.strategies.registry import BASELINES
+from tausweep.errors import UsageError
+from tausweep.messages import Json
+
+_PLAIN = (
+    *("trials", "split", "task_ids", "tasks", "seed", "max_steps", "max_errors", "endpoints"),
+    *("concurrency", "rpm", "tpm", "timeout", "budget", "deadline", "workers", "ray", "mirror"),
+    *("out", "num_tasks"),
+)
+_LISTS = {
+    "domain": "domains",
+    "policy": "policies",
+    "persona": "personas",
+    "retrieval": "retrievals",
+}
+_OF_AGENTS = ("temperature", "max_tokens", "reasoning_effort", "examples")
+OPTIONS = (*_PLAIN, *_LISTS, *_OF_AGENTS, "model", "agent", "user_model", "user", "judge")
+
+
+def overridden(base: Json, options: Mapping[str, Any], *, extend: bool = False) -> Settings:
+    """With `extend`, as on `resume`, domains and agents are added to those of `base`."""
+    if unknown := [name for name in options if name not in OPTIONS]:
+        raise UsageError(f"{unknown[0]} is not an option: {hint(unknown[0], OPTIONS)}.")
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        # A filter that matched nothing must not stand for the default, which is often everything.
+        if isinstance(value, list | tuple | str) and not value:
+            raise UsageError(f"{_flag(name)} is empty: give it a value, or leave it out.")
+    merged = _checked(base).model_dump(exclude_unset=True)
+    for name in set(_PLAIN) & set(given):
+        # A flag also overrules what a single domain or endpoint says.
+        for table in (*merged.get("domains", ()), *merged.get("endpoints", {}).values()):
+            table.pop(name, None)
+        merged[name] = given[name]
+    for name, key in _LISTS.items():
+        if name in given:
+            kept = merged.get(key, Settings.model_fields[key].default) if extend else []
+            merged[key] = _distinct([*kept, *_picked(merged.get(key, ()), given[name])])
+    merged["agents"] = _agents(merged.get("agents", []), given, extend)
+    merged["customers"] = _crossed(
+        merged.get("customers", []), given.get("user_model"), given.get("user")
+    )
+    if "judge" in given:
+        merged["judge"] = {**(merged.get("judge") or {}), **_table(given["judge"])}
+    return anchored(_checked(merged), Path.cwd())
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _checked(settings: Json) -> Settings:
+    def flag(place: Place) -> str:
+        name = str(place[-1] if place[-1] in _OF_AGENTS else place[0])
+        return _flag(name) if name in OPTIONS else spelled(place)
+
+    return validated(settings, flag)
+
+
+def _agents(listed: list[Json], given: Json, extend: bool) -> list[Json]:
+    models, strategies = given.get("model"), given.get("agent")
+    if extend and models and not strategies:
+        # A new model is tried in each of the ways that the run already tries one.
+        ways = (each.get("strategy", "tool-calling") for each in listed)
+        strategies = [way for way in dict.fromkeys(ways) if way not in BASELINES]
+        known = {each.get(key) for each in listed for key in ("label", "model")}
+        models = [m for m in _several(models) if not isinstance(m, str) or m not in known]
+        added = _crossed([], models, strategies) if models else []
+        # It also takes the parameters that all the others have in common.
+        modelled = [each for each in listed if each.get("model")]
+        shared = {name: {each.get(name) for each in modelled} for name in _OF_AGENTS}
+        common = {name: values.pop() for name, values in shared.items() if len(values) == 1}
+        agents = listed + [{k: v for k, v in common.items() if v is not None} | a for a in added]
+    else:
+        agents = _crossed(listed, models, strategies)
+        agents = listed + [each for each in agents if each not in listed] if extend else agents
+    if "policy" in given and not extend:
+        agents = [{k: v for k, v in each.items() if k != "policy"} for each in agents]
+    for name in set(_OF_AGENTS) & set(given):
+        agents = [{**each, name: given[name]} for each in agents]
+    return agents
+
+
+def _crossed(listed: list[Json], models: Any, strategies: Any) -> list[Json]:
+    """Each model with each strategy. A model that the file describes keeps its parameters."""
+    if models:
+        chosen = []
+        for model in map(_table, _several(models)):
+            name = model.get("model") if len(model) == 1 else None
+            described = [
+                each for each in listed if name and name in (each.get("label"), each.get("model"))
+            ]
+            chosen += described or [model]
+        listed = chosen
+    if not strategies:
+        return listed
+    return _distinct(
+        [_with_strategy(each, way) for each in listed or [{}] for way in _several(strategies)]
+    )
+
+
+def _with_strategy(party: Json, strategy: str) -> Json:
+    if strategy == party.get("strategy", "tool-calling"):
+        return party
+    if strategy in BASELINES:
+        return {"strategy": strategy}
+    label = {"label": f"{party['label']}+{strategy}"} if "label" in party else {}
+    return {**party, "strategy": strategy, **label}
+
+
+def _picked(listed: Any, names: Any) -> list[Any]:
+    """A domain that the file describes keeps its split and tasks."""
+    described = {each["name"]: each for each in listed if isinstance(each, dict)}
+    return [
+        described.get(name, name) if isinstance(name, str) else name for name in _several(names)
+    ]
+
+
+def _several(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _table(model: Any) -> Json:
+    return dict(model) if isinstance(model, Mapping) else {"model": model}
+
+
+def _distinct(items: list[Any]) -> list[Any]:
+    return [item for at, item in enumerate(items) if item not in items[:at]]

@@ -1,0 +1,257 @@
+"""What a sweep is asked to do: the shape of a sweep file, and of `settings` in `run.json`."""
+
+import json
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from tausweep.messages import Json
+from tausweep.models.providers.endpoint import Api
+
+MOST_TRIALS = 100_000
+_SECRET_NAME = re.compile(
+    r"(^|[-_])(auth|authorization|apikey|secret|cookie|password)($|[-_])"
+    r"|(api|access|auth|bearer|session|subscription|private|license)[-_]?(key|token)$"
+    r"|^x-.*(key|token)$|^(key|token)$",
+    re.IGNORECASE,
+)
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = "".join(value.lower().split())
+    if not re.fullmatch(r"(\d+(\.\d+)?[smhd])+|\d+(\.\d+)?", text):
+        raise ValueError("should be seconds, or a time such as 90m or 1h30m")
+    return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(r"([\d.]+)([smhd]?)", text))
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _ids(value: Any) -> Any:
+    """A list, or text with commas. Ids are strings, even where they look like numbers."""
+    items = value.split(",") if isinstance(value, str) else _listed(value)
+    ids = [str(item).strip() if isinstance(item, int | str) else item for item in items]
+    return list(dict.fromkeys(filter(None, ids))) if all(isinstance(i, str) for i in ids) else ids
+
+
+def _named(key: str) -> BeforeValidator:
+    """A bare string stands for a table with that one key."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+def _folded(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _liftable(value: Any) -> Any:
+    """`none` undoes what a sweep file or an earlier launch set."""
+    if isinstance(value, str):
+        return None if _folded(value) == "none" else value.strip()
+    return value
+
+
+def _dollars(value: Any) -> Any:
+    return value.removeprefix("$") if isinstance(value, str) else value
+
+
+def _no_keys(fields: Json) -> Json:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            _no_keys(value)
+        elif _SECRET_NAME.search(name) and isinstance(value, str):
+            raise ValueError(
+                f"holds {name}, which would be stored with the run: keep the key in a variable, "
+                "and name that in the endpoint's key_env"
+            )
+    return fields
+
+
+def _no_header_keys(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if _SECRET_NAME.search(name.strip()) and "${" not in value:
+            raise ValueError(
+                f"spells out {name}, which would be stored with the run: write ${{VARIABLE}} in "
+                "place of the secret"
+            )
+    return headers
+
+
+def _no_password(url: str) -> str:
+    if "@" in url or "?" in url:
+        raise ValueError(
+            "holds a password or query, which would be stored with the run: use key_env, a "
+            "header, or the HTTPS_PROXY variable"
+        )
+    return url
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _as_json(fields: Json) -> Json:
+    try:
+        json.dumps(fields, allow_nan=False)
+    except RecursionError:
+        raise ValueError("nests too deeply") from None
+    except (TypeError, ValueError):
+        raise ValueError("holds a value that JSON has not, such as nan or a date") from None
+    return fields
+
+
+def provider_name(spelled: str) -> str:
+    return spelled.strip().lower().replace("llama.cpp", "llamacpp")
+
+
+def _by_provider_name(tables: Any) -> Any:
+    if not isinstance(tables, dict):
+        return tables
+    folded = {provider_name(str(name)): table for name, table in tables.items()}
+    if len(folded) < len(tables):
+        raise ValueError("has two tables for one endpoint: merge them")
+    return folded
+
+
+# Or a list of a million wrong entries would make a million errors.
+_FAIL_FAST = Field(fail_fast=True)
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
+Count = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(_not_boolean)]
+Duration = Annotated[Positive, BeforeValidator(_seconds)]
+Name = Annotated[str, Field(min_length=1)]
+Names = Annotated[list[Name], _FAIL_FAST, BeforeValidator(_listed), Field(min_length=1)]
+TaskIds = Annotated[list[str], _FAIL_FAST, BeforeValidator(_ids), Field(min_length=1)]
+Url = Annotated[str, AfterValidator(_no_password)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+WireName = Annotated[Api, BeforeValidator(_folded)]
+Temperature = Annotated[Dollars | Literal["default"], BeforeValidator(_folded)]
+Share = Annotated[Annotated[Dollars, Field(le=1)] | Literal["default"], BeforeValidator(_folded)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, defer_build=True)
+
+
+class Prices(Table):
+    """Dollars per million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cached: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class EndpointSettings(Table):
+    preset: Name | None = None
+    base_url: Annotated[list[Url], _FAIL_FAST, BeforeValidator(_listed)] | None = None
+    key_env: Name | None = None
+    headers: Annotated[dict[str, str], AfterValidator(_no_header_keys)] | None = None
+    api: WireName | None = None
+    cache: bool | None = None
+    tool_names: bool | None = None
+    anthropic_version: Name | None = None
+    proxy: Url | None = None
+    ca_file: Name | None = None
+    rpm: Positive | None = None
+    tpm: Positive | None = None
+    quota: Annotated[Literal["shared", "per-model"], BeforeValidator(_folded)] | None = None
+    concurrency: Count | None = None
+    timeout: Duration | None = None
+    attempts: Count | None = None
+    patience: Duration | None = None
+    prices: dict[str, Prices] | None = None
+
+
+class ModelSettings(Table):
+    """`"default"` for a sampling parameter sends none, and so leaves it to the provider."""
+
+    model: Name | None = None
+    temperature: Temperature | None = None
+    top_p: Share | None = None
+    max_tokens: Count | None = None
+    reasoning_effort: Annotated[Name, BeforeValidator(_folded)] | None = None
+    parallel_tool_calls: bool | None = None
+    api: WireName | None = None
+    extra: Annotated[Json, AfterValidator(_as_json), AfterValidator(_no_keys)] = {}
+
+
+class AgentSettings(ModelSettings):
+    label: Name | None = None
+    strategy: Name = "tool-calling"
+    policy: Name | None = None
+    """For this agent, in place of the sweep's `policies`."""
+    examples: Name | None = None
+    """A JSON Lines file of few-shot examples, in place of the domain's."""
+
+
+class CustomerSettings(ModelSettings):
+    strategy: Name | None = None
+    """None is `llm`, except opposite a baseline, whose customer is scripted."""
+
+
+class RetrievalSettings(Table):
+    """Any other key is an option of the configuration, which the domain checks."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: Name
+    embedder: Annotated[ModelSettings, _named("model")] | None = None
+    reranker: Annotated[ModelSettings, _named("model")] | None = None
+
+
+class DomainSettings(Table):
+    """What is not given here comes from the sweep."""
+
+    name: Name
+    split: Name | None = None
+    task_ids: TaskIds | None = None
+    num_tasks: Count | None = None
+    tasks: Name | None = None
+
+
+class Settings(Table):
+    # What is measured: domains × agents × policies × customers × personas × trials.
+    domains: Annotated[
+        list[Annotated[DomainSettings, _named("name")]], _FAIL_FAST, BeforeValidator(_listed)
+    ] = []
+    agents: Annotated[
+        list[Annotated[AgentSettings, _named("model")]], _FAIL_FAST, BeforeValidator(_listed)
+    ] = []
+    customers: Annotated[
+        list[Annotated[CustomerSettings, _named("model")]], _FAIL_FAST, BeforeValidator(_listed)
+    ] = []
+    judge: Annotated[ModelSettings, _named("model")] | None = None
+    policies: Names = ["published"]
+    personas: Names = ["none"]
+    retrievals: Annotated[
+        list[Annotated[RetrievalSettings, _named("name")]],
+        BeforeValidator(_listed),
+        Field(min_length=1, validate_default=True),
+    ] = ["default"]  # type: ignore[list-item]
+    trials: Annotated[Count, Field(le=MOST_TRIALS)] = 1
+    split: Name | None = None
+    task_ids: TaskIds | None = None
+    num_tasks: Count | None = None
+    tasks: Name | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    max_steps: Count | None = None
+    max_errors: Count | None = None
+
+    # How it is run.
+    endpoints: Annotated[dict[str, EndpointSettings], BeforeValidator(_by_provider_name)] = {}
+    concurrency: Count | None = None
+    rpm: Positive | None = None
+    tpm: Positive | None = None
+    timeout: Duration | None = None
+    budget: Annotated[Positive | None, BeforeValidator(_dollars), BeforeValidator(_liftable)] = None
+    deadline: Annotated[Duration | None, BeforeValidator(_liftable)] = None
+    workers: Count | None = None
+    ray: Annotated[Name | None, BeforeValidator(_liftable)] = None
+    mirror: Annotated[Name | None, BeforeValidator(_liftable)] = None
+    out: Name | None = None

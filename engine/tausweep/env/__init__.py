@@ -1,0 +1,1 @@
+"""An environment in which the caller plays the agent."""

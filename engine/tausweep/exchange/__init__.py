@@ -1,1 +1,0 @@
-"""Runs made from stored conversations: import, export and rescore."""

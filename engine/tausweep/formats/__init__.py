@@ -1,0 +1,1 @@
+"""This package imports and exports other harnesses' files."""

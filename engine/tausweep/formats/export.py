@@ -1,0 +1,190 @@
+"""Writing a run out: in its edition's own format, or as conversations to fine-tune on."""
+
+import gzip
+import json
+import os
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from tausweep.analysis.compare.pairing import select
+from tausweep.analysis.names import titles
+from tausweep.analysis.tables.groups import Group, load_groups
+from tausweep.errors import UsageError
+from tausweep.formats.registry import Results, format_of
+from tausweep.messages import Json
+from tausweep.replay.history import Histories, as_recorded
+from tausweep.replay.stored import domain_of, task_from
+from tausweep.store.parts import saving
+from tausweep.store.reader import Run, load_run
+from tausweep.text import choose
+
+FORMATS = ("upstream", "chat")
+_EPISODES_HELD = 500
+_NOT_SCORED = "tausweep did not score this episode: its run is incomplete."
+
+
+class IncompleteRun(UsageError):
+    """Upstream's tools would work out a wrong pass^k from this run."""
+
+
+def export_run(
+    run: Run | str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    format: str = "upstream",
+    successes: bool = False,
+    agent: str | None = None,
+    domain: str | None = None,
+    incomplete: bool = False,
+) -> list[Path]:
+    """Write a run to `out`, or to stdout, as `tausweep export` does, and return the files.
+
+    Upstream's format holds one setup, so several go to files named after `out`.
+    """
+    run = run if isinstance(run, Run) else load_run(run)
+    target = None if out is None else _outside(run, Path(out).expanduser())
+    groups = chosen_groups(run, agent, domain)
+    if choose("format", format, FORMATS) == "chat":
+        texts = {target: _chat_lines(groups, successes)}
+    elif successes:
+        raise UsageError(
+            "Successes alone would give upstream's tools a pass^k of 1: add --format chat."
+        )
+    else:
+        _check_complete(groups, incomplete)
+        texts = dict(zip(_paths(target, groups), map(_upstream_text, groups), strict=True))
+    for path, text in texts.items():
+        if path is None:
+            sys.stdout.writelines(text)
+        else:
+            _save(path, text)
+    return [path for path in texts if path]
+
+
+def chosen_groups(run: Run, agent: str | None, domain: str | None) -> list[Group]:
+    groups = load_groups(run)
+    if domain:
+        name = choose("domain", domain, dict.fromkeys(g.setup.measured.domain for g in groups))
+        groups = [group for group in groups if group.setup.measured.domain == name]
+    return select(groups, agent) if agent else groups
+
+
+def _outside(run: Run, out: Path) -> Path:
+    folder, target = run.path.resolve(), out.resolve()
+    if target == folder / "run.json" or target.parent in (folder / "episodes", folder / "tasks"):
+        raise UsageError(f"{out} would damage the run itself: choose another --out.")
+    if out.is_dir():
+        raise UsageError(f"{out} is a folder: give --out a file, such as {out / 'results.json'}.")
+    return out
+
+
+def _check_complete(groups: Sequence[Group], allowed: bool) -> None:
+    missing = sum(group.grid.size - group.indices.size for group in groups)
+    if missing and not allowed:
+        run = groups[0].run
+        played = run.record.origin == "run"
+        resume = f"finish it with `tausweep resume {run.location}`, or " if played else ""
+        raise IncompleteRun(
+            f"{run.location} is incomplete ({missing:,} not scored), and upstream's tools would "
+            f"take its pass^k for final: {resume}pass --incomplete to write those as errors."
+        )
+
+
+def _paths(out: Path | None, groups: Sequence[Group]) -> list[Path | None]:
+    if len(groups) == 1:
+        return [out]
+    if out is None:
+        raise UsageError(
+            f"Upstream's format takes a file for each of these {len(groups)} setups: give --out, "
+            "or choose one with --agent and --domain."
+        )
+    names = [re.sub(r"[^\w.=+]+", "-", title)[:100].lower() for title in titles(groups).values()]
+    if len(set(names)) < len(names):
+        names = [f"{name}-{group.setup.id[:8]}" for name, group in zip(names, groups, strict=True)]
+    plain = Path(out.name.removesuffix(".gz"))
+    ending = out.name.removeprefix(plain.stem)
+    return [out.with_name(f"{plain.stem}-{name}{ending}") for name in names]
+
+
+def _save(path: Path, text: Iterable[str]) -> None:
+    opener = gzip.open if path.suffix == ".gz" else open
+    with saving(path) as draft, opener(draft, "wt", encoding="utf-8", newline="\n") as file:
+        file.writelines(text)
+
+
+def _chat_lines(groups: Sequence[Group], successes: bool) -> Iterator[str]:
+    for group in groups:
+        histories = Histories(group.run, group.setup)
+        tools = {"tools": histories.tools} if histories.tools else {}
+        wanted = group.passed if successes else group.scored
+        for episode in _episodes(group, np.argwhere(wanted.T).tolist()):
+            messages = histories.of(episode)
+            # What follows the agent's last message teaches nothing, and trainers refuse it.
+            while messages and messages[-1]["role"] != "assistant":
+                messages.pop()
+            if any(message["role"] == "user" for message in messages):
+                yield json.dumps({"messages": messages, **tools}) + "\n"
+
+
+def _upstream_text(group: Group) -> Iterator[str]:
+    measured = group.setup.measured
+    form = format_of(measured.edition)
+    if form is None:
+        raise UsageError(
+            f"{measured.domain} has no upstream harness to write for: use --format chat, or choose "
+            "another --domain."
+        )
+    return form.write(
+        Results(
+            domain=domain_of(group.run, group.setup),
+            episodes=_whole_episodes(group),
+            tasks=[task_from(stored) for stored in group.tasks],
+            split=measured.split,
+            trials=group.setup.trials,
+            policy=group.run.prompts(group.setup).policy,
+            agent=measured.agent.model_dump(),
+            user=measured.user.model_dump(),
+            rules={name: measured.rules[name] for name in ("max_steps", "max_errors", "seed")},
+        )
+    )
+
+
+def _whole_episodes(group: Group) -> Iterator[Json]:
+    histories = Histories(group.run, group.setup)
+    every = np.argwhere(np.ones_like(group.scored).T).tolist()
+    for episode in _episodes(group, every):
+        if "error" in episode:
+            yield episode
+            continue
+        history = histories.of(episode)
+        for result in (each for each in episode["messages"] if each["role"] == "tool"):
+            result["content"] = as_recorded(result)
+        yield episode | {"history": history, "system": history[0]["content"]}
+
+
+def _episodes(group: Group, cells: Sequence[Sequence[int]]) -> Iterator[Json]:
+    """For each (trial, position of a task), in that order, with a few hundred in memory at once."""
+    for start in range(0, len(cells), _EPISODES_HELD):
+        window = [(trial, at) for trial, at in cells[start : start + _EPISODES_HELD]]
+        by_part: dict[int, dict[tuple[int, int], int]] = defaultdict(dict)
+        for trial, at in window:
+            if group.scored[at, trial]:
+                part, row = group.rows.locate(int(group.grid[at, trial]))
+                by_part[part][trial, at] = row
+        found: dict[tuple[int, int], tuple[pa.Table, int]] = {}
+        for part, rows in by_part.items():
+            table = group.run.read_part(group.run.parts[part]).take(list(rows.values()))
+            found |= {cell: (table, row) for row, cell in enumerate(rows)}
+        for trial, at in window:
+            if (trial, at) in found:
+                table, row = found[trial, at]
+                yield table.slice(row, 1).to_pylist()[0]
+            else:
+                unscored: Json = {"reward": None, "messages": [], "error": _NOT_SCORED}
+                yield {"task_id": group.tasks[at].id, "trial": trial, **unscored}

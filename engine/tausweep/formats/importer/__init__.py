@@ -1,0 +1,1 @@
+"""The importer turns another harness's results file into a run."""

@@ -1,0 +1,158 @@
+"""Works out which part a request asks for, in which episode, and plays it."""
+
+import json
+import re
+from collections import Counter
+from functools import cache, lru_cache
+
+from tausweep.episode.strategies.scripted import DECLINE
+from tausweep.errors import UsageError
+from tausweep.messages import Json, Message
+from tausweep.mock import judges
+from tausweep.mock import utterances as wording
+from tausweep.mock.library import Case, Library, not_known
+from tausweep.mock.mistakes import bare_name, intent, slipped
+from tausweep.mock.plans import Plan, reference_plan
+from tausweep.mock.request import Answer, Chat, Label, Refusal, needs_label
+from tausweep.text import json_bytes
+
+_TICKET = re.compile(r"\(ref ([^/\s()]{1,200}/[^/\s()]{0,200}/[^/\s()]{0,2000}/[0-9]{1,9})\)")
+_EPISODES_REMEMBERED = 1 << 16
+_DECLINING = [Message.assistant(DECLINE)]
+
+
+class Simulation:
+    """Agent, customer and judge for a library's tasks.
+
+    An answer depends on the request alone, except that a harness that sends no label is given a
+    task's trials in turn. Its customer's first line then ends in the label, as a ticket.
+    """
+
+    def __init__(self, library: Library, *, seed: int = 0, slip: float = 0.0) -> None:
+        self.library, self.seed, self.slip = library, seed, slip
+        self._opened: Counter[Case] = Counter()
+        self._episode = lru_cache(_EPISODES_REMEMBERED)(self._find_episode)
+        self._script = lru_cache(_EPISODES_REMEMBERED)(self._write_script)
+        self._opening = cache(lambda case: wording.opening(case.task))
+        self._plan = cache(lambda case: reference_plan(case.domain, case.task))
+        self._lines = cache(self._write_lines)
+
+    def answer(self, chat: Chat) -> Answer:
+        first = chat.text(0)
+        if len(chat.roles) <= 2 and not chat.has_tools and (verdict := self._grade(chat, first)):
+            return say(verdict)
+        if label := chat.label or _ticket(chat):
+            case, trial = self._episode(label)
+            if case.task.instruction in first:
+                return self._customer(chat, first, case)
+            if chat.roles.count("user") and chat.text(chat.opening) == case.domain.rules.greeting:
+                raise not_known("this version of the task")
+            return self._agent(chat, first, case, trial)
+        if found := self.library.prompted(first[: 1 << 16]):
+            return self._customer(chat, first, found)
+        if chat.has_tools or "Action:" in first:
+            raise needs_label("The mock's customer did not open this conversation.")
+        # τ-bench's simulator speaks, and is verified, when it is built and has no task yet.
+        verifying = chat.roles == ["user"] and "true or false" in first
+        return say("true" if verifying else _as_asked(first, "Hello."), "unknown")
+
+    def _find_episode(self, text: str) -> tuple[Case, int]:
+        label = Label.parse(text)
+        return self.library.labelled(label.domain, label.split, label.task), label.trial
+
+    def _grade(self, chat: Chat, first: str) -> str | None:
+        last = chat.text(-1)
+        if judges.FAULT_SIGN in last:
+            return judges.fault_report(f"{first}\n{last}")
+        if judges.VERDICT_SIGN not in first:
+            return None
+        ticket = _TICKET.search(last)
+        label = chat.label or (ticket and ticket[1])
+        return judges.verdicts(last, self._episode(label)[0] if label else None)
+
+    def _customer(self, chat: Chat, system: str, case: Case) -> Answer:
+        if chat.roles == ["user"]:
+            return say(_supervise(case, system))
+        # A strategy may drop or add turns, so only the greeting marks the start.
+        if len(chat.roles) > 2:
+            heard = chat.roles[-1], chat.text(-1)
+            message = wording.reaction(case.domain, case.task, chat.turn, *heard)
+            if message.tool_calls:
+                return _calling(message, chat.turn)
+            return say(_as_asked(system, message.text))
+        text = self._opening(case)
+        if not chat.label:
+            text += (
+                f" (ref {Label(case.domain.name, case.split, case.task.id, self._opened[case])})"
+            )
+            self._opened[case] += 1
+        return say(_as_asked(system, text), "conversations")
+
+    def _agent(self, chat: Chat, system: str, case: Case, trial: int) -> Answer:
+        in_text = not chat.has_tools and "Action:" in system
+        if case.domain.tools and not (chat.has_tools or in_text):
+            # A side question of a user's own agent.
+            return say("OK", "unknown")
+        lines, turn = self._script(case, chat.model, trial), chat.turn
+        line = lines[min(turn, len(lines) - 1)]
+        if in_text:
+            return say(_written_out(line, thinks="Thought:" in system))
+        return _calling(line, turn) if line.tool_calls else say(line.text)
+
+    def _write_script(self, case: Case, model: str, trial: int) -> list[Message]:
+        if bare_name(model) == "noop":
+            return _DECLINING
+        try:
+            kinds, variant = intent(case.domain, case.task, model, trial, self.seed, self.slip)
+        except UsageError as error:
+            raise Refusal(404, "model_not_found", str(error)) from None
+        scripts = (self._lines(case, kind, variant) for kind in kinds)
+        return next(filter(None, scripts), None) or self._lines(case, None, 0)
+
+    def _write_lines(self, case: Case, kind: str | None, variant: int) -> list[Message]:
+        plan: Plan | None = slipped(self._plan(case), kind, variant) if kind else self._plan(case)
+        return plan.lines() if plan else []
+
+
+def say(text: str, counter: str | None = None) -> Answer:
+    return Answer(json_bytes({"role": "assistant", "content": text}), b"stop", counter)
+
+
+def _calling(message: Message, turn: int) -> Answer:
+    function = {"name": message.tool_calls[0].name, "arguments": message.tool_calls[0].arguments}
+    call = {"id": f"call_{turn}", "type": "function", "function": function}
+    reply = {"role": "assistant", "content": None, "tool_calls": [call]}
+    return Answer(json_bytes(reply), b"tool_calls")
+
+
+def _ticket(chat: Chat) -> str | None:
+    for position in range(min(len(chat.roles), 3)):
+        if found := _TICKET.search(chat.text(position)):
+            return found[1]
+    return None
+
+
+def _supervise(case: Case, question: str) -> str:
+    """The verifier passes every message, so the reflector is seldom asked."""
+    marked = case.domain.prompt("user.reflect", transcript="\0", response="\0")
+    if question.endswith(marked.rpartition("\0")[2]):
+        return "Reflection:\nThe message strayed from the brief.\n\nResponse:\nCould you go on?"
+    return "true"
+
+
+def _as_asked(system: str, text: str) -> str:
+    """A customer's message, after a thought if the prompt wants one."""
+    if "User Response:" not in system:
+        return text
+    label = "Thought:\n" if "Thought:" in system else ""
+    return f"{label}I will keep to my brief.\n\nUser Response:\n{text}"
+
+
+def _written_out(line: Message, *, thinks: bool) -> str:
+    action: Json = {"name": "respond", "arguments": {"content": line.text}}
+    for call in line.tool_calls:
+        action = {"name": call.name, "arguments": json.loads(call.arguments)}
+    # The label must not recur, since what follows its last occurrence is parsed.
+    written = json.dumps(action).replace("Action:", "Action\\u003a")
+    thought = f"Thought:\nThe next step is {action['name']}.\n" if thinks else ""
+    return f"{thought}Action:\n{written}"

@@ -1,0 +1,1 @@
+"""Rate limiters and circuit breakers decide when a request may be sent."""

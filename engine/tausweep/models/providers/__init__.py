@@ -1,0 +1,1 @@
+"""Everything that differs from one vendor to the next."""

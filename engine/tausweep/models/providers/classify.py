@@ -1,0 +1,445 @@
+"""Whose failure a provider's error is: one table of signs, in which the first match decides."""
+
+import json
+import re
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tausweep.errors import (
+    CapReached,
+    Certainty,
+    ContentFiltered,
+    ContextOverflow,
+    Declined,
+    EndpointError,
+    MalformedCall,
+    ModelError,
+    Overloaded,
+    ProviderError,
+    RateLimited,
+    RequestRefused,
+    TimedOut,
+    TransientError,
+)
+from tausweep.messages import Json
+from tausweep.models.providers.endpoint import Endpoint
+from tausweep.models.providers.headers import retry_after
+from tausweep.models.providers.presets import preset_of, secrets
+from tausweep.text import printable
+
+_PARSED_BYTES, _READ_CHARACTERS, _QUOTED_CHARACTERS = 1 << 20, 4000, 240
+_ANY = range(1000)
+_NOT_429 = frozenset(_ANY) - {429}
+_NOT_RETRIED = frozenset(range(500)) - {429}
+
+
+@dataclass(frozen=True)
+class Sign:
+    """A kind of error reply. It matches if its statuses, words and presets all do."""
+
+    error: type[ProviderError]
+    cause: str
+    """This and the remedy may hold the blanks of `_error_for`, such as `{model}`."""
+    remedy: str = ""
+    statuses: Container[int] = _ANY
+    """An error inside a 200 has the status that its code stands for, or else 200."""
+    words: tuple[str, ...] = ()
+    """Regular expressions, of which one must be found, in any letter case. They search the
+    message, after `code=…` for each code or type, `param=…`, `retryable=…` and `should-retry=…`."""
+    unless: str | None = None
+    presets: tuple[str, ...] = ()
+    """For words that are too vague to trust from any server."""
+    certainty: Certainty = "likely"
+    """How much `refusals.py` must see before an `EndpointError` stops anything."""
+
+
+_UNPARSED = "could not parse the model's tool call"
+_FILTERED = "filtered the request"
+_TOO_LARGE = "allows this account no request so large"
+_NO_CREDIT = "is out of credit", "Add credit or raise the account's spending limit, then resume."
+_DAILY = "Resume when it is renewed, or move to a higher tier."
+_BAD_KEY = "{lacks}", "Set {key} to a valid key."
+_NO_MODEL = "does not serve {model}", "Check the model's name, and that this key may use it."
+_SERVER_FLAG = "--(?:enable-auto-tool-choice|tool-call-parser|jinja)"
+_INPUT = r"\b(inputs?|prompt|context|messages?|conversation)"
+
+SIGNS = (
+    # What the model generated. These come first, since they quote it, and it may say anything.
+    Sign(
+        MalformedCall,
+        _UNPARSED,
+        words=(
+            "code=(tool_use_failed|output_parse_failed|malformed_(function|tool)_call)",
+            "error parsing tool call|failed to parse input at pos|match the expected peg-",
+            "tokens remaining in message header|while expecting start token|HarmonyError",
+            "model produced (an )?invalid (sequence|tool)",
+        ),
+    ),
+    Sign(
+        RequestRefused,
+        "cannot continue this conversation",
+        words=("items are not persisted|failed to parse tool call arguments",),
+    ),
+    Sign(
+        MalformedCall,
+        _UNPARSED,
+        statuses=(200, 500),
+        words=(
+            r"(fail\w*|error|unable|not)( to)? pars\w+ .{0,30}(tool|function)[ _-]?call",
+            r"(tool|function)[ _-]?call pars\w+ (fail|error)",
+            "output .{0,30}does not match the expected",
+        ),
+    ),
+    Sign(
+        MalformedCall,
+        _UNPARSED,
+        statuses=(200, 500),
+        words=("failed to parse JSON|empty function name|XML syntax error|invalid character '",),
+        presets=("ollama",),
+    ),
+    Sign(
+        CapReached,
+        "withheld a reply that reached its cap",
+        statuses=_NOT_RETRIED,
+        words=("code=max_tokens_exceeded|(output limit|max_\\w*tokens) (was|has been) reached",),
+    ),
+    # The account.
+    Sign(
+        RateLimited,
+        "has too much credit reserved by requests in flight",
+        words=("in_flight_budget_exhausted",),
+    ),
+    Sign(EndpointError, *_NO_CREDIT, statuses=(402,), certainty="sure"),
+    Sign(
+        EndpointError,
+        *_NO_CREDIT,
+        # "Exceeded your current quota" is absent on purpose: Gemini says it of ordinary throttling.
+        words=(
+            r"insufficient[ _](\w+[ _])?(balance|credit|funds)|insufficient_(user_)?quota|余额不足",
+            r"(balance|credits?)[ _](\w+ ){0,2}(too low|depleted|exhausted|insufficient)",
+            "(out of|not enough|used all available) credits|exceeded_current_quota|arrearage",
+            r"budget(_| has been )exceeded|exceeded ?budget|usage_limit_exceeded",
+            r"spend_limit_(exceeded|reached)|(exceeded|reached) .{0,30}spend(ing)? (cap|limit)",
+            "billing_not_active|billing_hard_limit|organization_on_hold|reached your specified",
+        ),
+        certainty="sure",
+    ),
+    Sign(
+        ModelError,
+        "has used up its daily quota for {model}",
+        _DAILY,
+        statuses=(429,),
+        words=(r"PerDay\w*PerModel",),
+        certainty="sure",
+    ),
+    Sign(
+        EndpointError,
+        "has used up its daily quota",
+        _DAILY,
+        statuses=(429,),
+        words=("PerDay",),
+        certainty="sure",
+    ),
+    Sign(EndpointError, *_BAD_KEY, statuses=(401,)),
+    Sign(
+        EndpointError,
+        *_BAD_KEY,
+        words=("API key (not valid|expired)|pass a valid API key|(invalid|incorrect).api.key",),
+    ),
+    Sign(
+        EndpointError,
+        "is behind a proxy that wants credentials",
+        "Put the user and password in the proxy's URL.",
+        statuses=(407,),
+    ),
+    # The server's load.
+    Sign(
+        Overloaded,
+        "ran out of the context that its slots share",
+        "Start the server with a larger -c, or lower --concurrency.",
+        words=("context size has been exceeded",),
+    ),
+    # Unlike a rate limit, this must not hold up the other models on the same quota.
+    Sign(Overloaded, "has no capacity for {model}", words=("code=capacity_exhausted",)),
+    Sign(RateLimited, "asks for a lower rate", statuses=(200, 503), words=("slow[ _]down",)),
+    Sign(Overloaded, "cannot serve {model} just now", statuses=_NOT_429, words=("retryable=true",)),
+    Sign(TimedOut, "gave up waiting for the model", statuses=(504, 524)),
+    # The conversation.
+    Sign(RequestRefused, _TOO_LARGE, statuses=(400, 413), words=("tokens per (min|hour|day)",)),
+    Sign(
+        ContextOverflow,
+        "cannot fit the conversation in {model}",
+        statuses=_NOT_429,
+        words=(
+            "context[ _](length|window|size|limit).{0,40}(exceed|overflow| only )",
+            "(exceed|maximum|longer than|greater than).{0,40}context[ _](length|window|size|limit)",
+            # A field's path, as in `messages[3].id`, is about that field alone.
+            _INPUT + r"[ _][^.:]{0,40}too[ _](long|large)",
+            _INPUT + r" (length|token).{0,40}(exceed|(should|must) be (\[|<|less)|greater than)",
+            _INPUT + r" exceeds? .{0,20}(length|token limit)|too many (input|prompt) tokens",
+            r"(exceed\w*|longer than) .{0,20}(model|input|prompt|sequence) (length|token limit)",
+            "exceeds the maximum number of tokens allowed|maximum (input|prompt) length",
+            "reduce the length of the (messages|prompt)",
+            r"`inputs` tokens \+ `max_new_tokens`|max_tokens must be at least 1, got -",
+        ),
+    ),
+    Sign(RequestRefused, _TOO_LARGE, statuses=(413,)),
+    Sign(RequestRefused, _TOO_LARGE, words=("request[ _]too[ _]large",)),
+    Sign(
+        ContentFiltered,
+        _FILTERED,
+        statuses=range(500),  # A 5xx that names the filter is its outage, not its verdict.
+        words=(
+            "content[ _](filter|policy|moderation|management policy|exists risk)",
+            r"code=(\w+_policy_violation|(bio|cyber)_policy|refusal|data_?inspection_?failed|1301)\b",
+            "(inappropriate|unsafe|sensitive) content|considered high risk|prohibited_content",
+            "flagged as potentially violating|limited access to this content for safety",
+        ),
+    ),
+    Sign(ContentFiltered, _FILTERED, statuses=(403,), words=("code=moderated",)),
+    Sign(
+        ContentFiltered,
+        _FILTERED,
+        statuses=range(500),
+        words=("code=invalid_prompt",),
+        presets=("openai", "azure"),
+    ),
+    Sign(RequestRefused, "refused the request", statuses=(200,), words=("code=invalid_prompt",)),
+    # The setup.
+    Sign(
+        ModelError,
+        "is not set up for tool calls with {model}",
+        "Start the server with {flags}.",
+        words=(_SERVER_FLAG,),
+    ),
+    Sign(
+        ModelError,
+        "has a chat template for {model} that refuses this history",
+        "Such a template refuses a history that begins with the assistant, as τ³'s does, or that "
+        "holds tool results: serve the model with another.",
+        words=("roles must alternate|no user query found|first message must be .{0,10}user",),
+    ),
+    Sign(
+        ModelError,
+        "cannot apply the chat template of {model}",
+        "Serve the model with a template that takes system prompts, tools and their results.",
+        words=(r"jinja.?exception|jinja2\.exceptions|TemplateError|error rendering prompt",),
+    ),
+    Sign(
+        EndpointError,
+        "redirects elsewhere",
+        "Set {url} to the final address: a key does not follow redirects.",
+        statuses=range(300, 400),
+    ),
+    Sign(
+        ModelError,
+        "cannot call tools with {model}",
+        "Choose a model that can, or an agent that needs none (--agent react).",
+        statuses=_NOT_RETRIED,
+        words=("does not support tools|support tool use|tool calling.? is not supported",),
+    ),
+    Sign(
+        ModelError,
+        "does not offer {model} in this region",
+        "Choose another model or provider.",
+        statuses=_NOT_RETRIED,
+        words=("region_restricted|model is not available in your (region|country)",),
+    ),
+    Sign(
+        ModelError,
+        *_NO_MODEL,
+        statuses=_NOT_RETRIED,
+        words=(
+            "model_not_found|DeploymentNotFound|model_decommissioned|model_not_available",
+            "not a valid model ID|(invalid|unknown)[ _]model|model not exist",
+            r"model \S{1,200} (does not exist|not found)",
+        ),
+    ),
+    Sign(ModelError, *_NO_MODEL, statuses=(404,), words=("model",)),
+    Sign(
+        ModelError,
+        "has nothing at the address used for {model}",
+        "Check {url}, which mostly ends in /v1, the `api` setting and the model's name.",
+        statuses=(404, 405),
+    ),
+    Sign(
+        EndpointError,
+        "denied access",
+        "Check that the key in {key} may use {model} from this network.",
+        statuses=(403,),
+        certainty="possible",  # A firewall says the same of one request's text.
+    ),
+    Sign(
+        ModelError,
+        "rejects a parameter for {model}",
+        "Change or remove that parameter in the model's settings.",
+        statuses=(400, 422),
+        words=(
+            r"param=\w|(unsupported|unknown)[ _](parameter|value)|unrecognized request argument",
+            r"unknown name|extra inputs are not permitted|extra_forbidden",
+            r"\b(temperature|top_[pk]|max_(completion_|output_)?tokens|reasoning[_.]effort|seed)\b",
+            r"\b(tool_choice|parallel_tool_calls|budget_tokens|output_config|service_tier)\b",
+            r"cache_control|anthropic-(version|beta)|thinking\.type|adaptive thinking",
+            r"effort parameter|property \S{1,80} is unsupported|\btools(\.\d|\[\d)",
+        ),
+        unless=r"\b(messages|input|contents)(\.\d|\[\d|\W{1,4}\d)|param=(messages|input)",
+    ),
+    # Any other reply goes by the server's advice, and then by its status.
+    Sign(Declined, "says not to try again", statuses=(429,), words=("should-retry=false",)),
+    Sign(RateLimited, "is limiting the rate", statuses=(429,)),
+    Sign(TransientError, "failed", words=("should-retry=true",)),
+    Sign(RequestRefused, "refused the request", words=("should-retry=false",)),
+    Sign(TransientError, "failed", statuses=(408, 409, 425, 498, 499)),
+    Sign(RequestRefused, "refused the request", statuses=range(400, 500)),
+    Sign(TransientError, "failed"),
+)
+_STATUS_OF_CODE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+}
+
+
+class _Fault(NamedTuple):
+    """An error reply, whatever shape it came in."""
+
+    status: int
+    preset: str
+    text: str
+    """The codes and the message, for matching."""
+    quote: str
+    wait: float | None
+
+    def shows(self, sign: Sign) -> bool:
+        return (
+            self.status in sign.statuses
+            and (not sign.presets or self.preset in sign.presets)
+            and self._says("|".join(sign.words))
+            and not (sign.unless and self._says(sign.unless))
+        )
+
+    def _says(self, pattern: str) -> bool:
+        return re.search(pattern, self.text, re.IGNORECASE) is not None
+
+
+def classify(
+    endpoint: Endpoint, model: str, status: int, headers: Mapping[str, str], body: bytes
+) -> ProviderError:
+    """The error to raise for a reply that is not a 200."""
+    try:
+        parsed = json.loads(body[:_PARSED_BYTES])
+    except (ValueError, RecursionError):
+        page = body[: 4 * _READ_CHARACTERS].decode(errors="replace")
+        parsed = re.sub("<[^<>]*>", " ", page)
+    return _error_for(endpoint, model, _read(endpoint, status, headers, _error_in(parsed)))
+
+
+def classify_inside(endpoint: Endpoint, model: str, body: Json) -> ProviderError:
+    """The error to raise for a failure that is reported inside a 200."""
+    error = _error_in(body)
+    code = str(error.get("code"))
+    status = _STATUS_OF_CODE.get(code) or _STATUS_OF_CODE.get(str(error.get("type")), 200)
+    if re.fullmatch("[45][0-9][0-9]", code):
+        status = int(code)
+    return _error_for(endpoint, model, _read(endpoint, status, {}, error))
+
+
+def _error_in(body: Any) -> Json:
+    if isinstance(body, list) and body:
+        body = body[0]
+    if not isinstance(body, dict):
+        return {"message": body}
+    error = body.get("error")
+    if isinstance(error, dict):
+        return {"error_type": body.get("error_type"), **error}
+    said = body.get("message") or error or body.get("detail")
+    return {**body, "message": said or _part(body, "base_resp").get("status_msg")}
+
+
+def _part(error: Json, key: str) -> Json:
+    part = error.get(key)
+    return part if isinstance(part, dict) else {}
+
+
+def _words(message: Any) -> str:
+    """A message as text. A validator's report loses its echo of our request."""
+    if isinstance(message, dict):
+        message = message.get("detail") or message.get("message") or [message]
+    if isinstance(message, list):
+        problems = [item for item in message[:5] if isinstance(item, dict) and "msg" in item]
+        return "; ".join(f"{item.get('loc')} {item['msg']}" for item in problems)
+    return message if isinstance(message, str) else ""
+
+
+def _read(endpoint: Endpoint, status: int, headers: Mapping[str, str], error: Json) -> _Fault:
+    metadata, availability = _part(error, "metadata"), _part(error, "availability")
+    # OpenRouter's own message is only "Provider returned error"; `raw` has the provider's.
+    message = f"{_words(error.get('message'))} {_words(metadata.get('raw'))}"
+    typed = error.get("error_type") or metadata.get("error_type")
+    given = [error.get("code"), error.get("type"), _part(error, "details").get("error_code"), typed]
+    given += [
+        *map(metadata.get, ("provider_code", "reason", "limit_source")),
+        *availability.values(),
+    ]
+    codes = [str(code)[:_QUOTED_CHARACTERS] for code in given if type(code) in (str, int)]
+    if {"reasons", "patterns"} & {*metadata}:
+        codes.append("moderated")
+    fields = {
+        "param": error.get("param"),
+        "retryable": availability.get("retryable"),
+        "should-retry": headers.get("x-should-retry"),
+    }
+    marks = [f"code={code}" for code in codes]
+    marks += [f"{name}={value}" for name, value in fields.items() if type(value) in (str, bool)]
+    # Gemini's `details` name the quota and the wait.
+    details = str(error["details"]) if isinstance(error.get("details"), list) else ""
+    quotas = " ".join(re.findall(r"'quotaId': '([^']*)'", details))
+    delay = re.search(r"'retryDelay': '([^']*)'", details)
+    text = "\n".join(part[:_READ_CHARACTERS] for part in (" ".join(marks), quotas, message))
+    said = message.strip() or " ".join(code for code in codes if code != str(status))
+    return _Fault(
+        status,
+        # Only OpenRouter types its errors so, whichever preset it is reached through.
+        "openrouter" if typed else endpoint.preset,
+        text,
+        _quote(endpoint, status, said),
+        retry_after(headers, f"retry in {delay[1]}" if delay else text),
+    )
+
+
+def _quote(endpoint: Endpoint, status: int, said: str) -> str:
+    # Before it is shortened, since half a key would no longer be recognised.
+    for secret in secrets(endpoint):
+        said = re.sub(_standing_alone(secret), "***", said)
+    said = printable(" ".join(said[:_READ_CHARACTERS].split()))
+    if len(said) > _QUOTED_CHARACTERS:
+        said = said[:_QUOTED_CHARACTERS] + "…"
+    return f'HTTP {status}: "{said}"' if said else f"HTTP {status}"
+
+
+def _standing_alone(secret: str) -> str:
+    """A dummy key such as `x` is not to be found inside every word."""
+    return re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
+
+
+def _error_for(endpoint: Endpoint, model: str, fault: _Fault) -> ProviderError:
+    sign = next(filter(fault.shows, SIGNS))
+    blanks = {
+        "model": repr(model),
+        "key": endpoint.key_env or "the variable that the endpoint's key_env names",
+        "url": " or ".join((*preset_of(endpoint).url_envs[:1], "the endpoint's base_url")),
+        "flags": " and ".join(dict.fromkeys(re.findall(_SERVER_FLAG, fault.text))),
+        "lacks": "rejected the key" if endpoint.key else "wants a key",
+    }
+    cause, remedy = sign.cause.format_map(blanks), sign.remedy.format_map(blanks)
+    error = sign.error(f"Endpoint {endpoint.name!r} {cause} ({fault.quote}). {remedy}".rstrip())
+    error.status, error.quote, error.remedy = fault.status, fault.quote, remedy
+    error.certainty = sign.certainty
+    if isinstance(error, TransientError):
+        error.wait = fault.wait
+    return error

@@ -1,0 +1,125 @@
+"""What an episode is likely to take, before any has been played."""
+
+import time
+from typing import NamedTuple
+
+from tausweep.episode.strategies.agents import FEW_SHOTS
+from tausweep.messages import RETRIEVAL, Asker, Usage
+from tausweep.models.prices import Price
+from tausweep.plan.planner import Planned
+from tausweep.world.database import to_json
+
+
+class Use(NamedTuple):
+    """One party's share of an average episode."""
+
+    requests: float
+    input: float
+    output: float
+    seconds: float
+    cached: float
+    cache_written: float
+    price: Price | None
+
+    @property
+    def cost(self) -> float | None:
+        """With no help from a prompt cache."""
+        return self._priced(0, 0)
+
+    @property
+    def cached_cost(self) -> float | None:
+        return self._priced(self.cached, self.cache_written)
+
+    def _priced(self, cached: float, written: float) -> float | None:
+        if self.price is None:
+            return None
+        if not self.requests:
+            return 0.0
+        # The average request is priced, since rates may depend on a request's size.
+        tokens = (round(n / self.requests) for n in (self.input, self.output, cached, written))
+        return self.requests * self.price.cost(Usage(*tokens), time.time())
+
+
+class Shape(NamedTuple):
+    requests: float
+    history: int
+    """Tokens of conversation in an average request, after the system prompt and tools."""
+    output: int
+    longest: int
+    """Tokens of the longest conversation, as this party saw it."""
+
+
+# Measured on τ-bench's 200 published GPT-4o airline conversations. They hold no token counts, so
+# the bytes per token and the seconds are from τ³-bench's 100 published GPT-4.1 conversations: 5
+# bytes of prompts and schemas, 3 of the agent's history, 4 of the customer's and 3.7 of a reply.
+_SHAPES: dict[Asker, Shape] = {
+    "agent": Shape(12.3, 1520, 62, 8200),
+    "user": Shape(7.5, 400, 27, 2900),
+    "judge": Shape(1, 2200, 150, 8200),  # its output is assumed
+    # Assumed: five searches of ten documents each.
+    "embedder": Shape(5, 20, 0, 20),
+    "reranker": Shape(50, 450, 100, 2000),
+}
+# Where the customer has tools: τ³-bench's 40 GPT-4.1 telecom conversations.
+_SHAPES_WITH_USER_TOOLS: dict[Asker, Shape] = _SHAPES | {
+    "agent": Shape(15.5, 1250, 73, 8200),
+    "user": Shape(22.2, 1210, 28, 3900),
+}
+_PROMPT_BYTES_PER_TOKEN, _EXAMPLE_BYTES_PER_TOKEN = 5, 3
+_SECONDS_PER_REQUEST = 1.3
+_SHORTEST_CACHED = 1024
+# Assumed: a thought as long as the reply, and one check of each reply.
+_THINKING, _CHECKING = ("react",), ("verify", "reflection")
+
+
+def shape_of(planned: Planned, by: Asker) -> Shape:
+    return (_SHAPES_WITH_USER_TOOLS if planned.cast.domain.schemas["user"] else _SHAPES)[by]
+
+
+def prompt_tokens(planned: Planned, by: Asker) -> float:
+    """What every request of a party begins with: its system prompt and tools."""
+    cast = planned.cast
+    if by in RETRIEVAL:
+        return 0
+    if by == "judge":
+        return len(cast.domain.prompt("judge.system")) / _PROMPT_BYTES_PER_TOKEN
+    system = (
+        cast.told(planned.tasks[0])[0] if by == "agent" else cast.customer_system(planned.tasks[0])
+    )
+    in_system = by == "agent" and cast.agent in ("act", "react")
+    tools = "" if in_system else to_json(cast.domain.schemas["agent" if by == "agent" else "user"])
+    tokens = (len(system.text) + len(tools)) / _PROMPT_BYTES_PER_TOKEN
+    if by == "agent" and cast.examples:
+        mean = sum(map(len, cast.examples)) / len(cast.examples)
+        tokens += FEW_SHOTS * mean / _EXAMPLE_BYTES_PER_TOKEN
+    return tokens
+
+
+def guess(planned: Planned) -> dict[Asker, Use]:
+    """From the size of this setup's prompts and the shape of a typical conversation."""
+    return {by: _guess(planned, by) for by in planned.models}
+
+
+def _guess(planned: Planned, by: Asker) -> Use:
+    requests, history, output, _ = shape_of(planned, by)
+    if by == "judge":
+        judged = sum(bool(task.judged) and "judge" in task.basis for task in planned.tasks)
+        requests *= judged / len(planned.tasks)
+    elif by not in RETRIEVAL:
+        strategy = planned.cast.agent if by == "agent" else planned.cast.customer
+        output *= 2 if strategy in _THINKING else 1
+        requests *= 2 if strategy in _CHECKING else 1
+    prompt = prompt_tokens(planned, by)
+    tokens = requests * (prompt + history)
+    # A cache that always hits misses each token once; a history ends at twice its average.
+    cacheable = by != "judge" and prompt + history >= _SHORTEST_CACHED
+    missed = prompt + 2 * history
+    return Use(
+        requests=requests,
+        input=tokens,
+        output=requests * output,
+        seconds=requests * _SECONDS_PER_REQUEST,
+        cached=tokens - missed if cacheable else 0,
+        cache_written=missed if cacheable else 0,
+        price=planned.models[by].price,
+    )

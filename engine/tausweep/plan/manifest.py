@@ -1,0 +1,149 @@
+"""The evidence record of a setup: what was measured, and the files that explain it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from tausweep.catalog.user_code import user_faults
+from tausweep.episode.reward import score
+from tausweep.episode.strategies.registry import Cast
+from tausweep.episode.strategies.scripted import replay, script
+from tausweep.messages import RETRIEVAL, Json
+from tausweep.plan import fingerprint
+from tausweep.store.record import Measured, Party, Prompts, Setup, StoredAction, StoredTask, Suite
+from tausweep.world.domain import Domain
+from tausweep.world.prompts import DEFAULT_PROMPTS
+from tausweep.world.retrieval import Retrieval
+from tausweep.world.task import Action, Task
+
+
+@dataclass(eq=False)
+class Selection:
+    """The tasks of one domain that a sweep runs, out of a `split` that holds `everything`."""
+
+    domain: Domain
+    split: str
+    everything: Sequence[Task]
+    tasks: Sequence[Task]
+    file: Path | None = None
+    """The file that the domain was loaded from."""
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        return fingerprint.data_hashes(self.domain, self.everything)
+
+    @cached_property
+    def suite(self) -> Suite:
+        return Suite(
+            domain=self.domain.name,
+            split=self.split,
+            tools=list(self.domain.schemas["agent"]),
+            user_tools=list(self.domain.schemas["user"]),
+            tasks=[self._stored(task) for task in self.tasks],
+        )
+
+    def _stored(self, task: Task) -> StoredTask:
+        domain = self.domain
+        with user_faults(f"Task {task.id} of {domain.name}"):
+            goal = domain.goal(task)
+            idle = score(replay(domain, task, script(domain, (), ())))
+        played = zip(task.actions, goal.results, strict=True)
+        return StoredTask(
+            id=task.id,
+            hash=fingerprint.task_hash(task),
+            instruction=task.instruction,
+            actions=[_action(each, write=did.write, error=did.error) for each, did in played],
+            outputs=list(task.outputs),
+            setup=[_action(each) for each in task.setup],
+            assertions=[asdict(each) for each in task.assertions],
+            judged=list(task.judged),
+            basis=list(task.basis),
+            writes=sum(result.write for result in goal.results),
+            noop_passes=idle.reward == 1 and not (task.judged and "judge" in task.basis),
+            goal=goal.world.changes(),
+            source=None if task.source is None else dict(task.source),
+        )
+
+
+def _action(action: Action, **outcome: bool) -> StoredAction:
+    compare = None if action.compare is None else list(action.compare)
+    arguments = dict(action.arguments)
+    return StoredAction(
+        name=action.name, arguments=arguments, by=action.by, compare=compare, **outcome
+    )
+
+
+def _retrieval(retrieval: Retrieval, parties: Mapping[str, Party]) -> Json:
+    found: Json = {name: getattr(retrieval, name) for name in ("name", "options", "documents")}
+    unusual = dict(retrieval.options)
+    for role in (role for role in RETRIEVAL if role in parties):
+        found[role] = parties[role].model_dump(include={"model", "sent"})
+        if parties[role].model != retrieval.models[role]["model"]:
+            unusual[role] = parties[role].model
+    label = " ".join([retrieval.name, *(f"{key}={value}" for key, value in unusual.items())])
+    return found | {"label": label}
+
+
+def describe(
+    selection: Selection,
+    cast: Cast,
+    parties: Mapping[str, Party],
+    *,
+    label: str,
+    trials: int,
+    policy: str = "published",
+    persona: str | None = None,
+    seed: int = 0,
+    references: Sequence[str | None] = (None, None),
+) -> tuple[Setup, dict[str, BaseModel]]:
+    """The setup, and the files under `tasks/` that it names. `parties` are agent, user, judge.
+
+    `references` are the agent's and the customer's strategies, as the settings name them.
+    """
+    domain = selection.domain
+    templates = {**DEFAULT_PROMPTS, **domain.prompts}
+    prompts = Prompts(
+        policy=cast.policy,
+        agent_system=cast.agent_system.text,
+        templates={name: templates[name] for name in cast.prompt_names()},
+        persona=cast.persona,
+    )
+    measured = Measured(
+        domain=domain.name,
+        edition=domain.rules.edition,
+        split=selection.split,
+        label=label,
+        agent=parties["agent"],
+        user=parties["user"],
+        judge=parties.get("judge"),
+        policy=policy,
+        persona=persona,
+        seed=seed,
+        rules=fingerprint.recorded_rules(domain.rules),
+        retrieval=_retrieval(domain.retrieval, parties) if domain.retrieval else None,
+        hashes={
+            "policy": fingerprint.digest(cast.policy),
+            "prompts": fingerprint.prompts_hash(prompts, cast.examples),
+            **selection.hashes,
+        },
+    )
+    task_ids = [task.id for task in selection.tasks]
+    code = {
+        "agent": fingerprint.player_code(cast.agent, references[0]),
+        "user": fingerprint.player_code(cast.customer, references[1]),
+        "domain": fingerprint.domain_code(domain, selection.file),
+    }
+    setup = Setup(
+        id=fingerprint.setup_id(measured),
+        measured=measured,
+        task_ids=task_ids,
+        trials=trials,
+        tasks_file=fingerprint.tasks_file(measured, task_ids),
+        prompts_file=fingerprint.prompts_file(prompts),
+        provenance=dict(domain.provenance),
+        code={role: files for role, files in code.items() if files},
+    )
+    return setup, {setup.tasks_file: selection.suite, setup.prompts_file: prompts}

@@ -1,0 +1,260 @@
+"""From settings to a plan: every setup of the sweep, checked before anything is spent."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from tausweep.config.settings import (
+    AgentSettings,
+    CustomerSettings,
+    ModelSettings,
+    RetrievalSettings,
+    Settings,
+)
+from tausweep.episode.strategies.registry import AGENTS, BASELINES, CUSTOMERS, SCRIPTED, Cast
+from tausweep.errors import UsageError
+from tausweep.messages import RETRIEVAL, Asker
+from tausweep.models.model import Model
+from tausweep.models.providers.endpoint import REQUEST_VERSION
+from tausweep.plan import resolve as choices
+from tausweep.plan import retrieval
+from tausweep.plan.manifest import Selection, describe
+from tausweep.plan.providers import Providers
+from tausweep.store.record import Party, Setup
+from tausweep.world.task import Task
+
+
+@dataclass(eq=False)
+class Planned:
+    """A setup that is ready to play."""
+
+    setup: Setup
+    files: dict[str, BaseModel]
+    cast: Cast
+    tasks: Sequence[Task]
+    models: dict[Asker, Model]
+    agent: AgentSettings
+    stored: dict[str, int] = field(default_factory=dict)
+    """For each task, a bit per trial that an earlier launch scored."""
+    _seeded: dict[int, dict[Asker, Model]] = field(default_factory=dict)
+
+    def models_for(self, trial: int) -> dict[Asker, Model]:
+        """The models, with the trial's seed where the edition sends one."""
+        rules = self.cast.domain.rules
+        if rules.seed is None:
+            return self.models
+        if trial not in self._seeded:
+            seed = rules.trial_seed(trial)
+            self._seeded.pop(trial - 8, None)
+            self._seeded[trial] = {
+                by: model if by in ("judge", *RETRIEVAL) else model.variant({}, seed=seed)
+                for by, model in self.models.items()
+            }
+        return self._seeded[trial]
+
+
+class Job(NamedTuple):
+    planned: Planned
+    task: Task
+    trial: int
+
+
+def jobs(planned: Planned) -> Iterator[Job]:
+    """What is left to play, trial by trial, so that a run that stops early is balanced."""
+    for trial in range(planned.setup.trials):
+        for task in planned.tasks:
+            if not planned.stored.get(task.id, 0) >> trial & 1:
+                yield Job(planned, task, trial)
+
+
+def make_plan(
+    settings: Settings, providers: Providers, objects: choices.Objects, stored: Sequence[Setup] = ()
+) -> list[Planned]:
+    """The agents of `stored` setups go on spelling their requests as they began."""
+    if not settings.domains:
+        raise UsageError("No domain is chosen: give --domain, such as hotel, airline or retail.")
+    selections = [choices.select(entry, settings, objects) for entry in settings.domains]
+    if not settings.agents:
+        raise UsageError("No agent is chosen: give --model, such as openai/gpt-4o.")
+    versions = {setup.measured.label: setup.request_version for setup in stored}
+    planner = _Planner(settings, providers, objects, versions)
+    plan: dict[str, Planned] = {}
+    labelled: dict[tuple[str, ...], Party] = {}
+    variants = retrieval.variants(selections, settings.retrievals)
+    for (selection, entry), agent in product(variants, settings.agents):
+        policies = [agent.policy] if agent.policy else settings.policies
+        customers = settings.customers or [CustomerSettings()]
+        for policy, customer, persona in product(policies, customers, settings.personas):
+            planned = planner.plan(selection, entry, agent, policy, customer, persona)
+            measured = planned.setup.measured
+            name = (measured.domain, measured.split, measured.label)
+            if labelled.setdefault(name, measured.agent) != measured.agent:
+                raise UsageError(
+                    f"Two agents are called {measured.label}: give each a label in a sweep file."
+                )
+            if plan.setdefault(planned.setup.id, planned).tasks != planned.tasks:
+                raise UsageError(f"{measured.domain} is listed twice: merge its task_ids.")
+    providers.check_tables()
+    return list(plan.values())
+
+
+@dataclass
+class _Planner:
+    settings: Settings
+    providers: Providers
+    objects: choices.Objects
+    request_versions: dict[str, int]
+
+    def plan(
+        self,
+        selection: Selection,
+        entry: RetrievalSettings,
+        agent: AgentSettings,
+        policy: str,
+        customer: CustomerSettings,
+        persona: str,
+    ) -> Planned:
+        domain = selection.domain
+        agent_name, agent_player = choices.strategy("agent", agent.strategy, AGENTS, self.objects)
+        baseline = agent_name in BASELINES
+        user_name = user_player = SCRIPTED
+        if customer.strategy or not baseline:
+            chosen = customer.strategy or "llm"
+            user_name, user_player = choices.strategy("customer", chosen, CUSTOMERS, self.objects)
+        if agent.model is None and agent_name in AGENTS and not baseline:
+            raise UsageError(f"The {agent_name} agent has no model: give --model.")
+
+        models: dict[Asker, Model] = {}
+        if agent.model and not baseline:
+            models["agent"] = self.providers.model(agent, domain.rules.agent_params, domain.rules)
+        if user_name not in (SCRIPTED, "human") and (model := self._customer(selection, customer)):
+            models["user"] = model
+        elif user_name in CUSTOMERS and user_name != "human":
+            raise UsageError("The customer has no model: give --user-model.")
+        if model := self._judge(selection, baseline):
+            models["judge"] = model
+        if not baseline:
+            models |= retrieval.prepare(domain, entry, self.providers)
+
+        policy_name, policy_text = choices.policy(policy, domain)
+        persona_name, persona_text = choices.persona("none" if user_name == SCRIPTED else persona)
+        cast = Cast(
+            domain=domain,
+            policy=policy_text,
+            agent=agent_player,
+            customer=user_player,
+            persona=persona_text,
+            examples=choices.examples(agent.examples, domain) if agent_name == "few-shot" else (),
+            judged="judge" in models,
+            agent_has_model="agent" in models,
+        )
+        label = self._label(agent, party(agent_name, models.get("agent")), policy_name)
+        version = self.request_versions.get(label, REQUEST_VERSION)
+        if version != REQUEST_VERSION:
+            models = {
+                by: Model(each.client, each.endpoint, replace(each.request, version=version))
+                for by, each in models.items()
+            }
+        parties = {
+            "agent": party(agent_name, models.get("agent"), choices.code_hash(agent_player)),
+            "user": party(user_name, models.get("user"), choices.code_hash(user_player)),
+            **({"judge": party("judge", models["judge"])} if "judge" in models else {}),
+            **{str(by): party(by, models[by]) for by in RETRIEVAL if by in models},
+        }
+        setup, files = describe(
+            selection,
+            cast,
+            parties,
+            label=label,
+            trials=self.settings.trials,
+            policy=policy_name,
+            persona=persona_name,
+            seed=self.settings.seed or 0,
+            references=(agent.strategy, customer.strategy),
+        )
+        setup.request_version = version
+        return Planned(setup, files, cast, selection.tasks, models, agent)
+
+    def _label(self, agent: AgentSettings, played: Party, policy: str) -> str:
+        """Functions of one name are told apart by as much of their paths as it takes."""
+        if agent.label or ":" not in agent.strategy:
+            return _label(agent, played.model, played.strategy, policy)
+        alike = (a for a in self.settings.agents if a.model == agent.model and not a.label)
+        names = {each.strategy: _short_names(each.strategy) for each in alike}
+        for name in names[agent.strategy]:
+            label = _label(agent, played.model, name, policy)
+            sharing = [strategy for strategy in names if name in names[strategy]]
+            # A stored agent is listed first, and keeps its label when another joins it.
+            stored = label in self.request_versions and sharing[0] == agent.strategy
+            if stored or len(sharing) == 1:
+                break
+        return label
+
+    def _customer(self, selection: Selection, customer: CustomerSettings) -> Model | None:
+        rules = selection.domain.rules
+        if customer.model is None and customer.strategy and ":" in customer.strategy:
+            return None
+        return self._defaulted(customer, rules.user_model, "user", selection)
+
+    def _judge(self, selection: Selection, baseline: bool) -> Model | None:
+        judge = self.settings.judge
+        needed = any(task.judged and "judge" in task.basis for task in selection.tasks)
+        if not needed or (judge is None and baseline) or (judge and judge.model == "none"):
+            return None
+        default = selection.domain.rules.judge_model
+        model = self._defaulted(judge or ModelSettings(), default, "judge", selection)
+        if model is None:
+            raise UsageError(f"Some tasks of {selection.domain.name} need a judge: give --judge.")
+        return model
+
+    def _defaulted(
+        self, given: ModelSettings, edition: str | None, role: str, selection: Selection
+    ) -> Model | None:
+        """The edition's model unless one is given; else the first agent's, for all alike."""
+        rules = selection.domain.rules
+        params = rules.user_params if role == "user" else rules.judge_params
+        if given.model:
+            return self.providers.model(given, params, rules)
+        name = edition or next((a.model for a in self.settings.agents if a.model), None)
+        if name is None:
+            return None
+        try:
+            return self.providers.model(given.model_copy(update={"model": name}), params, rules)
+        except UsageError as error:
+            who, flag = ("customer", "--user-model") if role == "user" else ("judge", "--judge")
+            raise UsageError(
+                f"{str(error).rstrip('.')}, or replace the {who}, {name}, with {flag}."
+            ) from None
+
+
+def party(strategy: str, model: Model | None, code: str | None = None) -> Party:
+    if model is None:
+        return Party(strategy=strategy, code=code)
+    wire = model.wire
+    names = model.endpoint.tool_names
+    return Party(
+        strategy=strategy,
+        model=model.name,
+        api=wire.api,
+        sent=wire.sent,
+        tool_names=names,
+        code=code,
+    )
+
+
+def _short_names(strategy: str) -> list[str]:
+    """`agent`, then `v1.py:agent`, then `old/v1.py:agent`, and so on."""
+    where, _, function = strategy.rpartition(":")
+    parts = Path(where).parts
+    return [function, *(f"{'/'.join(parts[-n:])}:{function}" for n in range(1, len(parts) + 1))]
+
+
+def _label(agent: AgentSettings, model: str | None, strategy: str, policy: str) -> str:
+    parts = [agent.label] if agent.label else [model, strategy]
+    if policy != "published" and not (agent.label and agent.policy):
+        parts.append(f"policy={policy}")
+    return "+".join(part for part in parts if part and part != "tool-calling")

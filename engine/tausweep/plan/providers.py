@@ -1,0 +1,80 @@
+"""From `provider/name` and its settings to a model that can be asked."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tausweep.config.settings import EndpointSettings, ModelSettings, Settings, provider_name
+from tausweep.errors import UsageError
+from tausweep.models.client import Client
+from tausweep.models.model import PARAMS, Model
+from tausweep.models.providers.endpoint import Endpoint, Request
+from tausweep.models.providers.presets import GENERIC, PRESETS, endpoint_for
+from tausweep.text import choose, suggest
+from tausweep.world.rules import Rules
+
+
+class Providers:
+    """A sweep's endpoints, on one client. With `keyless`, nothing will be sent."""
+
+    def __init__(self, settings: Settings, *, keyless: bool = False) -> None:
+        self.settings, self.keyless = settings, keyless
+        self.client = Client()
+        self._endpoints: dict[str, Endpoint] = {}
+        self._models: dict[str, Model] = {}
+
+    def model(self, party: ModelSettings, defaults: Mapping[str, Any], rules: Rules) -> Model:
+        provider, slash, name = (party.model or "").partition("/")
+        if not (provider.strip() and slash and name.strip()):
+            raise UsageError(
+                f"The model {party.model!r} is not of the form provider/name: write it as, for "
+                f"example, 'openai/{(party.model or '').strip('/') or 'gpt-4o'}'."
+            )
+        given = party.model_dump(include=set(PARAMS), exclude_none=True)
+        request = Request(
+            model=name.strip(),
+            params={key: None if value == "default" else value for key, value in given.items()},
+            defaults={
+                **defaults,
+                **({"tool_choice": rules.tool_choice} if rules.tool_choice else {}),
+            },
+            extra=party.extra,
+            api=party.api,
+            tool_names=rules.name_tool_results,
+        )
+        endpoint = self._endpoint(provider.strip())
+        key = repr((endpoint.name, request))
+        if key not in self._models:
+            self._models[key] = Model(self.client, endpoint, request)
+        return self._models[key]
+
+    def check_tables(self) -> None:
+        """Refuse a table that nothing uses and that describes no server: it is misspelt."""
+        for name, table in self.settings.endpoints.items():
+            if not (name in self._endpoints or table.base_url or table.preset):
+                choose("provider in [endpoints]", name, PRESETS)
+
+    def _endpoint(self, provider: str) -> Endpoint:
+        known = {**self.settings.endpoints, **PRESETS}
+        if (name := provider_name(provider)) not in known:
+            raise UsageError(
+                f"Unknown provider {name!r}: {suggest(name, known)}. Any OpenAI-compatible "
+                f"provider can be added to a sweep file, as [endpoints.{name}] with a base_url."
+            )
+        if name not in self._endpoints:
+            table = self.settings.endpoints.get(name, EndpointSettings())
+            shared = self.settings.model_dump(include={"rpm", "tpm", "timeout"}, exclude_none=True)
+            own: dict[str, Any] = {"preset": name if name in PRESETS else GENERIC}
+            own |= table.model_dump(exclude_none=True)
+            prices = own.pop("prices", {}).items()
+            own["prices"] = {model.removeprefix(f"{name}/"): rates for model, rates in prices}
+            self._endpoints[name] = endpoint_for(name, shared | own, self._environ(table))
+        return self._endpoints[name]
+
+    def _environ(self, table: EndpointSettings) -> Mapping[str, str]:
+        if not self.keyless:
+            return os.environ
+        variables = [table.key_env, *(v for preset in PRESETS.values() for v in preset.key_envs)]
+        variables += re.findall(r"\$\{([^}]*)\}", " ".join((table.headers or {}).values()))
+        return {**os.environ, **{variable: "unused" for variable in variables if variable}}

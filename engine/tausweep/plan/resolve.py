@@ -1,0 +1,162 @@
+"""From the names in a sweep's settings to domains, tasks, strategies, policies and personas."""
+
+import inspect
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tausweep.catalog.domains import domain_path, load_domain
+from tausweep.catalog.user_code import load_function, user_faults
+from tausweep.config.settings import DomainSettings, Settings
+from tausweep.config.sweep_file import read_text
+from tausweep.episode.strategies.agents import FEW_SHOTS
+from tausweep.episode.strategies.customers import PERSONAS
+from tausweep.errors import UsageError
+from tausweep.plan.fingerprint import digest
+from tausweep.plan.manifest import Selection
+from tausweep.text import choose, suggest
+from tausweep.world.domain import Domain
+from tausweep.world.task import Task
+
+_NUMBER = re.compile(r"\d{1,18}")
+_RANGE = re.compile(r"(\d{1,18}) *[-\u2013] *(\d{1,18})")
+
+Objects = Mapping[str, Any]
+"""Domains and functions that were handed over in Python, under the names that settings hold."""
+
+
+def select(entry: DomainSettings, settings: Settings, objects: Objects) -> Selection:
+    domain = _with_limits(objects.get(entry.name) or load_domain(entry.name), settings)
+    file, split = entry.tasks or settings.tasks, entry.split or settings.split
+    if file:
+        from tausweep.tasks.read import read_tasks
+
+        split, everything = split or Path(file).name, read_tasks(Path(file), domain)
+    else:
+        split = choose(f"{domain.name} split", split, domain.splits) if split else domain.splits[0]
+        with user_faults(f"The tasks of {domain.name}"):
+            everything = domain.split(split)
+    if not everything:
+        raise UsageError(f"The split {split!r} of {domain.name} has no tasks: add some.")
+    with user_faults(f"The domain {domain.name}"):
+        _ = domain.base, domain.schemas
+    wanted = entry.task_ids or settings.task_ids
+    tasks = _by_id(wanted, everything, f"{domain.name} {split}") if wanted else everything
+    tasks = tasks[: entry.num_tasks or settings.num_tasks]
+    source = None if entry.name in objects else domain_path(entry.name)
+    return Selection(domain, split, everything, tasks, source)
+
+
+def _with_limits(domain: Domain, settings: Settings) -> Domain:
+    changes: dict[str, Any] = {"max_steps": settings.max_steps, "max_errors": settings.max_errors}
+    if domain.rules.seed is not None:
+        changes["seed"] = settings.seed
+    given = {name: value for name, value in changes.items() if value is not None}
+    return replace(domain, rules=replace(domain.rules, **given)) if given else domain
+
+
+def _by_id(wanted: Sequence[str], tasks: Sequence[Task], where: str) -> list[Task]:
+    known = [task.id for task in tasks]
+    chosen = set(wanted)
+    for task_id in (each for each in wanted if each not in known):
+        if ends := _RANGE.fullmatch(task_id):
+            chosen.update(_in_range(int(ends[1]), int(ends[2]), known, where))
+            continue
+        nearest = suggest(task_id, known)
+        if _NUMBER.fullmatch(task_id.removeprefix("-")) and all(map(_NUMBER.fullmatch, known)):
+            closest = min(known, key=lambda each: abs(int(each) - int(task_id)))
+            nearest = f"the nearest is {closest!r}"
+        raise UsageError(f"Unknown task id {task_id!r} in {where}: {nearest}.")
+    return [task for task in tasks if task.id in chosen]
+
+
+def _in_range(first: int, last: int, known: Sequence[str], where: str) -> list[str]:
+    """Both ends are included. A split's ids may have gaps."""
+    numbers = {each: int(each) for each in known if _NUMBER.fullmatch(each)}
+    if not numbers:
+        raise UsageError(f"The task ids of {where} are not numbers: list them, or use --num-tasks.")
+    found = [each for each, number in numbers.items() if first <= number <= last]
+    lowest, highest = min(numbers.values()), max(numbers.values())
+    if not found or last > highest:
+        fault = "goes past the last task" if found else "holds no task"
+        raise UsageError(
+            f"The range {first}-{last} {fault} of {where}: its ids go from {lowest} to {highest}, "
+            "and a range includes both its ends."
+        )
+    return found
+
+
+def strategy(role: str, name: str, known: Sequence[str], objects: Objects) -> tuple[str, Any]:
+    """Its name in the record, and what plays it: a built-in's name or the user's function."""
+    if ":" not in name and not name.endswith(".py"):
+        chosen = choose(f"{role} strategy", name, known)
+        return chosen, chosen
+    if name.endswith(".py"):
+        raise UsageError(f"Name the {role}'s function too, as in {Path(name).name}:my_{role}.")
+    function = objects.get(name) or load_function(name)
+    if not any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
+        raise UsageError(f"The {role} {name} is not async: define it with `async def`.")
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        raise UsageError(f"The {role} {name} must take one argument, its view.") from None
+    where, _, called = name.rpartition(":")
+    return f"{Path(where).name}:{called}", function
+
+
+def code_hash(player: Any) -> str | None:
+    """Of the whole file, since a function's prompts and helpers usually stand beside it."""
+    if isinstance(player, str):
+        return None
+    try:
+        return digest(Path(inspect.getfile(player)).read_text(encoding="utf-8"))
+    except (OSError, TypeError, ValueError):
+        return None  # defined in a notebook, say
+
+
+def policy(name: str, domain: Domain) -> tuple[str, str]:
+    """Its name in the record, and its text."""
+    known = {"published": domain.policy, "none": "", **domain.policies}
+    if name.lower() not in known and _looks_like_path(name):
+        return Path(name).name, read_text(Path(name), "policy file")
+    chosen = choose(f"{domain.name} policy", name, known)
+    return chosen, known[chosen]
+
+
+def persona(name: str) -> tuple[str | None, str | None]:
+    """Its name in the record, and its text: a built-in's, a file's, or the words given."""
+    if _looks_like_path(name):
+        return Path(name).name, read_text(Path(name), "persona file").strip()
+    if " " in name:
+        return name, name
+    chosen = choose("persona", name, ["none", *PERSONAS])
+    return (None, None) if chosen == "none" else (chosen, PERSONAS[chosen])
+
+
+def _looks_like_path(name: str) -> bool:
+    if " " in name:
+        return Path(name).is_absolute() or name.endswith((".md", ".txt"))
+    return "/" in name or bool(Path(name).suffix)
+
+
+def examples(file: str | None, domain: Domain) -> Sequence[str]:
+    """Conversations for the few-shot agent."""
+    if file is None:
+        found = domain.examples() if domain.examples else ()
+    else:
+        lines = read_text(Path(file), "examples file").split("\n")
+        try:
+            found = [str(json.loads(line)["messages_display"]) for line in lines if line.strip()]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise UsageError(
+                f'Each line of {file} must be a JSON object with a "messages_display".'
+            ) from None
+    if len(found) < FEW_SHOTS:
+        raise UsageError(
+            f"The few-shot agent needs {FEW_SHOTS} examples, and {file or domain.name} has "
+            f"{len(found)}: give a file of them with --examples."
+        )
+    return found

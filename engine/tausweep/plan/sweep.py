@@ -1,0 +1,144 @@
+"""A sweep: its settings, its plan and its folder, checked and ready to launch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from tausweep.config.overrides import overridden
+from tausweep.config.settings import Settings
+from tausweep.config.sweep_file import load_env, read_sweep
+from tausweep.errors import UsageError
+from tausweep.messages import Json
+from tausweep.plan.ignored import refuse_misplaced, warn_of_unused
+from tausweep.plan.planner import Planned, make_plan
+from tausweep.plan.providers import Providers
+from tausweep.plan.resolve import Objects
+from tausweep.plan.resume import carry_over
+from tausweep.store.moved import relocated
+from tausweep.store.reader import Run, load_run
+from tausweep.store.record import Record
+from tausweep.store.writer import check_is_free, free_path, now
+from tausweep.text import choose
+from tausweep.version import __version__
+
+
+@dataclass
+class Sweep:
+    settings: Settings
+    providers: Providers
+    plan: list[Planned]
+    objects: Objects
+    path: Path
+    record: Record
+    earlier: Record | None = None
+    """The record as it was found, when a run is resumed."""
+
+    @classmethod
+    def new(
+        cls,
+        file: Path | None,
+        options: Mapping[str, Any],
+        objects: Objects | None = None,
+        *,
+        keyless: bool = False,
+    ) -> "Sweep":
+        load_env(file)
+        settings = overridden(read_sweep(file) if file else {}, options)
+        stamp = f"{datetime.now():%Y%m%d-%H%M%S}{f'-{file.stem}' if file else ''}"
+        path = Path(settings.out).expanduser() if settings.out else free_path(Path("runs", stamp))
+        if not keyless:
+            check_is_free(path)
+        record = Record(version=__version__, created=now(), setups=[])
+        record.sweep_file = str(file.resolve()) if file else None
+        return cls._planned(settings, options, objects or {}, path, record, keyless=keyless)
+
+    @classmethod
+    def resumed(
+        cls,
+        run: Run,
+        file: Path | None,
+        options: Mapping[str, Any],
+        objects: Objects | None = None,
+        drop: Sequence[str] = (),
+    ) -> "Sweep":
+        """A sweep file replaces the stored settings; flags are laid over either."""
+        record = run.record.model_copy(deep=True)
+        if record.origin != "run":
+            raise UsageError(
+                f"{run.location} was made by `tausweep {record.origin}`, so it cannot be resumed: "
+                "give that command again."
+            )
+        stored: Json = {"settings": record.settings, "sweep_file": record.sweep_file}
+        stored = relocated(stored, run, options.values())
+        record.settings = stored["settings"]
+        record.sweep_file = str(file.resolve()) if file else stored["sweep_file"]
+        load_env(record.sweep_file)
+        base = read_sweep(file) if file else record.settings
+        for label in drop:
+            base = _without(label, base, run, record, objects or {})
+        settings = overridden(base, options, extend=True)
+        return cls._planned(settings, options, objects or {}, run.path, record, run)
+
+    @classmethod
+    def _planned(
+        cls,
+        settings: Settings,
+        options: Mapping[str, Any],
+        objects: Objects,
+        path: Path,
+        record: Record,
+        run: Run | None = None,
+        keyless: bool = False,
+    ) -> "Sweep":
+        refuse_misplaced(settings, record.settings if run else None)
+        providers = Providers(settings, keyless=keyless)
+        plan = make_plan(settings, providers, objects, record.setups)
+        if run:
+            carry_over(run, record.setups, plan)
+        if settings.budget:
+            _check_prices(plan)
+        warn_of_unused(settings, options, plan, record.settings if run else None)
+        record.settings = settings.model_dump(mode="json", exclude_unset=True, exclude={"out"})
+        record.setups = [planned.setup for planned in plan]
+        return cls(settings, providers, plan, objects, path, record, run.record if run else None)
+
+    @property
+    def episodes(self) -> int:
+        return sum(len(planned.tasks) * planned.setup.trials for planned in self.plan)
+
+    @property
+    def attended(self) -> bool:
+        """A person plays the customer."""
+        return any(planned.cast.customer == "human" for planned in self.plan)
+
+    def reopened(self) -> Run:
+        """The stored run, once its lock is held."""
+        run = load_run(self.path)
+        if run.record != self.earlier:
+            raise UsageError(f"Another process has just written {self.path}: try again.")
+        return run
+
+
+def _check_prices(plan: Sequence[Planned]) -> None:
+    for model in (model for planned in plan for model in planned.models.values()):
+        # OpenRouter states the charge in each reply.
+        if model.price is None and model.endpoint.preset != "openrouter":
+            raise UsageError(
+                f"--budget cannot be kept, as the price of {model.name} is unknown: give it under "
+                f"[endpoints.{model.endpoint.name}.prices] in a sweep file, or set no budget."
+            )
+
+
+def _without(label: str, settings: Json, run: Run, record: Record, objects: Objects) -> Json:
+    """Take out an agent that has no scored episode, such as one whose model was misspelt."""
+    label = choose("agent", label, dict.fromkeys(s.measured.label for s in record.setups))
+    if label in run.read(["agent"])["agent"].unique().to_pylist():
+        raise UsageError(f"{label} has scored episodes, so it cannot be dropped: start a new run.")
+    stored = overridden(settings, {})
+    plan = make_plan(stored, Providers(stored, keyless=True), objects, record.setups)
+    record.setups = [setup for setup in record.setups if setup.measured.label != label]
+    dropped = [planned.agent for planned in plan if planned.setup.measured.label == label]
+    stored.agents = [agent for agent in stored.agents if agent not in dropped]
+    return stored.model_dump(exclude_unset=True)

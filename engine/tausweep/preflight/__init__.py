@@ -1,0 +1,1 @@
+"""The checks before a run: `run --dry-run` and `run --probe`."""

@@ -1,0 +1,121 @@
+"""What a whole sweep is likely to take, and which limit sets its time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tausweep.messages import Asker
+from tausweep.models.limits.buckets import metered
+from tausweep.models.limits.limiter import Limiter
+from tausweep.models.model import Model
+from tausweep.plan.estimate import Use, guess
+from tausweep.plan.planner import Planned
+from tausweep.plan.sweep import Sweep
+from tausweep.preflight.past_run import Precedent
+from tausweep.runner.lanes import MOST_LIMITED, MOST_UNLIMITED
+from tausweep.store.record import Setup
+
+
+class Share(NamedTuple):
+    """One party of one setup."""
+
+    planned: Planned
+    by: Asker
+    use: Use
+    basis: Setup | None
+    """The earlier setup that `use` was measured on. None where it is a guess."""
+    cache_guessed: bool = False
+    """That setup had no cache hits, so the share that a cache would serve is a guess."""
+
+    @property
+    def model(self) -> Model:
+        return self.planned.models[self.by]
+
+    @property
+    def episodes(self) -> int:
+        return len(self.planned.tasks) * self.planned.setup.trials
+
+
+class Bound(NamedTuple):
+    seconds: float
+    cause: str
+
+
+@dataclass(frozen=True)
+class Forecast:
+    shares: list[Share]
+    bound: Bound | None
+    """The limit that binds. None where no model is called."""
+    unlimited: list[str]
+    """The endpoints whose limits are not known, and which may make it take longer."""
+
+
+def forecast(sweep: Sweep, precedent: Precedent | None = None) -> Forecast:
+    shares = [share for planned in sweep.plan for share in _shares(planned, precedent)]
+    by_quota: dict[Limiter, list[Share]] = defaultdict(list)
+    for share in shares:
+        by_quota[share.model.limiter].append(share)
+    bounds: list[Bound] = []
+    limited = set()
+    for limiter, drawing in by_quota.items():
+        stated = precedent.limits(drawing[0].model) if precedent else {}
+        for bound in _rate_bounds(limiter, stated, drawing):
+            bounds.append(bound)
+            limited.add(limiter)
+    bounds += _concurrency_bounds(shares, sweep.settings.concurrency, limited)
+    unlimited = {limiter.endpoint.name for limiter in by_quota.keys() - limited}
+    return Forecast(shares, max(bounds, default=None), sorted(unlimited))
+
+
+def total(shares: Iterable[Share], field: str) -> float:
+    """A field of `Use` over all the shares' episodes, leaving out the unknown."""
+    return float(sum(share.episodes * (getattr(share.use, field) or 0) for share in shares))
+
+
+def _shares(planned: Planned, precedent: Precedent | None) -> Iterator[Share]:
+    for by, use in guess(planned).items():
+        if precedent and (basis := precedent.nearest(planned, by)):
+            seen = precedent.use(basis, by, planned.models[by])
+            if guessed := bool(use.cached and not seen.cached):
+                scale = seen.input / use.input
+                seen = seen._replace(
+                    cached=scale * use.cached, cache_written=scale * use.cache_written
+                )
+            yield Share(planned, by, seen, basis, guessed)
+        else:
+            yield Share(planned, by, use, None)
+
+
+def _rate_bounds(
+    limiter: Limiter, stated: dict[str, float], shares: Sequence[Share]
+) -> Iterator[Bound]:
+    tokens = (total(shares, field) for field in ("input", "cached", "output"))
+    needed = {"requests": total(shares, "requests"), **metered(*tokens)}
+    endpoint = limiter.endpoint.name
+    for kind, amount in needed.items():
+        for limits, source in ((limiter.given, ""), (stated, ", as stated in the earlier run")):
+            if limit := limits.get(kind):
+                unit = kind.replace("_", " ")
+                cause = f"the limit of {limit:,.0f} {unit} a minute on {endpoint}{source}"
+                yield Bound(60 * amount / limit, cause)
+
+
+def _concurrency_bounds(
+    shares: Sequence[Share], given: int | None, limited: set[Limiter]
+) -> Iterator[Bound]:
+    """A conversation holds its place for the replies of all its parties."""
+    setups: dict[Planned, list[Share]] = defaultdict(list)
+    lanes: dict[frozenset[Limiter], list[Share]] = defaultdict(list)
+    for share in shares:
+        setups[share.planned].append(share)
+        lanes[frozenset(model.limiter for model in share.planned.models.values())].append(share)
+    for parties in setups.values():
+        yield Bound(sum(share.use.seconds for share in parties), "the length of one conversation")
+    if given and shares:
+        yield Bound(total(shares, "seconds") / given, f"the concurrency of {given:,}")
+        return
+    for limiters, members in lanes.items():
+        usual = MOST_LIMITED if limiters & limited else MOST_UNLIMITED
+        most, name = min((e.endpoint.concurrency or usual, e.endpoint.name) for e in limiters)
+        yield Bound(total(members, "seconds") / most, f"the concurrency of {most:,} on {name}")

@@ -1,0 +1,1 @@
+"""This package turns a stored run into domains, tasks and conversations again."""

@@ -1,0 +1,172 @@
+"""A stored run's domains, tasks and conversations, as the engine's own objects again."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import takewhile
+from typing import Any, cast
+
+from tausweep.analysis.status import how_to_finish
+from tausweep.analysis.tables.groups import Group, load_groups
+from tausweep.catalog.domains import domain_names, domain_path, load_domain
+from tausweep.episode.conversation import Conversation
+from tausweep.episode.outcomes import FINISHED, Stop
+from tausweep.episode.reward import Check
+from tausweep.errors import UsageError
+from tausweep.messages import Json, Message, ToolCall
+from tausweep.store.moved import relocated
+from tausweep.store.reader import Run
+from tausweep.store.record import Setup, StoredAction, StoredTask
+from tausweep.text import well_formed
+from tausweep.world.domain import Domain
+from tausweep.world.task import Action, Assertion, Component, Task
+from tausweep.world.world import Result
+
+_ROWS_AT_ONCE = 32
+_LIMITS = ("max_steps", "max_errors", "seed")
+_ESCAPED_SURROGATES = re.compile(r"(\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
+
+
+class Diverged(Exception):
+    """A stored conversation cannot be played as it stands."""
+
+
+def scored_groups(run: Run) -> list[Group]:
+    """Refuses a run that is damaged or has no episode."""
+    groups = load_groups(run)
+    if not any(group.indices.size for group in groups):
+        raise UsageError(f"{run.location} has no scored episode yet. {how_to_finish(run)}")
+    return groups
+
+
+def episodes(run: Run, columns: Sequence[str] | None = None) -> Iterator[Json]:
+    """Every row. One part is in memory at a time."""
+    for part in run.parts:
+        for batch in run.read_part(part, list(columns or ()) or None).to_batches(_ROWS_AT_ONCE):
+            yield from batch.to_pylist()
+
+
+def find_domain(run: Run, name: str) -> Domain | None:
+    """By the path that the run was given, or else by its registered name."""
+    entries = relocated(run.record.settings, run).get("domains", ())
+    for given in (entry["name"] if isinstance(entry, dict) else entry for entry in entries):
+        try:
+            file = domain_path(given)
+        except UsageError:
+            continue  # gone, which matters only if no other is the one
+        if file and (domain := load_domain(file)).name == name:
+            return domain
+    return load_domain(name) if name in domain_names() else None
+
+
+def domain_of(run: Run, setup: Setup) -> Domain:
+    """The setup's domain as it is today, under the limits that the run was played with."""
+    measured = setup.measured
+    domain = find_domain(run, measured.domain)
+    if domain is None:
+        raise UsageError(
+            f"The domain {measured.domain} is neither installed nor at a path under settings."
+            f"domains in the run.json of {run.location}: install it, or put its path there."
+        )
+    if chosen := measured.retrieval:
+        domain = _varied(domain, chosen["name"], json.dumps(chosen["options"]))
+    limits = ((name, measured.rules.get(name, getattr(domain.rules, name))) for name in _LIMITS)
+    return _limited(domain, tuple(limits))
+
+
+@cache
+def _varied(domain: Domain, name: str, options: str) -> Domain:
+    return domain.with_retrieval(name, **json.loads(options))
+
+
+@cache
+def _limited(domain: Domain, limits: tuple[tuple[str, Any], ...]) -> Domain:
+    rules = replace(domain.rules, **dict(limits))
+    return domain if rules == domain.rules else replace(domain, rules=rules)
+
+
+def task_from(stored: StoredTask) -> Task:
+    return Task(
+        stored.id,
+        stored.instruction,
+        tuple(map(_action, stored.actions)),
+        tuple(stored.outputs),
+        setup=tuple(map(_action, stored.setup)),
+        assertions=tuple(Assertion(**each) for each in stored.assertions),
+        judged=tuple(stored.judged),
+        basis=tuple(cast(list[Component], stored.basis)),
+        source=stored.source,
+    )
+
+
+def _action(stored: StoredAction) -> Action:
+    return Action(stored.name, stored.arguments, by=stored.by, compare=stored.compare)
+
+
+def replayed(domain: Domain, task: Task, row: Json) -> Conversation:
+    """Play a row's messages with the real tools, until they run out or the rules end it."""
+    conversation = Conversation(domain, task)
+    messages, stop = row["messages"], Stop(row["stop"])
+    greeted = len(conversation.transcript)
+    for at, stored in enumerate(messages):
+        if at < greeted or stored["role"] == "tool":
+            continue
+        if conversation.stop:
+            break
+        if stored["by"] != conversation.side:
+            raise Diverged(f"message {at} is out of turn")
+        if at == len(messages) - 1 and _could_not_be_played(stored, stop):
+            conversation.fail(stop, stored["content"])
+            break
+        calls = (ToolCall(c["name"], c["arguments"], c["id"]) for c in stored["tool_calls"] or ())
+        results = _results(messages[at + 1 :]) if domain.fetches else ()
+        try:
+            conversation.add(Message("assistant", stored["content"], tuple(calls)), results)
+        except Exception as error:
+            raise Diverged(f"message {at} raises {type(error).__name__}: {error}") from None
+    if conversation.stop is None and _shown_by_no_message(stop, messages):
+        conversation.stop = stop
+    return conversation
+
+
+def _results(following: Sequence[Json]) -> list[Result]:
+    results = takewhile(lambda message: message["role"] == "tool", following)
+    return [Result(each["content"] or "", bool(each["error"])) for each in results]
+
+
+def _shown_by_no_message(stop: Stop, messages: Sequence[Json]) -> bool:
+    """A refused request, say, which scores 0; or an imported agent that ended it with no tool."""
+    if stop == Stop.TRANSFER:
+        return bool(messages) and messages[-1]["role"] == "assistant"
+    return stop not in FINISHED
+
+
+def _could_not_be_played(message: Json, stop: Stop) -> bool:
+    """Text that a strategy failed to parse is stored, but was never said to the customer."""
+    said = message["by"] == "agent" and message["content"] and not message["tool_calls"]
+    return bool(said) and stop not in (*FINISHED, Stop.MAX_STEPS, Stop.TOO_MANY_ERRORS)
+
+
+def changed_observations(conversation: Conversation, row: Json) -> list[int]:
+    """The indices of the tool results that are not what the tools give now."""
+    pairs = enumerate(zip(conversation.transcript, row["messages"], strict=False))
+    return [
+        at
+        for at, (turn, stored) in pairs
+        if stored["role"] == "tool" and not _same_text(turn.message.text, stored["content"] or "")
+    ]
+
+
+def _same_text(replayed: str, stored: str) -> bool:
+    return replayed == stored or _as_stored(replayed) == _as_stored(stored)
+
+
+def _as_stored(text: str) -> str:
+    """Half a surrogate pair is stored as U+FFFD, so a tool that echoes one now echoes that."""
+    return _ESCAPED_SURROGATES.sub(lambda found: found[1] or "\\ufffd", well_formed(text))
+
+
+def stored_verdicts(row: Json) -> list[Check]:
+    return [Check(**check) for check in row["checks"] if check["kind"] == "judge"]

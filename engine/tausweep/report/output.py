@@ -1,0 +1,128 @@
+"""A report for other programs: JSON, CSV and Markdown."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+from tausweep.analysis.pivots import latest, lines, series
+from tausweep.analysis.scores import by_k, total_cost
+from tausweep.analysis.status import statuses
+from tausweep.analysis.summary import Summary
+from tausweep.messages import Json
+from tausweep.report.blocks import Block, Heading, Note, Quote
+from tausweep.report.terminal import one_line
+
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@!]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.")
+_LIST_MARK = re.compile(r"^(\d*)([-+=.)])")
+_TOTALS = (
+    "complete", "tasks", "trials", "episodes", "cost", "cost_per_episode", "cost_per_success",
+    "unpriced_requests",
+)  # fmt: skip
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, indent=2, default=vars) + "\n"
+
+
+def report_data(summaries: Sequence[Summary]) -> Json:
+    groups = [summary.group for summary in summaries]
+    averages = []
+    for line in lines(latest(summaries), "domain"):
+        if len(line.cells) > 1:
+            values, intervals = line.average()
+            shared = _identity(next(iter(line.cells.values())))
+            averages.append(
+                {name: shared[name] for name in shared if name not in ("run", "setup", "domain")}
+                | {"domains": list(line.cells), "complete": line.complete}
+                | {"pass_hat": by_k(values), "pass_hat_interval": by_k(intervals)}
+            )
+    place = {summary: at for at, summary in enumerate(summaries)}
+    return {
+        "complete": all(group.complete for group in groups),
+        "cost": total_cost(groups),
+        "unpriced_requests": sum(summary.scores.unpriced_requests for summary in summaries),
+        "runs": statuses(groups),
+        "groups": [
+            _identity(each)
+            | {"reported_models": each.group.setup.reported_models}
+            | vars(each.scores)
+            | vars(each.details)
+            for each in summaries
+        ],
+        "averages": averages,
+        "trends": [[place[n] for n in nights] for nights in series(summaries) if len(nights) > 1],
+    }
+
+
+def as_csv(summaries: Sequence[Summary]) -> str:
+    """A row per group and k. What is not known is empty."""
+    rows = []
+    for summary in summaries:
+        scores = summary.scores
+        shared = _identity(summary) | {name: getattr(scores, name) for name in _TOTALS}
+        shared = {name: _inert(value) for name, value in shared.items()}
+        for k in range(1, scores.trials + 1):
+            row = shared | {"noop": summary.details.noop.score, "k": k}
+            for name in ("pass_hat", "pass_at"):
+                low, high = getattr(scores, f"{name}_interval").get(k, (None, None))
+                row |= {
+                    name: getattr(scores, name).get(k),
+                    f"{name}_low": low,
+                    f"{name}_high": high,
+                }
+            rows.append(row)
+    text = io.StringIO()
+    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def as_markdown(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(map(_markdown, blocks)) + "\n"
+
+
+def _identity(summary: Summary) -> Json:
+    setup, measured = summary.group.setup, summary.group.setup.measured
+    return {
+        "run": summary.group.run.location,
+        "setup": setup.id,
+        "domain": measured.domain,
+        "edition": measured.edition,
+        "split": measured.split,
+        "agent": measured.label,
+        "model": measured.agent.model,
+        "strategy": measured.agent.strategy,
+        "user_model": measured.user.model,
+        "user_strategy": measured.user.strategy,
+        "policy": measured.policy,
+        "retrieval": measured.retrieval and measured.retrieval["label"],
+        "simulated": setup.simulated,
+    }
+
+
+def _inert(value: object) -> object:
+    """Text that a spreadsheet will not run as a formula."""
+    if not isinstance(value, str):
+        return value
+    text = one_line(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _markdown(block: Block) -> str:
+    if isinstance(block, Heading):
+        return f"{'#' * block.level} {_literal(block.text)}"
+    if isinstance(block, Note):
+        text = _LIST_MARK.sub(r"\1\\\2", _literal(block.text))
+        return f"**{text}**" if block.warning else text
+    if isinstance(block, Quote):
+        return f"> {_literal(block.text)}"
+    rule = ["---" if at < block.labels else "--:" for at in range(len(block.header))]
+    header, *rows = ([_literal(cell) for cell in row] for row in (block.header, *block.rows))
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+
+def _literal(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(text).strip())

@@ -1,0 +1,1 @@
+"""This package verifies a stored run, or grades it again."""

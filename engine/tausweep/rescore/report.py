@@ -1,0 +1,68 @@
+"""What `tausweep rescore` prints."""
+
+from collections.abc import Iterator
+
+from tausweep.report.blocks import Block, Heading, Note, Quote, count, dollars, some
+from tausweep.rescore.grade import Regraded
+from tausweep.rescore.verify import Confirmation
+
+_MOST_SHOWN = 20
+_ROOM_FOR_IDS = 600
+
+
+def confirmation(found: Confirmation) -> Iterator[Block]:
+    if not found.complete:
+        yield Note(f"{found.run} is incomplete: only its scored episodes are replayed.", True)
+    size = f"{count(found.episodes, 'episode')} and {count(found.observations, 'observation')}"
+    if not found.differing_episodes:
+        yield Note(f"Replayed {size}: every observation and reward is confirmed.")
+    else:
+        yield Note(
+            f"Replayed {size}. There are differences in "
+            f"{count(found.differing_episodes, 'episode')}: "
+            f"{count(found.differing_observations, 'observation')} and "
+            f"{count(found.differing_rewards, 'reward')}.",
+            True,
+        )
+    yield from _causes(found)
+    for each in found.differences[:_MOST_SHOWN]:
+        where = "" if each["message"] is None else f" at message {each['message']}"
+        episode = f"{each['domain']} · {each['agent']} · task {each['task_id']}"
+        yield Heading(f"{episode}, trial {each['trial']}: the {each['what']}{where}")
+        if each["stored"] is not None:
+            yield Quote(f"stored:   {each['stored']}")
+        yield Quote(f"replayed: {each['replayed'] if each['replayed'] is not None else 'none'}")
+    if len(found.differences) > _MOST_SHOWN:
+        yield Heading(f"These are the first {_MOST_SHOWN}: --json lists more.")
+
+
+def _causes(found: Confirmation) -> Iterator[Block]:
+    for domain, parts in found.changed.items():
+        yield Note(f"The {' and '.join(parts)} of {domain} changed after the run was made.", True)
+        if "tasks" in parts:
+            yield Note("The replay uses the run's own tasks. --tasks FILE grades under others.")
+    data_changed = any(set(parts) - {"tasks"} for parts in found.changed.values())
+    if found.differing_episodes and not data_changed:
+        yield Note(
+            "The domain's database and tool schemas have not changed, so either its code has, or "
+            "the stored episodes were edited."
+        )
+
+
+def regrading(result: Regraded) -> Iterator[Block]:
+    tasks = result.tasks
+    yield Heading(f"Rescored {count(result.episodes, 'episode')} of {result.source}")
+    yield Note(f"{result.now_pass:,} now pass and {result.now_fail:,} now fail.")
+    for ids, what in (
+        (tasks.criteria_changed, "The criteria changed in"),
+        (tasks.instruction_changed, "Set aside, as the customer's instruction changed:"),
+        (tasks.initial_state_changed, "Set aside, as the initial state changed:"),
+        (tasks.not_in_file, "Set aside, as the file does not have them:"),
+    ):
+        if ids:
+            yield Note(f"{what} {count(len(ids), 'task')} ({some(ids, _ROOM_FOR_IDS)}).")
+    if result.judge_requests or result.judge_cost != 0:
+        yield Note(
+            f"The judge answered {count(result.judge_requests, 'request')} this time. Its cost "
+            f"for this rescoring: {dollars(result.judge_cost)}."
+        )

@@ -1,0 +1,1 @@
+"""The scheduler runs jobs, within a budget, and the recorder stores their results."""

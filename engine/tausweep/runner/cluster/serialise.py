@@ -1,0 +1,119 @@
+"""Sending a plan to workers that have none of its files: not the data, nor the user's code."""
+
+import io
+import pickle
+import site
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import _lru_cache_wrapper, lru_cache
+from types import ModuleType
+from typing import Any
+
+from ray import cloudpickle
+
+from tausweep.episode.strategies.registry import BASELINES
+from tausweep.errors import UsageError
+from tausweep.models.client import Client
+from tausweep.models.model import Model
+from tausweep.plan.planner import Planned
+from tausweep.world.domain import Domain
+
+
+def pack(plan: Sequence[Planned]) -> tuple[bytes, bytes]:
+    """The casts and tasks; and apart from them the models, which hold keys.
+
+    The second is small, so Ray hands it straight to each worker and never spills it to a disk.
+    """
+    domains = {planned.cast.domain: _portable(planned.cast.domain) for planned in plan}
+    public = [
+        replace(
+            planned,
+            files={},
+            models={},
+            stored={},
+            cast=replace(planned.cast, domain=domains[planned.cast.domain]),
+        )
+        for planned in plan
+    ]
+    models = [{by: (m.endpoint, m.request) for by, m in planned.models.items()} for planned in plan]
+    # For what the user's code imports only when it is called, where a worker shares this disk.
+    folders = [folder for folder in sys.path if not folder.startswith(_INSTALLED)]
+    try:
+        with _users_code_by_value(), io.BytesIO() as packed:
+            _Pickler(packed).dump((public, folders))
+            return packed.getvalue(), pickle.dumps(models)
+    except (TypeError, pickle.PicklingError) as error:
+        raise UsageError(
+            f"Your agent or domain cannot be sent to workers ({error}): make such objects inside "
+            "its functions, or install it as a package on every machine."
+        ) from None
+
+
+def unpack(public: bytes, models: bytes, client: Client) -> list[Planned]:
+    shipped: tuple[list[Planned], list[str]] = pickle.loads(public)
+    plan, folders = shipped
+    sys.path += [folder for folder in folders if folder not in sys.path]
+    for planned, parties in zip(plan, pickle.loads(models), strict=True):
+        planned.models = {by: Model(client, *party) for by, party in parties.items()}
+    # A worker may be on another machine than the one that was checked.
+    playing = (each.cast.domain.retrieval for each in plan if each.cast.agent not in BASELINES)
+    for check in {each.check for each in playing if each and each.check}:
+        check()
+    return plan
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: object) -> Any:
+        """A user's cached function would go by a name that no worker knows."""
+        if isinstance(value, _lru_cache_wrapper):
+            home = value.__module__
+            if home == "__main__" or _is_users(sys.modules.get(home)):
+                return _cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+def _cached(function: Callable[..., object], parameters: dict[str, Any]) -> object:
+    return lru_cache(**parameters)(function)
+
+
+def _portable(domain: Domain) -> Domain:
+    """With its data loaded, and without its caches or what only planning needs."""
+    return replace(
+        domain,
+        data={name: table.records for name, table in domain.base.tables.items()},
+        tools=[replace(tool) for tool in domain.tools],
+        user_tools=[replace(tool) for tool in domain.user_tools],
+        tasks=(),
+        examples=None,
+        generate=None,
+        read_tasks=None,
+    )
+
+
+@contextmanager
+def _users_code_by_value() -> Iterator[None]:
+    """Installed packages go by name. Whatever else was imported goes whole."""
+    modules = [module for module in list(sys.modules.values()) if _is_users(module)]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for name in {module.__name__ for module in modules}:
+            cloudpickle.unregister_pickle_by_value(sys.modules[name])
+
+
+_INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+# An environment may be layered on another, whose packages a .pth file adds.
+_INSTALLED += tuple(folder for folder in sys.path if folder.endswith("site-packages"))
+
+
+def _is_users(module: object) -> bool:
+    if not isinstance(module, ModuleType) or sys.modules.get(module.__name__) is not module:
+        return False
+    file = vars(module).get("__file__") or ""
+    ours = module.__name__.partition(".")[0] in ("tausweep", "tausweep_domains")
+    return file.endswith(".py") and not ours and not file.startswith(_INSTALLED)

@@ -1,0 +1,142 @@
+"""A worker: the same scheduler, on the jobs that the driver hands it."""
+
+import asyncio
+import gc
+import time
+from collections import deque
+from collections.abc import Mapping
+from typing import Self
+
+from tausweep.models.client import Client
+from tausweep.plan.planner import Job, Planned
+from tausweep.runner.cluster.connect import restore
+from tausweep.runner.cluster.protocol import Orders, Report
+from tausweep.runner.cluster.serialise import unpack
+from tausweep.runner.executor import Status
+from tausweep.runner.job.attempt import Unscored, job_id
+from tausweep.runner.lanes import make_lanes
+from tausweep.runner.local import hosts_of, room_for_connections
+from tausweep.runner.recorder import summarise
+from tausweep.runner.scheduler import Scheduler
+from tausweep.store.parts import Row, to_batch
+
+_EXCHANGE_SECONDS = 0.025
+"""Also the most that a worker's death can lose of the replies that it has received."""
+
+
+class _Backlog(deque[Job]):
+    """An iterator that can run dry and be filled again."""
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Job:
+        if not self:
+            raise StopIteration
+        return self.popleft()
+
+
+class Worker:
+    """A Ray actor. It is also its scheduler's `Ledger`, which it passes on to the driver."""
+
+    async def start(self, public: bytes, models: bytes, environ: Mapping[str, str | None]) -> None:
+        restore(environ)
+        client = Client()
+        self._plan = unpack(public, models, client)
+        self._tasks = [{task.id: task for task in planned.tasks} for planned in self._plan]
+        self._backlogs: list[_Backlog] = []
+        lanes = make_lanes(self._plan, self._new_backlog)
+        for lane in lanes:
+            lane.defers = False  # the driver does
+        self._scheduler = Scheduler(lanes, client, self, None)
+        self._scheduler.most_in_flight = room_for_connections(None, hosts_of(self._plan))
+        self._recalled: dict[str, list[bytes]] = {}
+        self._given_up: dict[int, str] = {}
+        self._report, self._rows = Report(), list[Row]()
+        self._dollars = self._request_cost = 0.0
+        self._cpu_before = time.process_time()
+        gc.freeze()
+        gc.set_threshold(100_000, 20, 100)
+
+    async def exchange(self, orders: Orders) -> Report:
+        scheduler = self._scheduler
+        started = [lane.started for lane in scheduler.lanes]
+        self._obey(orders)
+        if orders.last:
+            await scheduler.abandon()
+            await scheduler.client.close()
+        else:
+            scheduler.tend()
+            await asyncio.sleep(_EXCHANGE_SECONDS)
+        report, self._report = self._report, Report()
+        report.rows, self._rows = to_batch(self._rows) if self._rows else None, []
+        report.given_up, report.on_their_way = self._given_up, self._on_their_way()
+        # Twice what it has just started, so that the supply can double with each exchange.
+        lanes = zip(scheduler.lanes, started, self._backlogs, strict=True)
+        report.wants = [
+            2 * (lane.started - before) + (not lane.waiting) - len(backlog)
+            for lane, before, backlog in lanes
+        ]
+        cpu = time.process_time() - self._cpu_before
+        report.status = Status.of(scheduler)._replace(workers_cpu_seconds=cpu)
+        return report
+
+    def _new_backlog(self, _: object) -> _Backlog:
+        self._backlogs.append(_Backlog())
+        return self._backlogs[-1]
+
+    def _obey(self, orders: Orders) -> None:
+        scheduler = self._scheduler
+        scheduler.concurrency = orders.concurrency
+        unreported = sum(cost or 0.0 for *_, cost in self._report.replies)
+        self._dollars, self._request_cost = orders.dollars - unreported, orders.request_cost
+        holding = self._overdrawn()
+        for limiter in scheduler.client.limiters.values():
+            limiter.set_lease(orders.place, orders.holders)
+            limiter.hold(holding)
+        for lane, setup, task_id, trial, recalled in orders.assignments:
+            job = Job(self._plan[setup], self._tasks[setup][task_id], trial)
+            self._backlogs[lane].append(job)
+            self._recalled[job_id(job)] = recalled
+        if orders.halt or orders.last:
+            scheduler.halt(orders.halt or "the run is over")
+            for each in scheduler.lanes:
+                scheduler.next_job(each)  # hands back the jobs that have not started
+
+    def _on_their_way(self) -> int:
+        client = self._scheduler.client
+        return client.in_flight + sum(limiter.held for limiter in client.limiters.values())
+
+    def _overdrawn(self) -> bool:
+        # No margin, unlike the driver's test: until that halts the run, each fair share passes.
+        return self._on_their_way() * self._request_cost >= self._dollars
+
+    def may_start(self, job: Job) -> bool:
+        return True
+
+    def began(self, job: Job, episode_id: str) -> list[bytes]:
+        return self._recalled.pop(episode_id)
+
+    def replied(self, episode_id: str, line: bytes, model: str, cost: float | None) -> None:
+        self._report.replies.append((episode_id, line, model, cost))
+        self._dollars -= cost or 0.0
+        # Only the driver may halt the run, since the other workers' shares may be unspent.
+        if self._overdrawn():
+            for limiter in self._scheduler.client.limiters.values():
+                limiter.hold(True)
+
+    def scored(self, job: Job, row: Row) -> None:
+        self._rows.append(row)
+        self._report.scored.append((row[0], summarise(row)))
+
+    def unscored(self, job: Job, outcome: Unscored) -> None:
+        self._report.unscored.append((job_id(job), outcome))
+
+    def give_up(self, planned: Planned, reason: str) -> None:
+        self._given_up.setdefault(self._plan.index(planned), reason)
+
+    def passes_over(self, job: Job) -> bool:
+        dropped = self._scheduler.halted or self._plan.index(job.planned) in self._given_up
+        if dropped:
+            self.unscored(job, Unscored(None, self._recalled.pop(job_id(job))))
+        return dropped

@@ -1,0 +1,48 @@
+"""Whatever plays a launch's episodes: this process, or Ray's workers."""
+
+from typing import NamedTuple, Protocol
+
+from tausweep.messages import Json
+from tausweep.runner.scheduler import Scheduler
+
+
+class Status(NamedTuple):
+    """What the players know that the books do not."""
+
+    peak_in_flight: int
+    slowest_reply: float
+    endpoints: dict[str, Json]
+    simulated: set[str]
+    outages: dict[str, str]
+    """A notice for each model that is down."""
+    workers: int = 1
+    workers_cpu_seconds: float = 0.0
+
+    @classmethod
+    def of(cls, scheduler: Scheduler) -> "Status":
+        client = scheduler.client
+        return cls(
+            peak_in_flight=scheduler.peak_in_flight,
+            slowest_reply=scheduler.slowest_reply,
+            endpoints=client.describe(),
+            simulated=client.simulated,
+            outages={name: said for name, each in client.outages.items() if (said := each.notice)},
+        )
+
+
+class Players(Protocol):
+    async def advance(self, seconds: float) -> None:
+        """Start what can be started, and let about this long pass."""
+
+    def has_jobs(self) -> bool:
+        """Whether any episode is still to be started."""
+
+    def requests_on_their_way(self) -> int: ...
+
+    def halt(self, reason: str) -> None:
+        """Send no more requests."""
+
+    async def close(self) -> None:
+        """Abandon what is still in flight."""
+
+    def status(self) -> Status: ...

@@ -1,0 +1,74 @@
+"""Noticing early that a setup is broken, before a whole sweep has been paid for."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tausweep.models.providers.families import cautions
+from tausweep.plan.planner import Planned
+from tausweep.plan.sweep import Sweep
+
+_FAILURES_BEFORE_ANY_SCORE = 10
+_EPISODES_WITHOUT_CALLS = 5
+
+
+def failing_references(sweep: Sweep) -> Iterator[str]:
+    """Warnings of users' tasks whose goal lacks a write. The published ones are known to."""
+    from_files = sweep.settings.tasks or any(entry.tasks for entry in sweep.settings.domains)
+    for planned in sweep.plan:
+        domain = planned.cast.domain
+        if from_files or not domain.provenance:
+            results = ((task.id, domain.goal(task).results) for task in planned.tasks)
+            ids = [task for task, did in results if any(r.write and r.error for r in did)]
+            if ids:
+                yield (
+                    f"Warning: a reference write fails in {len(ids)} of {domain.name}'s tasks "
+                    f"(first in {ids[0]}), so their goals may be wrong: see `tausweep check`."
+                )
+
+
+def doubtful_settings(sweep: Sweep) -> list[str]:
+    """Warnings of the models' settings, each once."""
+    found = (
+        f"Warning: {model.name} {caution}"
+        for planned in sweep.plan
+        for model in planned.models.values()
+        for caution in cautions(model.endpoint, model.request, model.wire.sent)
+    )
+    return list(dict.fromkeys(found))
+
+
+class Watch:
+    def __init__(self, plan: Sequence[Planned]) -> None:
+        self._failures: dict[Planned, Counter[str]] = {
+            planned: Counter() for planned in plan if not planned.stored
+        }
+        """Of the setups that have never had an episode scored."""
+        self._silent = {planned: 0 for planned in plan if "agent" in planned.models}
+
+    def scored(self, planned: Planned, called_tools: bool) -> str | None:
+        """A warning, if this episode makes one due."""
+        self._failures.pop(planned, None)
+        if called_tools:
+            self._silent.pop(planned, None)
+        if planned not in self._silent:
+            return None
+        self._silent[planned] += 1
+        if self._silent[planned] != _EPISODES_WITHOUT_CALLS:
+            return None
+        return (
+            f"Warning: {planned.setup.measured.label} made no tool call in its first "
+            f"{_EPISODES_WITHOUT_CALLS} episodes. Its server may lack a tool parser: check with "
+            "`tausweep run --probe`."
+        )
+
+    def failed(self, planned: Planned, error: str) -> None:
+        if planned in self._failures:
+            self._failures[planned][error] += 1
+
+    def doubt(self, planned: Planned) -> str | None:
+        """The reason to give up on a setup, if all its episodes fail."""
+        failures = self._failures.get(planned)
+        if not failures or failures.total() < _FAILURES_BEFORE_ANY_SCORE:
+            return None
+        measured, commonest = planned.setup.measured, failures.most_common(1)[0][0]
+        return f"No episode of {measured.label} on {measured.domain} could be scored: {commonest}"

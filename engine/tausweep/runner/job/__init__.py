@@ -1,0 +1,1 @@
+"""One job: its attempt, the log of its model calls, and its row."""

@@ -1,0 +1,277 @@
+"""One episode's model calls: replayed from the journal, or else sent and journalled."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+from tausweep.episode.arguments import parse_arguments
+from tausweep.episode.outcomes import Flag
+from tausweep.episode.views import Ask
+from tausweep.errors import (
+    CapReached,
+    ContentFiltered,
+    ContextOverflow,
+    ContextTooSmall,
+    Halted,
+    MalformedCall,
+    ProviderError,
+    UnusableReply,
+    UsageError,
+)
+from tausweep.messages import Asker, Call, Json, Message, Reply
+from tausweep.models.bodies import Body
+from tausweep.models.limits.refusals import ROLE_FLAGS
+from tausweep.models.model import Model, Seat
+from tausweep.store.journal import Entry, journal_line, read_line
+
+DRAWS = 3
+"""How often the customer or the judge is asked for one usable reply. The agent gets one draw."""
+
+Check = Callable[[Message], object]
+Key = tuple[int, str, int]
+_NO_REPLY = Reply(Message("assistant"))
+_TOOL: Any = "tool"
+"""What the journal has in place of a role, for the result of a tool that fetches."""
+_CALL_FIELDS = Entry._fields[Entry._fields.index("by") :]
+_journalled = attrgetter(*_CALL_FIELDS)
+_ASKERS: tuple[Asker, ...] = ("agent", "user", "judge")
+_WITHHELD = {
+    b'"filtered"': ContentFiltered,
+    b'"unparsed_call"': MalformedCall,
+    b'"truncated"': CapReached,
+}
+"""The errors that stand for a reply, by what the journal holds in place of its body."""
+_BODIES = {kind: body for body, kind in _WITHHELD.items()}
+_RETRIED = {"user": Flag.CUSTOMER_RETRIED, "judge": Flag.JUDGE_RETRIED}
+
+
+class Calls:
+    """`on_reply` is told each new call, and its journal line, before the episode sees it."""
+
+    def __init__(
+        self,
+        episode_id: str,
+        models: Mapping[Asker, Model],
+        seat: Seat,
+        on_reply: Callable[[str, Model, Call, bytes], None],
+    ) -> None:
+        self.episode_id, self.models, self.seat = episode_id, models, seat
+        self.on_reply = on_reply
+        self.made: list[Call] = []
+        """Every reply that this episode has paid for, in any launch."""
+        self.lines: list[bytes] = []
+        """The journal's line for each."""
+        self.generation = 0
+        self.failure: BaseException | None = None
+        """What leaves the episode unscored. It stands even if a user's agent catches it."""
+        self.asking: Asker = "user"
+        self.blocked = False
+        """A content filter has refused a request of the customer or the judge."""
+        self.flags: set[str] = set()
+        """What the replies that the provider withheld would have been flagged with."""
+        self._withheld: dict[Key, type[ProviderError]] = {}
+        self.on_result: Callable[[str, bytes], None] = lambda episode_id, line: None
+        """Is told the journal line of each newly fetched result."""
+        self.fetch_state = ""
+        self._results: dict[Key, bytes] = {}
+        self._answered: set[Asker] = set()
+        self._known: dict[Key, Call] = {}
+        self._asked: dict[str, int] = {}
+
+    @property
+    def paid(self) -> float:
+        return sum(call.cost or 0.0 for call in self.made)
+
+    def askers(self) -> dict[Asker, Ask]:
+        return {by: partial(self.ask, by) for by in _ASKERS}
+
+    def fork(self) -> "Calls":
+        """For a copy of the episode, which has paid for nothing yet."""
+        twin = Calls(self.episode_id, self.models, self.seat, self.on_reply)
+        twin._answered, twin.fetch_state = self._answered.copy(), self.fetch_state
+        return twin
+
+    def recall(self, lines: Sequence[bytes]) -> None:
+        """Take up what earlier launches paid for. A reply counts as spent until it is replayed."""
+        self.lines += lines
+        for entry, body in map(read_line, lines):
+            self.generation = max(self.generation, entry.generation)
+            if entry.by == _TOOL:
+                self._results[entry.generation, entry.request, entry.occurrence] = body
+                continue
+            if kind := _WITHHELD.get(body.strip()):
+                self._note(entry.by, (entry.generation, entry.request, entry.occurrence), kind)
+                continue
+            call = Call(reply=_NO_REPLY, **{name: getattr(entry, name) for name in _CALL_FIELDS})
+            call.spent = True
+            self.made.append(call)
+            try:
+                call.reply = self.models[entry.by].decode(body)
+            except (ProviderError, KeyError):
+                continue
+            if not entry.spent:
+                self._known[entry.generation, entry.request, entry.occurrence] = call
+        self.made.sort(key=lambda call: call.started)
+
+    def restart(self) -> None:
+        """Begin the conversation again, replaying nothing."""
+        self.generation += 1
+        self.failure, self.blocked, self.fetch_state = None, False, ""
+        self._asked.clear()
+        self.flags.clear()
+        for call in self.made:
+            call.spent = True
+
+    async def ask(
+        self,
+        by: Asker,
+        messages: Sequence[Message],
+        tools: Sequence[Json] = (),
+        *,
+        check: Check | None = None,
+        **params: Any,
+    ) -> Message:
+        if self.failure:
+            raise self.failure
+        self.asking = by
+        model = self.model(by).variant(params) if params else self.model(by)
+        try:
+            body = Body(partial(model.wire.encode, tuple(messages), tools, self.episode_id))
+        except AttributeError:
+            raise TypeError("view.model takes a list of tausweep.Message") from None
+        key = self.next_key(body.digest)
+        if self._known and (call := self._known.pop(key, None)):
+            call.spent = False
+        elif self._withheld and key in self._withheld:
+            return self._withheld_reply(self._withheld[key]("the provider withheld the reply"))
+        else:
+            try:
+                call = await self._draw(by, model, body, key, check)
+            except (CapReached, ContentFiltered, MalformedCall) as error:
+                return self._withheld_reply(error)
+            except (ProviderError, UnusableReply, Halted) as error:
+                # What was said brought an overflow about, so a user's agent may catch it and go on.
+                if not isinstance(error, ContextOverflow):
+                    self.failure = error
+                raise
+        self._answered.add(by)
+        self.seat.suspect.add(by)
+        if "filtered" in call.reply.flags:
+            raise ContentFiltered("the provider withheld the reply")
+        return call.reply.message
+
+    def next_key(self, request: str) -> Key:
+        occurrence = self._asked[request] = self._asked.get(request, -1) + 1
+        return self.generation, request, occurrence
+
+    async def ask_for_tool(
+        self, by: Asker, messages: Sequence[Message], scope: str, check: Check | None, params: Json
+    ) -> Message:
+        """A request of the fetch that `scope` names."""
+        self.asking = by
+        model = self.model(by).variant(params) if params else self.model(by)
+        body = Body(partial(model.wire.encode, messages, (), ""))
+        key = self.next_key(scope + body.digest)
+        call = self._known.pop(key, None) or await self._draw(by, model, body, key, check)
+        self._answered.add(by)
+        self.seat.suspect.add(by)
+        return call.reply.message
+
+    def recalled_result(self, key: Key, scope: str) -> bytes | None:
+        """A fetch's journalled result. Finished or not, the requests that it made were of use."""
+        for (generation, request, _), call in self._known.items():
+            if generation == self.generation and request.startswith(scope):
+                call.spent = False
+        return self._results.pop(key, None)
+
+    def keep_result(self, key: Key, result: bytes) -> None:
+        entry = Call(_TOOL, _NO_REPLY, time.time(), cost=0.0)
+        self.lines.append(journal_line((self.episode_id, *key, *_journalled(entry)), result))
+        self.on_result(self.episode_id, self.lines[-1])
+
+    async def _draw(
+        self, by: Asker, model: Model, body: Body, key: Key, check: Check | None
+    ) -> Call:
+        for _ in range(DRAWS):
+            call = Call(by, _NO_REPLY, time.time())
+            try:
+                raw = await model.send(body, call, self.seat)
+            except ContextOverflow as error:
+                raise self._overflow(by, model, error) from None
+            except (CapReached, ContentFiltered, MalformedCall) as error:
+                # It is journalled like a reply, or a resumed agent would be sampled again.
+                self._note(by, key, type(error))
+                call.cost = 0.0
+                self._journal(model, key, call, _BODIES[type(error)])
+                if by == "agent":
+                    raise
+                fault, self.blocked = str(error), isinstance(error, ContentFiltered)
+                continue
+            finally:
+                for wasted, its_body in call.wasted:
+                    self._keep(model, key, wasted, its_body)
+            fault = "" if by == "agent" else _fault(call.reply, check)
+            call.spent = bool(fault)
+            self._keep(model, key, call, raw)
+            if not fault:
+                return call
+        raise UnusableReply(f"{model.name} gave no usable reply in {DRAWS} tries: {fault}")
+
+    def _keep(self, model: Model, key: Key, call: Call, raw: bytes) -> None:
+        self.made.append(call)
+        self._journal(model, key, call, raw)
+
+    def _journal(self, model: Model, key: Key, call: Call, raw: bytes) -> None:
+        line = journal_line((self.episode_id, *key, *_journalled(call)), raw)
+        self.lines.append(line)
+        self.on_reply(self.episode_id, model, call, line)
+
+    def _note(self, by: Asker, key: Key, kind: type[ProviderError]) -> None:
+        if by == "agent":
+            self._withheld[key] = kind
+        elif by in _RETRIED:
+            self.flags.add(_RETRIED[by])
+
+    def _withheld_reply(self, error: ProviderError) -> Message:
+        """A reply that reached its cap is an empty one. The others end the agent's turn."""
+        if isinstance(error, CapReached):
+            self.flags.add(Flag.TRUNCATED)
+            return Message("assistant")
+        if isinstance(error, MalformedCall):
+            self.flags.add(Flag.UNPARSED_CALL)
+        raise error
+
+    def _overflow(self, by: Asker, model: Model, error: ContextOverflow) -> ProviderError:
+        if by in self._answered or by == "judge":
+            return error
+        return ContextTooSmall(
+            f"Not even a first request fits the context of {model.name} ({error}): serve it with "
+            "a larger context, or lower its max_tokens."
+        )
+
+    def model(self, by: Asker) -> Model:
+        if by not in self.models:
+            raise UsageError(
+                f"view.model was called, but there is no model: give {ROLE_FLAGS[by]}."
+            )
+        return self.models[by]
+
+
+def _fault(reply: Reply, check: Check | None) -> str:
+    """Why a reply of the customer or judge cannot be used; empty if it can."""
+    message = reply.message
+    if "filtered" in reply.flags:
+        return "it was filtered"
+    if message.tool_calls:
+        if any(parse_arguments(call.arguments) is None for call in message.tool_calls):
+            return "its call's arguments are not a JSON object"
+    elif not message.text.strip():
+        return "it was empty"
+    try:
+        if check:
+            check(message)
+    except ValueError as error:
+        return str(error) or "it failed its check"
+    return ""

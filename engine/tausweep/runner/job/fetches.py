@@ -1,0 +1,88 @@
+"""The results of tools that fetch: replayed from the journal, or else fetched and journalled."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from tausweep.errors import RequestRefused, ToolError
+from tausweep.messages import Asker, Json, Message
+from tausweep.plan.fingerprint import digest
+from tausweep.world.tool import Tool
+from tausweep.world.world import Result
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from tausweep.runner.job.call_log import Calls, Check
+
+
+class FetchContext:
+    """The first argument of a tool that fetches. Its requests are limited, retried and billed."""
+
+    def __init__(self, calls: "Calls", scope: str) -> None:
+        self._calls, self._scope = calls, scope
+        self.state = calls.fetch_state
+        """Text that the episode's next fetch will find here, also after a resume or a fork."""
+
+    @property
+    def embedder(self) -> str:
+        """Equal for two embedders only if they are the same model, settings and server."""
+        model = self._calls.model("embedder")
+        return digest([model.name, model.endpoint.urls, model.wire.sent])
+
+    async def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
+        """A row for each text, from one request."""
+
+        def check(reply: Message) -> None:
+            if len(reply.native) != len(texts):
+                raise ValueError(f"it had {len(reply.native)} embeddings for {len(texts)} texts")
+
+        vectors: NDArray[np.float32] = (await self._ask("embedder", texts, check, {})).native
+        return vectors
+
+    async def rerank(
+        self, prompts: Sequence[str], *, check: "Check | None" = None, **params: Any
+    ) -> list[Message | None]:
+        """The reranker's reply to each prompt, or None where its provider refuses that one.
+
+        Any other failure is raised, and so is a refusal of them all. A reply for which `check`
+        raises `ValueError` is asked for again.
+        """
+        asked = (self._ask("reranker", [prompt], check, params) for prompt in prompts)
+        # Every request is awaited, so that none is paid for and then lost.
+        replies = await asyncio.gather(*asked, return_exceptions=True)
+        failures = [reply for reply in replies if isinstance(reply, BaseException)]
+        for failure in failures:
+            if len(failures) == len(replies) or not isinstance(failure, RequestRefused):
+                raise failure
+        return [reply if isinstance(reply, Message) else None for reply in replies]
+
+    async def _ask(
+        self, by: Asker, texts: Sequence[str], check: "Check | None", params: Json
+    ) -> Message:
+        messages = [Message.user(text) for text in texts]
+        return await self._calls.ask_for_tool(by, messages, self._scope, check, params)
+
+
+async def fetch(calls: "Calls", tool: Tool, arguments: Json) -> Result:
+    """Only a `ToolError` is shown to the model. Any other failure leaves the episode unscored."""
+    if calls.failure:
+        raise calls.failure
+    key = calls.next_key(digest([tool.name, arguments, calls.fetch_state]))
+    scope = "{}.{}.".format(*key[1:])
+    if journalled := calls.recalled_result(key, scope):
+        text, error, state = json.loads(journalled)
+    else:
+        context = FetchContext(calls, scope)
+        try:
+            value, error = await tool.fetch(context, arguments), False
+            text = value if isinstance(value, str) else json.dumps(value)
+        except ToolError as refusal:
+            text, error = f"Error: {refusal}", True
+        state = None if context.state == calls.fetch_state else context.state
+        calls.keep_result(key, json.dumps([text, error, state]).encode())
+    if state is not None:
+        calls.fetch_state = state
+    return Result(text, error, tool.writes, tool.ends)

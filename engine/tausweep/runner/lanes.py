@@ -1,0 +1,121 @@
+"""A lane for each setup's jobs, so that a slow or dead model holds up only its own."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from tausweep.models.limits.circuit_breaker import Stalls
+from tausweep.models.model import Model
+from tausweep.plan.planner import Job, Planned
+
+_FIRST_CONVERSATIONS = 8
+MOST_UNLIMITED, MOST_LIMITED = 256, 4096
+_MOST_STALLED = 64
+"""How many episodes that keep failing may give their slots to new ones."""
+
+
+@dataclass(eq=False)
+class Lane:
+    models: tuple[Model, ...]
+    jobs: Iterator[Job]
+    defers: bool = True
+    """Whether a job that failed in a way that may pass is tried once more, at the end."""
+    in_flight: int = 0
+    started: int = 0
+    place: tuple[int, int] = (0, 0)
+    """How far it has come: the trial of its last job, and the number started."""
+    stalls: Stalls = field(default_factory=Stalls)
+    _scored: int = 0
+    _ahead: deque[Job] = field(default_factory=deque)
+    _deferred: list[tuple[Job, int]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.limiters = frozenset(model.limiter for model in self.models)
+        self.siblings = [self]
+        """The lanes on the same quotas, which share one ramp and keep in step."""
+
+    def peek(self, given_up: Callable[[Job], bool]) -> Job | None:
+        """The next job to play, passing over those that are given up."""
+        while job := self._ahead.popleft() if self._ahead else next(self.jobs, None):
+            if not given_up(job):
+                self._ahead.appendleft(job)
+                return job
+        if not self._deferred or self.in_flight:
+            return None
+        # Only those after whose failure the endpoints have shown that they work.
+        self.jobs = iter([job for job, scored in self._deferred if self._scored > scored])
+        self._deferred, self.defers = [], False
+        return self.peek(given_up)
+
+    def take(self) -> Job:
+        """Start the job that `peek` gave."""
+        self.count_start()
+        job = self._ahead.popleft()
+        self.place = job.trial, self.started
+        return job
+
+    def count_start(self) -> None:
+        self.in_flight += 1
+        self.started += 1
+        for limiter in self.limiters:
+            limiter.starts.count()
+
+    def hand_back(self, job: Job) -> None:
+        """A job that was taken is to be played again, before any new one."""
+        self.in_flight -= 1
+        self._ahead.append(job)
+
+    def ended(self, job: Job, *, scored: bool, may_pass: bool = False) -> None:
+        self.in_flight -= 1
+        self._scored += scored
+        if may_pass and self.defers:
+            self._deferred.append((job, self._scored))
+
+    @property
+    def waiting(self) -> bool:
+        """A job is ready, and only lacks room."""
+        return bool(self._ahead)
+
+    @property
+    def down(self) -> bool:
+        return any(model.outage.down for model in self.models)
+
+    @property
+    def needs_probe(self) -> bool:
+        """Every episode waits for a model that seems down, and a new one may yet be served."""
+        if self.in_flight > self.stalls.waiting or self._active > _MOST_STALLED:
+            return False
+        return all(model.outage.unconfirmed for model in self.models if model.outage.down)
+
+    @property
+    def _active(self) -> int:
+        return self.in_flight - min(self.stalls.alone, _MOST_STALLED)
+
+    @property
+    def load(self) -> int:
+        """Episodes that use this lane's quotas. Those that sit out an outage send nothing."""
+        return sum([lane._active for lane in self.siblings if not lane.down])
+
+    def has_room(self, *, ramping: bool) -> bool:
+        """With `ramping`, no concurrency was given: each reply makes room for one more."""
+        if self.down:
+            return not self.in_flight or self.needs_probe
+        if any(model.refusals.undecided for model in self.models):
+            return False
+        if any(limiter.room() < 1 for limiter in self.limiters):
+            return False
+        return not ramping or self.load < self._ramp()
+
+    def _ramp(self) -> float:
+        if not self.limiters:
+            return MOST_UNLIMITED
+        usual = MOST_LIMITED if any(each.limited for each in self.limiters) else MOST_UNLIMITED
+        most = min((each.endpoint.concurrency or usual) * each.lease for each in self.limiters)
+        return min(most, _FIRST_CONVERSATIONS + max(each.replies for each in self.limiters))
+
+
+def make_lanes(plan: Sequence[Planned], jobs_of: Callable[[Planned], Iterator[Job]]) -> list[Lane]:
+    lanes = [Lane(tuple(planned.models.values()), jobs_of(planned)) for planned in plan]
+    for lane in lanes:
+        lane.siblings = [other for other in lanes if other.limiters == lane.limiters]
+    return lanes

@@ -1,0 +1,185 @@
+"""A launch's books: each reply, row and error goes to the store, and into the running totals."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tausweep.episode.outcomes import UNMETERED, Flag
+from tausweep.plan.planner import Job, Planned
+from tausweep.runner.fail_fast import Watch
+from tausweep.runner.job.attempt import Unscored, job_id
+from tausweep.runner.progress import Allowance
+from tausweep.runner.served import ServedModels
+from tausweep.store.parts import Row
+from tausweep.store.schema import CALL, EPISODES, MESSAGE
+from tausweep.store.writer import RunWriter, cannot_write
+
+_MOST_MODEL_IDS = 20
+_REWARD, _COST, _DURATION, _MESSAGES, _CALLS = map(
+    EPISODES.get_field_index, ("reward", "priced_cost", "duration", "messages", "calls")
+)
+_FLAGS = EPISODES.get_field_index("flags")
+_BY, _MODEL = map(CALL.get_field_index, ("by", "model"))
+_TOOL_CALLS = MESSAGE.get_field_index("tool_calls")
+
+
+class Summary(NamedTuple):
+    """What the books need of a row."""
+
+    passed: bool
+    cost: float
+    seconds: float
+    called_tools: bool
+    models: set[tuple[str, str | None]]
+    unmetered: frozenset[str]
+
+
+def summarise(row: Row) -> Summary:
+    called = any(message[_TOOL_CALLS] for message in row[_MESSAGES])
+    models = {(call[_BY], call[_MODEL]) for call in row[_CALLS]}
+    unmetered = UNMETERED.intersection(row[_FLAGS])
+    return Summary(row[_REWARD] == 1, row[_COST], row[_DURATION], called, models, unmetered)
+
+
+class Books:
+    """The `Ledger` of a launch. Under Ray, the driver keeps it for all the workers."""
+
+    def __init__(
+        self,
+        writer: RunWriter,
+        plan: Sequence[Planned],
+        allowance: Allowance,
+        notify: Callable[[str], None],
+    ) -> None:
+        self.writer, self.allowance, self._notify = writer, allowance, notify
+        self.progress = allowance.progress
+        self.stopped: list[str] = []
+        """Why some or all of the plan was not played."""
+        self.halted: str | None = None
+        """Once set, no more requests may be sent."""
+        self.on_halt: Callable[[str], None] = lambda reason: None
+        self.on_their_way: Callable[[], int] = lambda: 0
+        self.record_changed = False
+        self._watch, self._served = Watch(plan), ServedModels(plan)
+        self._in_flight: Counter[Planned] = Counter()
+        self._given_up: set[Planned] = set()
+        self._told: set[str] = set()
+
+    def tell(self, message: str, about: str | None = None) -> None:
+        """Say something to the user, once."""
+        if (about or message) not in self._told:
+            self._told.add(about or message)
+            self.writer.log.warning("notice", message=message)
+            self._notify(self.writer.redact(message))
+
+    def stop(self, reason: str) -> None:
+        if reason not in self._told:
+            self.stopped.append(self.writer.redact(reason))
+            self.tell(reason)
+
+    def halt(self, reason: str) -> None:
+        if self.halted is None:
+            self.halted = reason
+            self.on_halt(reason)
+
+    def check_limits(self) -> None:
+        if failure := self.writer.failure:
+            self.halt(f"{cannot_write(self.writer.path, failure)}.")
+        elif reason := self.allowance.forbids_requests(self.on_their_way()):
+            self.halt(reason)
+
+    @property
+    def stranded(self) -> bool:
+        """Every episode in flight belongs to a setup that has been given up."""
+        return all(planned in self._given_up for planned in +self._in_flight)
+
+    def give_up(self, planned: Planned, reason: str) -> None:
+        if planned not in self._given_up:
+            self._given_up.add(planned)
+            self.stop(reason)
+
+    def passes_over(self, job: Job) -> bool:
+        # An episode in flight may yet show that a doubted setup works.
+        if not self._in_flight[job.planned] and (doubt := self._watch.doubt(job.planned)):
+            self.give_up(job.planned, doubt)
+        return job.planned in self._given_up
+
+    def may_start(self, job: Job) -> bool:
+        held = self.halted or self.writer.behind or self.allowance.forbids_start()
+        return not (held or self._watch.doubt(job.planned))
+
+    def began(self, job: Job, episode_id: str) -> list[bytes]:
+        self.progress.in_flight += 1
+        self._in_flight[job.planned] += 1
+        return self.writer.recall(episode_id)
+
+    def replied(self, episode_id: str, line: bytes, model: str, cost: float | None) -> None:
+        journal = self.writer.journal
+        journal.append(episode_id, line)
+        self.progress.requests += bool(model)  # a tool's fetched result has none
+        if warning := self._served.changed(model, line):
+            self.tell(warning)
+        if cost is None:
+            self._unpriced(model)
+        else:
+            self.progress.spent += cost
+        if journal.failure or self.allowance.budget:
+            self.check_limits()
+
+    def scored(self, job: Job, row: Row) -> None:
+        self.writer.store(row)
+        self.count(job.planned, summarise(row))
+
+    def count(self, planned: Planned, summary: Summary) -> None:
+        progress = self.progress
+        progress.in_flight -= 1
+        progress.scored += 1
+        progress.finished += 1
+        progress.passed += summary.passed
+        self._in_flight[planned] -= 1
+        self.allowance.episode_scored(summary.cost, summary.seconds)
+        for flag in summary.unmetered:
+            self._unmetered(planned, "agent" if flag == Flag.UNMETERED_AGENT else "customer")
+        for by, model in summary.models:
+            reported = planned.setup.reported_models.setdefault(by, [])
+            if model and model not in reported and len(reported) < _MOST_MODEL_IDS:
+                reported.append(model)
+                self.record_changed = True
+        if warning := self._watch.scored(planned, summary.called_tools):
+            self.tell(warning)
+
+    def unscored(self, job: Job, outcome: Unscored) -> None:
+        self.progress.in_flight -= 1
+        self._in_flight[job.planned] -= 1
+        if outcome.may_pass:
+            self.writer.journal.recalled[job_id(job)] = outcome.lines
+        if (entry := outcome.entry) is None:
+            return
+        self.progress.unscored += 1
+        self.writer.record_error(entry)
+        if job.planned not in self._given_up:
+            self._watch.failed(job.planned, entry["error"])
+            where = f"{entry['domain']} task {entry['task_id']}, trial {entry['trial']}"
+            cause = f"\n{entry['traceback']}" if entry["traceback"] else f" {entry['error']}"
+            self.tell(f"Not scored ({where}; see errors.jsonl):{cause.rstrip()}", entry["type"])
+
+    def _unmetered(self, planned: Planned, role: str) -> None:
+        self.progress.unpriced += 1
+        unknown = (
+            f"The cost is unknown, as the {role} of {planned.setup.measured.label} answers without "
+            "calling view.model, and calls made any other way cannot be seen."
+        )
+        if not self.allowance.budget:
+            self.tell(unknown)
+        elif role == "agent" and "agent" in planned.models:
+            self.halt(f"{unknown} So --budget cannot be kept: resume with --budget none.")
+        else:
+            self.tell(f"{unknown} --budget does not cover them.")
+
+    def _unpriced(self, model: str) -> None:
+        self.progress.unpriced += 1
+        unknown = f"The cost of {model} is unknown, as it has no price or reports no usage"
+        if self.allowance.budget:
+            self.halt(f"{unknown}, so --budget cannot be kept: resume with --budget none.")
+        else:
+            self.tell(f"{unknown}. Prices can be given in a sweep file.")

@@ -1,0 +1,1 @@
+"""A mirror is a run's copy in an object store."""

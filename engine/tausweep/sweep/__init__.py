@@ -1,1 +1,0 @@
-"""From settings to stored episodes: the plan, the scheduler and Ray."""

@@ -1,0 +1,1 @@
+"""This package reads, writes and generates task files."""

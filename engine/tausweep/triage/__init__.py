@@ -1,0 +1,1 @@
+"""Triage says why episodes failed, by rules or by a judge."""

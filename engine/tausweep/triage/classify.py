@@ -1,0 +1,174 @@
+"""From a failed episode to its class, and whether the agent is really to blame."""
+
+import re
+from decimal import Decimal
+from typing import NamedTuple
+
+from tausweep.text import typewritten
+from tausweep.triage.alignment import leaves
+from tausweep.triage.case import Case, Class, Fault, is_transfer, shortened, shown
+from tausweep.triage.state import first_wrong_call, state_fault
+
+_FINISHED = ("user_stop", "transfer")
+_LIMITS = {
+    "max_steps": "Reached the limit on steps.",
+    "too_many_errors": "Reached the limit on tool errors.",
+    "context_overflow": "The conversation outgrew the agent’s context.",
+}
+_UNUSABLE = {
+    "empty_reply": "The agent’s reply was empty.",
+    "bad_arguments": "The agent’s call could not be parsed.",
+    "filtered": "The provider filtered the agent’s request or reply.",
+    "bad_history": "The provider refused a history that holds the agent’s call to `respond`.",
+}
+_STATE = ("db", "assertions", "actions")
+_NUMBER = re.compile(r"(?<![\w.])[0-9]+(?:\.[0-9]+)?(?!\w|\.[0-9])")
+_ASSENT = re.compile(
+    r"\b(yes|yeah|yep|go ahead|please (do|proceed)|let['’]s (do|go|proceed)|do it|I confirm"
+    r"|like to proceed)\b",
+    re.IGNORECASE,
+)
+_ASKING = re.compile(r"\?|confirm|let me know", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(?=.*[0-9])\S{5,}")
+
+
+class Verdict(NamedTuple):
+    kind: Class
+    first_wrong_step: int | None
+    detail: str
+    cosmetic: bool
+    customer_suspected: bool
+
+
+def classify(case: Case) -> Verdict:
+    fault, cosmetic = _fault(case), _cosmetic(case)
+    suspicion = _suspicion(case, fault)
+    detail = " ".join(filter(None, (fault.detail, cosmetic, suspicion)))
+    return Verdict(fault.kind, fault.at, detail, bool(cosmetic), bool(suspicion))
+
+
+def _fault(case: Case) -> Fault:
+    if case.stop in _LIMITS:
+        return _out_of_steps(case)
+    if case.stop == "aborted" and case.steps:
+        step = case.steps[-1]
+        detail = f"{step.name} ended the episode: {shortened(step.result)}"
+        return Fault(Class.WRONG_DECISION, step.at, detail)
+    if case.stop not in _FINISHED:
+        detail = _UNUSABLE.get(case.stop, f"The episode ended with {case.stop}.")
+        cut = " A reply was cut off at the output cap." if "truncated" in case.flags else ""
+        stored = case.last_turn == len(case.messages) - 1
+        return Fault(Class.UNUSABLE_REPLY, case.last_turn if stored else None, detail + cut)
+    if case.failed(*_STATE) or not case.failed():
+        return state_fault(case)
+    return _unsaid(case)
+
+
+def _out_of_steps(case: Case) -> Fault:
+    detail = _LIMITS[case.stop]
+    if case.failed(*_STATE) and (wrong := first_wrong_call(case)):
+        return Fault(Class.OUT_OF_STEPS, wrong.at, f"{detail} {wrong.detail}")
+    if not case.failed():
+        detail += " Every check had been met."
+    if case.stop == "too_many_errors":
+        return Fault(Class.OUT_OF_STEPS, next((s.at for s in case.steps if s.error), None), detail)
+    if (at := _first_repeat(case)) is not None:
+        detail += " The agent repeated itself."
+    return Fault(Class.OUT_OF_STEPS, at, detail)
+
+
+def _first_repeat(case: Case) -> int | None:
+    """Where the agent's last message began to recur, if it did."""
+    turns = [
+        (at, (m["content"], [(call["name"], call["arguments"]) for call in m["tool_calls"] or ()]))
+        for at, m in enumerate(case.messages)
+        if m["role"] == "assistant"
+    ]
+    alike = [at for at, turn in turns if turn == turns[-1][1]]
+    return alike[1] if len(alike) > 1 else None
+
+
+def _unsaid(case: Case) -> Fault:
+    """The state is right, so what failed is an output or a judged statement."""
+    check = case.failed()[0]
+    wanted = shown(check["name"])
+    if check["kind"] == "outputs":
+        if (at := _respelt(case, check["name"])) is not None:
+            return Fault(Class.MISSING_INFORMATION, at, f"Wrote {wanted} in another way.")
+        for at, message in enumerate(case.messages):
+            text = (message["content"] or "").lower().replace(",", "")
+            if message["role"] == "assistant" and check["name"].lower() in text:
+                detail = f"Wrote {wanted} only beside a tool call, where it does not count."
+                return Fault(Class.MISSING_INFORMATION, at, detail)
+        detail = f"Never said {wanted}."
+    else:
+        detail = f"The judge did not confirm {wanted}. {shortened(check['detail'] or '')}".strip()
+    if step := case.needless_transfer:
+        return Fault(Class.WRONG_DECISION, step.at, f"Transferred the customer. {detail}")
+    return Fault(Class.MISSING_INFORMATION, case.last_turn, detail)
+
+
+def _respelt(case: Case, output: str) -> int | None:
+    """The message that gives an output in another form, as 625.6 for 625.60, or ' for ’."""
+    for at, text in case.said_by("agent"):
+        said, wanted = text.lower().replace(",", ""), output.lower()
+        if wanted not in said and typewritten(wanted) in typewritten(said):
+            return at
+    if _NUMBER.fullmatch(number := output.replace(",", "")):
+        for at, text in case.said_by("agent"):
+            if Decimal(number) in map(Decimal, _NUMBER.findall(text.replace(",", ""))):
+                return at
+    return None
+
+
+def _cosmetic(case: Case) -> str | None:
+    """Says so, if nothing but order and spelling stands between the episode and a pass."""
+    kinds = set()
+    for check in case.failed():
+        if check["kind"] == "db":
+            kinds |= {each["kind"] for each in case.diff} or {"value"}
+        elif check["kind"] == "outputs" and _respelt(case, check["name"]) is not None:
+            kinds.add("spelling" if _NUMBER.fullmatch(check["name"].replace(",", "")) else "type")
+        else:
+            return None
+    names = {"order": "a list’s order", "spelling": "a number’s spelling"}
+    names["type"] = "the form of a quote, hyphen or space"
+    if case.stop not in _FINISHED or not kinds or kinds - names.keys():
+        return None
+    return f"It differs from the goal only in {' and '.join(names[k] for k in sorted(kinds))}."
+
+
+def _suspicion(case: Case, fault: Fault) -> str | None:
+    """The reason to think that the simulated customer caused the failure, if there is one."""
+    if _agreed_and_left(case, fault):
+        return "The customer agreed and hung up in one message, before the agent could act."
+    if case.stop == "max_steps" and not case.failed() and "repeated_message" in case.flags:
+        return "The customer repeated itself and never hung up."
+    if value := _invented(case, fault):
+        return f"The customer gave {shown(value)}, which is not in its instruction."
+    if "suspected_role_swap" in case.flags and fault.kind != Class.UNUSABLE_REPLY:
+        return "The customer seems to have spoken as the agent."
+    return None
+
+
+def _agreed_and_left(case: Case, fault: Fault) -> bool:
+    asked, answered = case.said_by("agent"), case.said_by("user")
+    if case.stop != "user_stop" or not (fault.undone and asked and answered):
+        return False
+    question, parting = asked[-1][1], answered[-1][1]
+    # Agreeing to a transfer cuts nothing short, unless the transfer is what was left to do.
+    if ("transfer" in parting.lower()) != all(is_transfer(each.name) for each in fault.undone):
+        return False
+    return bool(_ASKING.search(question) and _ASSENT.search(parting))
+
+
+def _invented(case: Case, fault: Fault) -> str | None:
+    """A wrong value, such as an id, that the customer was the first to mention."""
+    for mismatch in fault.mismatches:
+        for value in filter(_IDENTIFIER.fullmatch, leaves(mismatch.given)):
+            mentions = (m for m in case.messages[: fault.at] if value in (m["content"] or ""))
+            first = next(mentions, None)
+            known = value in case.task.instruction or value in leaves(mismatch.wanted)
+            if first and first["role"] == "user" and not known:
+                return value
+    return None

@@ -1,0 +1,80 @@
+"""Why each failed episode of a run failed, from the store alone."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from filelock import FileLock
+
+from tausweep.analysis.tables.groups import SUCCESS, Group
+from tausweep.errors import UsageError
+from tausweep.messages import Json
+from tausweep.store.parts import write_table
+from tausweep.store.reader import Run
+from tausweep.store.record import StoredTask
+from tausweep.store.schema import EPISODES
+from tausweep.text import well_formed
+from tausweep.triage.case import Case
+from tausweep.triage.classify import classify
+
+KEYS = ("episode_id", "setup", "task_id", "trial")
+CLASSES = pa.schema(
+    [
+        *map(EPISODES.field, KEYS),
+        ("class", pa.string()),
+        ("first_wrong_step", pa.int64()),
+        ("detail", pa.string()),
+        ("cosmetic", pa.bool_()),
+        ("customer_suspected", pa.bool_()),
+    ]
+)
+_EVIDENCE = ("stop", "flags", "messages", "checks", "diff")
+_ROWS_AT_ONCE = 64
+
+
+def failures(groups: Sequence[Group], columns: Sequence[str]) -> Iterator[tuple[Json, StoredTask]]:
+    """Each failed episode of one run's groups, with its task. One part is in memory at a time."""
+    run = groups[0].run
+    tasks = {(group.setup.id, task.id): task for group in groups for task in group.tasks}
+    for part in run.parts:
+        table = run.read_part(part, [*KEYS, "reward", *columns])
+        for batch in table.filter(pc.less(table["reward"], SUCCESS)).to_batches(_ROWS_AT_ONCE):
+            for row in batch.to_pylist():
+                yield row, tasks[row["setup"], row["task_id"]]
+
+
+def triage(groups: Sequence[Group]) -> pa.Table:
+    """Classify one run's failures, and store the result as its `triage/classes.parquet`."""
+    rows = []
+    for row, task in failures(groups, _EVIDENCE):
+        verdict = classify(Case(task, row["stop"], *(row[name] or [] for name in _EVIDENCE[1:])))
+        detail = well_formed(verdict.detail)
+        rows.append((*(row[key] for key in KEYS), *verdict._replace(detail=detail)))
+    table = table_of(rows, CLASSES).sort_by([(key, "ascending") for key in KEYS[1:]])
+    annotate(groups[0].run, "classes.parquet", table)
+    return table
+
+
+def table_of(rows: Sequence[object], schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_batches(
+        [pa.RecordBatch.from_struct_array(pa.array(rows, pa.struct(schema)))]
+    )
+
+
+def annotate(run: Run, name: str, table: pa.Table) -> None:
+    """Write a file under `triage/`. The run's own lock is left to whoever is playing it."""
+    folder = run.path / "triage"
+    try:
+        folder.mkdir(exist_ok=True)
+        with FileLock(folder / ".lock"):
+            write_table(folder, name, table)
+    except OSError as error:
+        raise unwritable(folder, error) from None
+
+
+def unwritable(folder: Path, error: OSError) -> UsageError:
+    return UsageError(
+        f"{folder} cannot be written ({error.strerror}): make room there, or triage a copy of "
+        "the run."
+    )

@@ -1,0 +1,33 @@
+import asyncio
+import time
+
+from tausweep.errors import TransientError
+from tausweep.models.limits.circuit_breaker import Outage
+from tausweep.models.providers.endpoint import Endpoint
+
+
+def failing(times):
+    outage = Outage(Endpoint(name="lab", preset="generic", urls=()), "lab/model")
+    for _ in range(times):
+        outage.failed(TransientError("503"))
+    return outage
+
+
+async def test_only_a_request_sent_during_an_outage_can_end_it():
+    before = time.monotonic() - 1
+    outage = failing(8)
+    waiting = [asyncio.create_task(outage.turn()) for _ in range(20)]
+    await asyncio.sleep(0)
+    outage.served(before)
+    assert outage.down
+    outage.served(time.monotonic())
+    assert not outage.down
+    await asyncio.wait_for(asyncio.gather(*waiting), 5)
+
+
+async def test_any_reply_breaks_a_row_of_failures():
+    before = time.monotonic() - 1
+    outage = failing(7)
+    outage.served(before)
+    outage.failed(TransientError("503"))
+    assert not outage.down
