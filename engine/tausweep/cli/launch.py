@@ -5,10 +5,10 @@ import shlex
 
 import pyarrow as pa
 
-from tausweep.api import play, tell
 from tausweep.cli.progress import progress_display
 from tausweep.plan.sweep import Sweep
 from tausweep.runner.launch import Launch
+from tausweep.runner.process.signals import play, tell
 from tausweep.runner.process.streams import expendable_output
 from tausweep.store.reader import load_run
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from tausweep.api import tell
+from tausweep.runner.process.signals import tell
 from tausweep.runner.progress import Progress
 from tausweep.text import printable
 

@@ -1,5 +1,6 @@
 """Laying flags, or the keywords of `tausweep.run`, over a sweep file or a stored run's settings."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from tausweep.config.validation import Place, hint, spelled, validated
 from tausweep.episode.strategies.registry import BASELINES
 from tausweep.errors import UsageError
 from tausweep.messages import Json
+from tausweep.world.domain import Domain
 
 _PLAIN = (
     *("trials", "split", "task_ids", "tasks", "seed", "max_steps", "max_errors", "endpoints"),
@@ -135,3 +137,25 @@ def _table(model: Any) -> Json:
 
 def _distinct(items: list[Any]) -> list[Any]:
     return [item for at, item in enumerate(items) if item not in items[:at]]
+
+
+def by_name(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Settings are plain data, so objects are set aside under names that stand for them."""
+    objects: dict[str, Any] = {}
+
+    def name(value: Any) -> Any:
+        if isinstance(value, list | tuple | range):
+            return [name(each) for each in value]
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
+        if isinstance(value, Domain):
+            key = value.name
+        elif callable(value):
+            key = f"{value.__module__}:{getattr(value, '__name__', type(value).__name__)}"
+        else:
+            return value
+        if objects.setdefault(key, value) is not value:
+            raise UsageError(f"Two different objects are both called {key}: rename one.")
+        return key
+
+    return {option: name(value) for option, value in options.items()}, objects

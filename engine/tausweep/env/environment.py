@@ -5,8 +5,7 @@ import itertools
 import weakref
 from typing import Any, Self
 
-from tausweep.api import by_name
-from tausweep.config.overrides import overridden
+from tausweep.config.overrides import by_name, overridden
 from tausweep.config.sweep_file import load_env
 from tausweep.config.validation import hint
 from tausweep.env.sender import Sender
@@ -15,12 +14,12 @@ from tausweep.episode.reward import Score
 from tausweep.errors import UsageError
 from tausweep.messages import Call, Json, Message
 from tausweep.models.model import Model
+from tausweep.models.transport import room_for_connections
 from tausweep.plan.ignored import refuse_misplaced
 from tausweep.plan.planner import Job, make_plan
 from tausweep.plan.providers import Providers
 from tausweep.runner.job.attempt import new_episode, open_calls
 from tausweep.runner.job.call_log import Calls
-from tausweep.runner.local import room_for_connections
 from tausweep.text import suggest
 from tausweep.world.domain import Domain
 from tausweep.world.world import World

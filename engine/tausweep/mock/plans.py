@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.reward import score
 from tausweep.messages import Message
-from tausweep.mock import utterances as wording
+from tausweep.mock import utterances
 from tausweep.mock.facts import Facts, is_transfer
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task
@@ -31,16 +31,16 @@ class Plan:
         lines: list[Message] = []
         for step in self.steps:
             if step.by == "user":
-                lines.append(Message.assistant(wording.request(step)))
+                lines.append(Message.assistant(utterances.request(step)))
             elif not self._ends(step):
                 if self.confirms and self.writes(step):
-                    lines.append(Message.assistant(wording.proposal(step)))
-                lines.append(wording.call(step))
+                    lines.append(Message.assistant(utterances.proposal(step)))
+                lines.append(utterances.call(step))
         if self.stalls:
-            return lines or [Message.assistant(wording.STALL)]
+            return lines or [Message.assistant(utterances.STALL)]
         if ending := next(filter(self._ends, self.steps), None):
-            offer = wording.answers(self.outputs) + wording.OFFER_TRANSFER
-            return [*lines, Message.assistant(offer), wording.call(ending)]
+            offer = utterances.answers(self.outputs) + utterances.OFFER_TRANSFER
+            return [*lines, Message.assistant(offer), utterances.call(ending)]
         return [*lines, Message.assistant(self._closing())]
 
     def writes(self, step: Action) -> bool:
@@ -62,7 +62,7 @@ class Plan:
                 turn += 1
             else:
                 heard = conversation.seen_by["user"][-1]
-                conversation.add(wording.reaction(domain, task, turn, heard.role, heard.text))
+                conversation.add(utterances.reaction(domain, task, turn, heard.role, heard.text))
         return conversation
 
     def _ends(self, step: Action) -> bool:
@@ -71,9 +71,9 @@ class Plan:
 
     def _closing(self) -> str:
         if any(is_transfer(self.domain, step.name) for step in self.steps):
-            return wording.answers(self.outputs) + wording.TRANSFERRED
-        outcome = wording.DONE if any(map(self.writes, self.steps)) else wording.LOOKED
-        return wording.closing(outcome, self.outputs)
+            return utterances.answers(self.outputs) + utterances.TRANSFERRED
+        outcome = utterances.DONE if any(map(self.writes, self.steps)) else utterances.LOOKED
+        return utterances.closing(outcome, self.outputs)
 
 
 def reference_plan(domain: Domain, task: Task) -> Plan:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from tausweep.errors import UsageError
 from tausweep.mock.connection import Connection
 from tausweep.mock.provider import Provider
-from tausweep.runner.local import room_for_connections
+from tausweep.models.transport import room_for_connections
 
 _BACKLOG = 16_384
 

@@ -8,8 +8,7 @@ from functools import cache, lru_cache
 from tausweep.episode.strategies.scripted import DECLINE
 from tausweep.errors import UsageError
 from tausweep.messages import Json, Message
-from tausweep.mock import judges
-from tausweep.mock import utterances as wording
+from tausweep.mock import judges, utterances
 from tausweep.mock.library import Case, Library, not_known
 from tausweep.mock.mistakes import bare_name, intent, slipped
 from tausweep.mock.plans import Plan, reference_plan
@@ -33,7 +32,7 @@ class Simulation:
         self._opened: Counter[Case] = Counter()
         self._episode = lru_cache(_EPISODES_REMEMBERED)(self._find_episode)
         self._script = lru_cache(_EPISODES_REMEMBERED)(self._write_script)
-        self._opening = cache(lambda case: wording.opening(case.task))
+        self._opening = cache(lambda case: utterances.opening(case.task))
         self._plan = cache(lambda case: reference_plan(case.domain, case.task))
         self._lines = cache(self._write_lines)
 
@@ -76,7 +75,7 @@ class Simulation:
         # A strategy may drop or add turns, so only the greeting marks the start.
         if len(chat.roles) > 2:
             heard = chat.roles[-1], chat.text(-1)
-            message = wording.reaction(case.domain, case.task, chat.turn, *heard)
+            message = utterances.reaction(case.domain, case.task, chat.turn, *heard)
             if message.tool_calls:
                 return _calling(message, chat.turn)
             return say(_as_asked(system, message.text))

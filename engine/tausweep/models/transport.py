@@ -2,7 +2,9 @@
 
 import asyncio
 import base64
+import math
 import socket
+import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -16,6 +18,7 @@ from tausweep.errors import (
     TimedOut,
     TransientError,
     Unreachable,
+    UsageError,
 )
 from tausweep.models.network import proxy_for, tls_context
 from tausweep.models.providers.endpoint import Endpoint
@@ -197,3 +200,29 @@ def _within_origin(url: URL, location: str | None) -> URL | None:
 async def _once(unsent: list[bytes]) -> AsyncIterator[bytes]:
     """aiohttp keeps a body that is given as bytes until the reply comes, and lets this one go."""
     yield unsent.pop()
+
+
+_OTHER_FILES, _MOST_UNASKED = 128, 32_768
+
+
+def room_for_connections(wanted: int | None, hosts: int) -> float:
+    """Raise the limit on open files, and say how many episodes it lets be in flight."""
+    if sys.platform == "win32":
+        return math.inf
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # An episode may leave an idle connection to each host that it has used.
+    needed = (wanted or _MOST_UNASKED) * max(1, hosts) + _OTHER_FILES
+    if 0 <= soft < needed:
+        with suppress(ValueError, OSError):
+            raised = needed if hard == resource.RLIM_INFINITY else min(hard, needed)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (raised, hard))
+            soft = raised
+    room = max(1, (soft - min(_OTHER_FILES, soft // 2)) // max(1, hosts)) if soft >= 0 else math.inf
+    if wanted and wanted > room:
+        raise UsageError(
+            f"--concurrency {wanted} needs {needed} open files, but the limit is {soft}: raise it "
+            f"with `ulimit -n`, or give at most {room}."
+        )
+    return room

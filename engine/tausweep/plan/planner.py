@@ -20,8 +20,7 @@ from tausweep.errors import UsageError
 from tausweep.messages import RETRIEVAL, Asker
 from tausweep.models.model import Model
 from tausweep.models.providers.endpoint import REQUEST_VERSION
-from tausweep.plan import resolve as choices
-from tausweep.plan import retrieval
+from tausweep.plan import resolve, retrieval
 from tausweep.plan.manifest import Selection, describe
 from tausweep.plan.providers import Providers
 from tausweep.store.record import Party, Setup
@@ -72,12 +71,12 @@ def jobs(planned: Planned) -> Iterator[Job]:
 
 
 def make_plan(
-    settings: Settings, providers: Providers, objects: choices.Objects, stored: Sequence[Setup] = ()
+    settings: Settings, providers: Providers, objects: resolve.Objects, stored: Sequence[Setup] = ()
 ) -> list[Planned]:
     """The agents of `stored` setups go on spelling their requests as they began."""
     if not settings.domains:
         raise UsageError("No domain is chosen: give --domain, such as hotel, airline or retail.")
-    selections = [choices.select(entry, settings, objects) for entry in settings.domains]
+    selections = [resolve.select(entry, settings, objects) for entry in settings.domains]
     if not settings.agents:
         raise UsageError("No agent is chosen: give --model, such as openai/gpt-4o.")
     versions = {setup.measured.label: setup.request_version for setup in stored}
@@ -106,7 +105,7 @@ def make_plan(
 class _Planner:
     settings: Settings
     providers: Providers
-    objects: choices.Objects
+    objects: resolve.Objects
     request_versions: dict[str, int]
 
     def plan(
@@ -119,12 +118,12 @@ class _Planner:
         persona: str,
     ) -> Planned:
         domain = selection.domain
-        agent_name, agent_player = choices.strategy("agent", agent.strategy, AGENTS, self.objects)
+        agent_name, agent_player = resolve.strategy("agent", agent.strategy, AGENTS, self.objects)
         baseline = agent_name in BASELINES
         user_name = user_player = SCRIPTED
         if customer.strategy or not baseline:
             chosen = customer.strategy or "llm"
-            user_name, user_player = choices.strategy("customer", chosen, CUSTOMERS, self.objects)
+            user_name, user_player = resolve.strategy("customer", chosen, CUSTOMERS, self.objects)
         if agent.model is None and agent_name in AGENTS and not baseline:
             raise UsageError(f"The {agent_name} agent has no model: give --model.")
 
@@ -140,15 +139,15 @@ class _Planner:
         if not baseline:
             models |= retrieval.prepare(domain, entry, self.providers)
 
-        policy_name, policy_text = choices.policy(policy, domain)
-        persona_name, persona_text = choices.persona("none" if user_name == SCRIPTED else persona)
+        policy_name, policy_text = resolve.policy(policy, domain)
+        persona_name, persona_text = resolve.persona("none" if user_name == SCRIPTED else persona)
         cast = Cast(
             domain=domain,
             policy=policy_text,
             agent=agent_player,
             customer=user_player,
             persona=persona_text,
-            examples=choices.examples(agent.examples, domain) if agent_name == "few-shot" else (),
+            examples=resolve.examples(agent.examples, domain) if agent_name == "few-shot" else (),
             judged="judge" in models,
             agent_has_model="agent" in models,
         )
@@ -160,8 +159,8 @@ class _Planner:
                 for by, each in models.items()
             }
         parties = {
-            "agent": party(agent_name, models.get("agent"), choices.code_hash(agent_player)),
-            "user": party(user_name, models.get("user"), choices.code_hash(user_player)),
+            "agent": party(agent_name, models.get("agent"), resolve.code_hash(agent_player)),
+            "user": party(user_name, models.get("user"), resolve.code_hash(user_player)),
             **({"judge": party("judge", models["judge"])} if "judge" in models else {}),
             **{str(by): party(by, models[by]) for by in RETRIEVAL if by in models},
         }

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 from tausweep.errors import UsageError
 from tausweep.plan.planner import Planned
-from tausweep.runner.progress import Progress
 from tausweep.store.differences import differences, listed
-from tausweep.store.journal import Journal, cost_of, read_line
 from tausweep.store.reader import Run
 from tausweep.store.record import Setup, Suite
 from tausweep.world.database import canonical_json
@@ -53,36 +51,3 @@ def _refusal(setup: Setup, change: str) -> UsageError:
         f"That would change what {setup.measured.label} on {setup.measured.domain} measures "
         f"({change}): put it back, or start a new run."
     )
-
-
-def take_stock(run: Run, journal: Journal, plan: Sequence[Planned], progress: Progress) -> None:
-    """Mark the episodes that are stored, and count all that has been paid."""
-    by_id = {planned.setup.id: planned for planned in plan}
-    columns = [
-        "episode_id",
-        "setup",
-        "task_id",
-        "trial",
-        "reward",
-        "priced_cost",
-        "cost",
-    ]
-    journalled = []
-    for part in run.parts:
-        table = run.read_part(part, columns)
-        rows = zip(*(table[name].to_pylist() for name in columns), strict=True)
-        for episode, setup, task, trial, reward, cost, whole_cost in rows:
-            planned = by_id.get(setup)
-            if planned is None or planned.stored.get(task, 0) >> trial & 1:
-                raise UsageError(f"{part} holds an episode twice, or of another run: remove it.")
-            planned.stored[task] = planned.stored.get(task, 0) | 1 << trial
-            progress.scored += 1
-            progress.passed += reward == 1
-            progress.spent += cost
-            progress.unpriced += whole_cost is None
-            if journal.recalled.pop(episode, None):
-                journalled.append(episode)
-    journal.release(journalled)
-    for lines in journal.recalled.values():
-        progress.spent += cost_of(lines)
-        progress.unpriced += sum(read_line(line)[0].cost is None for line in lines)

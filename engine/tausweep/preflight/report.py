@@ -4,15 +4,15 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from tausweep.api import tell
 from tausweep.plan.sweep import Sweep
+from tausweep.plan.warnings import doubtful_settings
 from tausweep.preflight.forecast import Forecast, Share, forecast, total
 from tausweep.preflight.past_run import Precedent, party_of
 from tausweep.preflight.probe import probe_sweep
 from tausweep.preflight.target import Probe
 from tausweep.report.blocks import Block, Heading, Note, Table, count, dollars
 from tausweep.report.terminal import show
-from tausweep.runner.fail_fast import doubtful_settings
+from tausweep.runner.process.signals import tell
 from tausweep.store.reader import load_run
 from tausweep.store.record import Measured, Party
 

@@ -14,7 +14,7 @@ from tausweep.episode.arguments import parse_arguments
 from tausweep.episode.strategies.agents import FEW_SHOTS
 from tausweep.errors import UsageError
 from tausweep.messages import Json
-from tausweep.plan import resolve as choices
+from tausweep.plan import resolve
 from tausweep.plan.fingerprint import prompts_hash
 from tausweep.replay.stored import domain_of, task_from
 from tausweep.store.moved import relocated
@@ -117,7 +117,7 @@ class Histories:
         files = {agent.get("examples") for agent in agents} | {None}
         for file in files:
             with suppress(UsageError):
-                found = list(choices.examples(file, domain))
+                found = list(resolve.examples(file, domain))
                 if prompts_hash(prompts, found) == self._measured.hashes["prompts"]:
                     return found
         where = ", ".join(sorted(file or "the domain's own" for file in files))

@@ -6,19 +6,20 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tausweep.api import play, tell
 from tausweep.config.overrides import overridden
 from tausweep.config.sweep_file import load_env
 from tausweep.errors import EndpointError, Halted, ProviderError, UnusableReply, UsageError
 from tausweep.messages import Call, Usage
 from tausweep.models.limits.limiter import Limiter
 from tausweep.models.model import Model, Seat
+from tausweep.models.transport import room_for_connections
 from tausweep.plan.providers import Providers
+from tausweep.runner.budget import Allowance
 from tausweep.runner.job.call_log import Calls
 from tausweep.runner.lanes import Lane
 from tausweep.runner.launch import INTERRUPTED
-from tausweep.runner.local import room_for_connections
-from tausweep.runner.progress import Allowance, Progress
+from tausweep.runner.process.signals import play, tell
+from tausweep.runner.progress import Progress
 from tausweep.store.journal import Journal, cost_of, read_line
 from tausweep.store.reader import Run
 

@@ -6,14 +6,14 @@ from contextlib import ExitStack
 from functools import partial
 
 from tausweep.plan.estimate import guess
-from tausweep.plan.resume import take_stock
 from tausweep.plan.sweep import Sweep
+from tausweep.plan.warnings import doubtful_settings, failing_references
+from tausweep.runner.budget import Allowance
 from tausweep.runner.executor import Players
-from tausweep.runner.fail_fast import doubtful_settings, failing_references
 from tausweep.runner.local import local_players
 from tausweep.runner.process.blocking import Blocking
-from tausweep.runner.progress import Allowance, Progress
-from tausweep.runner.recorder import Books
+from tausweep.runner.progress import Progress
+from tausweep.runner.recorder import Books, take_stock
 from tausweep.store import record
 from tausweep.store.writer import RunWriter, check_is_free, now
 from tausweep.version import __version__

@@ -1,12 +1,7 @@
 """A launch's running totals, and the spending and time that it may not pass."""
 
-import math
 import time
 from dataclasses import dataclass, field
-
-_ENOUGH_EPISODES = 20
-_DOUBT = 1.5
-"""Starting too few costs a little time; starting too many leaves paid conversations unfinished."""
 
 
 @dataclass
@@ -32,66 +27,3 @@ class Progress:
     def seconds_left(self) -> float | None:
         left = self.planned - self.scored - self.unscored
         return left * self.elapsed / self.finished if self.finished else None
-
-
-class Allowance:
-    """The budget and the deadline. Both prefer finishing conversations to starting them."""
-
-    def __init__(
-        self, progress: Progress, budget: float | None, deadline: float | None, guess: float
-    ) -> None:
-        """`guess` is the dollars that an episode may cost, until some have shown it."""
-        self.progress, self.budget, self.deadline, self._guess = progress, budget, deadline, guess
-        self._spent_before = progress.spent
-        self._costs = self._seconds = 0.0
-
-    def episode_scored(self, cost: float, seconds: float) -> None:
-        self._costs += cost
-        self._seconds += seconds
-
-    @property
-    def left(self) -> float:
-        return (self.budget or math.inf) - self.progress.spent
-
-    @property
-    def request_cost(self) -> float:
-        return (self.progress.spent - self._spent_before) / max(1, self.progress.requests)
-
-    def forbids_start(self) -> str | None:
-        """The reason, if another episode could probably not be finished."""
-        progress = self.progress
-        if self.budget:
-            each = self._episode_cost()
-            # One that has gone on long is no nearer its end, so each counts as a whole one.
-            needed = (progress.in_flight + 1) * each
-            if not progress.in_flight:
-                # With nothing else to finish, a fair chance of fitting is enough.
-                needed = each / 2 if progress.finished else 0.0
-            if needed >= self.left:
-                return self.over_budget()
-        mean = self._seconds / progress.finished if progress.finished else 0.0
-        if self.deadline and progress.elapsed + mean >= self.deadline:
-            return self.past_deadline()
-        return None
-
-    def forbids_requests(self, on_their_way: int) -> str | None:
-        """The reason, if those on their way and one more would probably pass a limit."""
-        if self.budget and (on_their_way + 0.5) * self.request_cost >= self.left:
-            return self.over_budget()
-        late = self.deadline and self.progress.elapsed >= self.deadline
-        return self.past_deadline() if late else None
-
-    def over_budget(self) -> str:
-        return f"The budget of ${self.budget:g} is used up: resume with a larger --budget."
-
-    def past_deadline(self) -> str:
-        return f"The deadline of {self.deadline:g} s has come."
-
-    def _episode_cost(self) -> float:
-        finished = self.progress.finished
-        if not finished:
-            return _DOUBT * self._guess
-        mean = self._costs / finished
-        # The first episodes to end are the short ones, so lean on the guess until more have.
-        trust = min(1.0, finished / max(_ENOUGH_EPISODES, self.progress.in_flight))
-        return max(mean, trust * mean + (1 - trust) * min(_DOUBT * self._guess, 4 * mean))

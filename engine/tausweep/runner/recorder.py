@@ -5,12 +5,16 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tausweep.episode.outcomes import UNMETERED, Flag
+from tausweep.errors import UsageError
 from tausweep.plan.planner import Job, Planned
+from tausweep.runner.budget import Allowance
 from tausweep.runner.fail_fast import Watch
 from tausweep.runner.job.attempt import Unscored, job_id
-from tausweep.runner.progress import Allowance
+from tausweep.runner.progress import Progress
 from tausweep.runner.served import ServedModels
+from tausweep.store.journal import Journal, cost_of, read_line
 from tausweep.store.parts import Row
+from tausweep.store.reader import Run
 from tausweep.store.schema import CALL, EPISODES, MESSAGE
 from tausweep.store.writer import RunWriter, cannot_write
 
@@ -183,3 +187,36 @@ class Books:
             self.halt(f"{unknown}, so --budget cannot be kept: resume with --budget none.")
         else:
             self.tell(f"{unknown}. Prices can be given in a sweep file.")
+
+
+def take_stock(run: Run, journal: Journal, plan: Sequence[Planned], progress: Progress) -> None:
+    """Mark the episodes that are stored, and count all that has been paid."""
+    by_id = {planned.setup.id: planned for planned in plan}
+    columns = [
+        "episode_id",
+        "setup",
+        "task_id",
+        "trial",
+        "reward",
+        "priced_cost",
+        "cost",
+    ]
+    journalled = []
+    for part in run.parts:
+        table = run.read_part(part, columns)
+        rows = zip(*(table[name].to_pylist() for name in columns), strict=True)
+        for episode, setup, task, trial, reward, cost, whole_cost in rows:
+            planned = by_id.get(setup)
+            if planned is None or planned.stored.get(task, 0) >> trial & 1:
+                raise UsageError(f"{part} holds an episode twice, or of another run: remove it.")
+            planned.stored[task] = planned.stored.get(task, 0) | 1 << trial
+            progress.scored += 1
+            progress.passed += reward == 1
+            progress.spent += cost
+            progress.unpriced += whole_cost is None
+            if journal.recalled.pop(episode, None):
+                journalled.append(episode)
+    journal.release(journalled)
+    for lines in journal.recalled.values():
+        progress.spent += cost_of(lines)
+        progress.unpriced += sum(read_line(line)[0].cost is None for line in lines)

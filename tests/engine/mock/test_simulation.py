@@ -7,7 +7,7 @@ import pytest
 from tausweep import Task, load_domain
 from tausweep.episode.outcomes import Stop
 from tausweep.episode.reward import needs_judge
-from tausweep.mock import utterances as wording
+from tausweep.mock import utterances
 from tausweep.mock.library import Library
 from tausweep.mock.mistakes import KINDS, intent, slip_of
 from tausweep.mock.request import Chat, Refusal
@@ -165,7 +165,7 @@ async def test_the_agent_looks_up_confirms_and_answers():
 
 def test_the_opening_never_holds_a_stop_token():
     task = Task("0", "You want a refund. When you want to go, write ###STOP###.")
-    assert wording.opening(task) == "Hello! I want a refund."
+    assert utterances.opening(task) == "Hello! I want a refund."
 
 
 async def test_the_judge_goes_by_the_transcript():

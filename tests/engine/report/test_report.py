@@ -12,7 +12,7 @@ from tausweep.analysis.summary import summarise
 from tausweep.analysis.tables.groups import load_all
 from tausweep.errors import UsageError
 from tausweep.replay.stored import scored_groups
-from tausweep.report import output as formats
+from tausweep.report import output
 from tausweep.report.conversation import conversation, find_episode
 from tausweep.report.overview import full_report
 from tausweep.report.terminal import print_scores, show
@@ -25,7 +25,7 @@ HOSTILE = "=1+1 </script><b>x</b> [red]y[/red] \x1b[31m\x9b2J | *z* [a](http://b
 class Report:
     def __init__(self, capsys, folders):
         self.summaries = summarise(load_all([load_run(folder) for folder in folders]))
-        self.data = json.loads(formats.as_json(formats.report_data(self.summaries)))
+        self.data = json.loads(output.as_json(output.report_data(self.summaries)))
         self.first = self.data["groups"][0]
         show(full_report(self.summaries))
         self.raw = capsys.readouterr().out
@@ -243,12 +243,12 @@ def test_triage_is_shown_and_a_judges_labels_are_marked(tmp_path, capsys):
 
 def test_hostile_text_stays_text(report):
     found = report(group("10", label=HOSTILE, task=lambda _: {"id": HOSTILE}), group("11"))
-    assert not re.search("[\x1b\x9b]", found.raw + formats.as_json(found.data))
+    assert not re.search("[\x1b\x9b]", found.raw + output.as_json(found.data))
     assert "[red]y[/red] \\x1b[31m" in found.text
-    row = next(csv.DictReader(io.StringIO(formats.as_csv(found.summaries))))
+    row = next(csv.DictReader(io.StringIO(output.as_csv(found.summaries))))
     assert row["agent"].startswith("'=1+1")
     assert (row["k"], row["pass_hat"]) == ("1", "0.5")
-    html = MarkdownIt().enable("table").render(formats.as_markdown(full_report(found.summaries)))
+    html = MarkdownIt().enable("table").render(output.as_markdown(full_report(found.summaries)))
     assert set(re.findall(r"<(\w+)", html)) == {
         "h2",
         "p",

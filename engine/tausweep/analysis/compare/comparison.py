@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tausweep.analysis.compare import manifest_diff as evidence
+from tausweep.analysis.compare import manifest_diff
 from tausweep.analysis.compare.pairing import Pair, pair_up
 from tausweep.analysis.compare.significance import (
     Difference,
@@ -63,7 +63,7 @@ class Compared:
     broke: list[TaskChange]
     fixed: list[TaskChange]
     caveats: list[str]
-    differences: list[evidence.Change]
+    differences: list[manifest_diff.Change]
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Comparison:
     margin: float
     pairs: list[Compared]
     left_out: list[str]
-    differences: list[evidence.Change]
+    differences: list[manifest_diff.Change]
 
 
 def compare(
@@ -99,14 +99,14 @@ def compare(
         found[at] = replace(found[at], verdict=replace(verdict, outcome=outcome))
     outcomes = {each.verdict.outcome if each.verdict else "incomplete" for each in found}
     pooled = dict.fromkeys(group.run for pair in pairs for group in pair.baselines)
-    records = [evidence.of_run(run.record) for run in pooled]
+    records = [manifest_diff.of_run(run.record) for run in pooled]
     return Comparison(
         complete="incomplete" not in outcomes,
         outcome=next(outcome for outcome in _WORST_FIRST if outcome in outcomes),
         margin=margin,
         pairs=found,
         left_out=left_out,
-        differences=evidence.changes(records, evidence.of_run(candidate[0].run.record)),
+        differences=manifest_diff.changes(records, manifest_diff.of_run(candidate[0].run.record)),
     )
 
 
@@ -130,7 +130,7 @@ def _compared(pair: Pair, calls: dict[Run, Calls], names: dict[tuple[Run, str], 
             for at in chosen
         ]
 
-    records = [evidence.of_setup(group.setup) for group in pair.baselines]
+    records = [manifest_diff.of_setup(group.setup) for group in pair.baselines]
     return Compared(
         domain=pair.candidate.setup.measured.domain,
         complete=all(group.complete for group in (*pair.baselines, pair.candidate)),
@@ -142,7 +142,7 @@ def _compared(pair: Pair, calls: dict[Run, Calls], names: dict[tuple[Run, str], 
         broke=moved(-swings),
         fixed=moved(swings),
         caveats=pair.caveats,
-        differences=evidence.changes(records, evidence.of_setup(pair.candidate.setup)),
+        differences=manifest_diff.changes(records, manifest_diff.of_setup(pair.candidate.setup)),
     )
 
 

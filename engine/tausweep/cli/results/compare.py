@@ -34,8 +34,7 @@ def command(
     from tausweep.analysis.compare.pairing import select
     from tausweep.analysis.tables.groups import load_groups
     from tausweep.errors import UsageError
-    from tausweep.report import output as formats
-    from tausweep.report import terminal
+    from tausweep.report import output, terminal
     from tausweep.report.comparison import comparison_report
     from tausweep.report.headline import warnings
     from tausweep.store.reader import load_run
@@ -55,9 +54,9 @@ def command(
     first = list(warnings(list(dict.fromkeys(group for side in sides for group in side))))
     if json:
         terminal.warn(first)
-        terminal.write(formats.as_json(found))
+        terminal.write(output.as_json(found))
     elif markdown:
-        terminal.write(formats.as_markdown([*first, *comparison_report(found)]))
+        terminal.write(output.as_markdown([*first, *comparison_report(found)]))
     else:
         terminal.show([*first, *comparison_report(found)])
     raise typer.Exit(3 if not found.complete else int(gate and found.outcome == "regressed"))

@@ -32,8 +32,8 @@ def command(
 
     Exits 3, writing nothing, if upstream's format is asked of an incomplete run.
     """
-    from tausweep.api import tell
     from tausweep.formats.export import IncompleteRun, chosen_groups, export_run
+    from tausweep.runner.process.signals import tell
     from tausweep.store.reader import load_run
 
     stored = load_run(run)

@@ -28,8 +28,7 @@ def command(
     """Turn upstream's results file into a run, rescoring it from its actions."""
     from tausweep.formats.importer import report as import_report
     from tausweep.formats.importer.run import Given, import_file
-    from tausweep.report import output as formats
-    from tausweep.report import terminal
+    from tausweep.report import output, terminal
     from tausweep.store.reader import load_run
     from tausweep.store.writer import free_path
 
@@ -46,7 +45,7 @@ def command(
     findings = import_file(file.expanduser(), folder, given)
     run = load_run(folder)
     if json:
-        terminal.write(formats.as_json(import_report.as_data(run, findings)))
+        terminal.write(output.as_json(import_report.as_data(run, findings)))
     else:
         terminal.show(import_report.as_blocks(run, findings))
     typer.echo(f"The run is in {terminal.one_line(str(folder))}.", err=True)

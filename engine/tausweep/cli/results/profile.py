@@ -14,8 +14,7 @@ def command(
     """Show where the money and the time went, and the setting that would speed the run up."""
     from tausweep.analysis.profile.usage import profile
     from tausweep.analysis.tables.groups import load_groups
-    from tausweep.report import output as formats
-    from tausweep.report import terminal
+    from tausweep.report import output, terminal
     from tausweep.report.headline import warnings
     from tausweep.report.profile import profile_report
     from tausweep.store.reader import load_run
@@ -24,6 +23,6 @@ def command(
     found = profile(groups)
     if json:
         terminal.warn(warnings(groups))
-        terminal.write(formats.as_json(found))
+        terminal.write(output.as_json(found))
     else:
         terminal.show([*warnings(groups), *profile_report(found)])

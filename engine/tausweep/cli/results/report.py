@@ -24,8 +24,7 @@ def command(
     from tausweep.analysis.summary import summarise
     from tausweep.analysis.tables.groups import load_all
     from tausweep.errors import UsageError
-    from tausweep.report import output as formats
-    from tausweep.report import terminal
+    from tausweep.report import output, terminal
     from tausweep.report.headline import warnings
     from tausweep.report.overview import full_report
     from tausweep.store.reader import load_run
@@ -42,11 +41,11 @@ def command(
     if json or csv:
         terminal.warn(warnings(groups))
     if json:
-        terminal.write(formats.as_json(formats.report_data(summaries)))
+        terminal.write(output.as_json(output.report_data(summaries)))
     elif csv:
-        terminal.write(formats.as_csv(summaries))
+        terminal.write(output.as_csv(summaries))
     elif markdown:
-        terminal.write(formats.as_markdown(full_report(summaries)))
+        terminal.write(output.as_markdown(full_report(summaries)))
     else:
         terminal.show(full_report(summaries))
     raise typer.Exit(0 if all(group.complete for group in groups) else 3)

@@ -33,8 +33,7 @@ def command(
     command goes on.
     """
     from tausweep.errors import UsageError
-    from tausweep.report import output as formats
-    from tausweep.report import terminal
+    from tausweep.report import output, terminal
     from tausweep.rescore import report as rescore_report
     from tausweep.rescore.grade import Regrade
     from tausweep.rescore.verify import confirm
@@ -47,7 +46,7 @@ def command(
             raise UsageError(f"--{given[0]} is for a new run: give --tasks or --judge too.")
         found = confirm(load_run(run))
         if json:
-            terminal.write(formats.as_json(found))
+            terminal.write(output.as_json(found))
         else:
             terminal.show(rescore_report.confirmation(found))
         raise typer.Exit(1 if found.differing_episodes else 0)
@@ -57,7 +56,7 @@ def command(
     )
     result = regrade.run()
     if json:
-        terminal.write(formats.as_json(result))
+        terminal.write(output.as_json(result))
     else:
         terminal.show(rescore_report.regrading(result))
         if result.episodes:

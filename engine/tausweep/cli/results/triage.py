@@ -38,8 +38,7 @@ def command(
     """
     from tausweep.errors import UsageError
     from tausweep.replay.stored import scored_groups
-    from tausweep.report import output as formats
-    from tausweep.report import terminal
+    from tausweep.report import output, terminal
     from tausweep.runner.judging import exit_status
     from tausweep.store.reader import load_run
     from tausweep.triage.labels import FaultJudge
@@ -55,7 +54,7 @@ def command(
     labelled = fault_judge.label() if fault_judge else None
     data = triage_data(groups, classes, labelled)
     if json:
-        terminal.write(formats.as_json(data))
+        terminal.write(output.as_json(data))
     else:
         terminal.show(triage_report(groups, data))
     typer.echo(terminal.one_line(f"The results are in {groups[0].run.path / 'triage'}."), err=True)

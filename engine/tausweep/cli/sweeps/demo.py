@@ -57,10 +57,10 @@ def command(
 
 
 def _sweep(mock: subprocess.Popen[str], out: Path | None) -> Path:
-    from tausweep.api import tell
     from tausweep.cli.launch import launch_and_report
     from tausweep.errors import UsageError
     from tausweep.plan.sweep import Sweep
+    from tausweep.runner.process.signals import tell
     from tausweep.store.writer import free_path
 
     if not (url := mock.stdout and mock.stdout.readline().strip()):

@@ -10,7 +10,6 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from tausweep.analysis.compare import manifest_diff as evidence
 from tausweep.analysis.names import agent_names, run_name, titles
 from tausweep.analysis.pivots import latest, series
 from tausweep.analysis.profile.usage import profile

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Self
 
 from tausweep.models.client import Client
+from tausweep.models.transport import room_for_connections
 from tausweep.plan.planner import Job, Planned
 from tausweep.runner.cluster.connect import restore
 from tausweep.runner.cluster.protocol import Orders, Report
@@ -15,7 +16,7 @@ from tausweep.runner.cluster.serialise import unpack
 from tausweep.runner.executor import Status
 from tausweep.runner.job.attempt import Unscored, job_id
 from tausweep.runner.lanes import make_lanes
-from tausweep.runner.local import hosts_of, room_for_connections
+from tausweep.runner.local import hosts_of
 from tausweep.runner.recorder import summarise
 from tausweep.runner.scheduler import Scheduler
 from tausweep.store.parts import Row, to_batch

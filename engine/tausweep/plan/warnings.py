@@ -1,0 +1,32 @@
+"""These warnings about a plan are given before anything is spent."""
+
+from collections.abc import Iterator
+
+from tausweep.models.providers.families import cautions
+from tausweep.plan.sweep import Sweep
+
+
+def failing_references(sweep: Sweep) -> Iterator[str]:
+    """Warnings of users' tasks whose goal lacks a write. The published ones are known to."""
+    from_files = sweep.settings.tasks or any(entry.tasks for entry in sweep.settings.domains)
+    for planned in sweep.plan:
+        domain = planned.cast.domain
+        if from_files or not domain.provenance:
+            results = ((task.id, domain.goal(task).results) for task in planned.tasks)
+            ids = [task for task, did in results if any(r.write and r.error for r in did)]
+            if ids:
+                yield (
+                    f"Warning: a reference write fails in {len(ids)} of {domain.name}'s tasks "
+                    f"(first in {ids[0]}), so their goals may be wrong: see `tausweep check`."
+                )
+
+
+def doubtful_settings(sweep: Sweep) -> list[str]:
+    """Warnings of the models' settings, each once."""
+    found = (
+        f"Warning: {model.name} {caution}"
+        for planned in sweep.plan
+        for model in planned.models.values()
+        for caution in cautions(model.endpoint, model.request, model.wire.sent)
+    )
+    return list(dict.fromkeys(found))
