@@ -60,7 +60,7 @@ def write_run(folder: Path, agents: int, tasks: int, trials: int) -> None:
     import pyarrow as pa
 
     from tausweep.store.parts import write_table
-    from tausweep.store.record import Measured, Party, Record, Setup, StoredTask, Suite
+    from tausweep.store.record import Record, RoleConfig, Setup, SetupConfig, StoredTask, TaskSet
     from tausweep.store.schema import EPISODES
 
     draws = random.Random(0)
@@ -75,16 +75,16 @@ def write_run(folder: Path, agents: int, tasks: int, trials: int) -> None:
         Setup(
             id=f"{at:016x}", task_ids=[task.id for task in stored], trials=trials,
             tasks_file="tasks/tasks.json", prompts_file="tasks/prompts.json",
-            measured=Measured(
+            measured=SetupConfig(
                 domain="shop", edition="one", split="test", label=f"agent-{at}", rules={},
-                agent=Party(strategy="tool-calling", model=f"mock/{at}"), hashes={},
-                user=Party(strategy="llm", model="mock/customer"),
+                agent=RoleConfig(strategy="tool-calling", model=f"mock/{at}"), hashes={},
+                user=RoleConfig(strategy="llm", model="mock/customer"),
             ),
         )
         for at in range(agents)
     ]  # fmt: skip
     (folder / "tasks").mkdir(parents=True)
-    suite = Suite(domain="shop", split="test", tools=[], tasks=stored)
+    suite = TaskSet(domain="shop", split="test", tools=[], tasks=stored)
     (folder / "tasks" / "tasks.json").write_text(suite.model_dump_json())
     (folder / "run.json").write_text(
         Record(version="0", created="2030-01-01", setups=setups).model_dump_json()

@@ -15,7 +15,7 @@ from tausweep.plan.sweep import Sweep
 from tausweep.replay.stored import task_from
 from tausweep.store import reader, schema
 from tausweep.store.journal import Entry, Journal
-from tausweep.store.record import FORMAT, Measured, Party, StoredAction, StoredTask
+from tausweep.store.record import FORMAT, RoleConfig, SetupConfig, StoredAction, StoredTask
 from tests.support import ROOT, cli, mock_provider, reference
 
 
@@ -117,11 +117,11 @@ def test_every_field_of_a_task_is_stored():
         assert {each.name for each in fields(kind) if each.compare} <= set(stored.model_fields)
 
 
-class LaterParty(Party):
+class LaterParty(RoleConfig):
     new: int = 0
 
 
-class LaterMeasured(Measured):
+class LaterMeasured(SetupConfig):
     agent: LaterParty
     new: int = 0
 

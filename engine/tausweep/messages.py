@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 Json = dict[str, Any]
-Role = Literal["system", "user", "assistant", "tool"]
+MessageRole = Literal["system", "user", "assistant", "tool"]
 Side = Literal["agent", "user"]
-Asker = Literal["agent", "user", "judge", "embedder", "reranker"]
-RETRIEVAL: tuple[Asker, ...] = ("embedder", "reranker")
+Role = Literal["agent", "user", "judge", "embedder", "reranker"]
+RETRIEVAL: tuple[Role, ...] = ("embedder", "reranker")
 """The models that tools use. Their calls are stored under one role, `retrieval`."""
 _Token = tuple[str | None, float | None, list[int] | None]
 TokenLogprob = tuple[str | None, float | None, list[int] | None, list[_Token]]
@@ -27,7 +27,7 @@ class ToolCall:
 class Message:
     """One message of a model's history. It never changes, so it is serialised only once."""
 
-    role: Role
+    role: MessageRole
     content: str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
@@ -106,7 +106,7 @@ class Reply:
 class Call:
     """One reply received, with what it took to get it. Times are in seconds."""
 
-    by: Asker
+    by: Role
     reply: Reply
     started: float
     """When it was asked for, since the epoch."""

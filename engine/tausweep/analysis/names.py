@@ -6,17 +6,17 @@ from pathlib import Path
 
 from tausweep.analysis.tables.groups import Group
 from tausweep.store.reader import Run
-from tausweep.store.record import Measured, Party
+from tausweep.store.record import RoleConfig, SetupConfig
 
 
-def party(who: Party) -> str:
+def party(who: RoleConfig) -> str:
     """A customer or judge in a word or two."""
     if who.model is None:
         return who.strategy
     return who.model if who.strategy in ("llm", "judge") else f"{who.model} ({who.strategy})"
 
 
-def conditions(measured: Measured) -> dict[str, str]:
+def conditions(measured: SetupConfig) -> dict[str, str]:
     """What an agent was measured under. Scores are never pooled across any of these."""
     return {
         "edition": measured.edition,
@@ -63,7 +63,7 @@ def run_name(run: Run) -> str:
     return Path(run.location).resolve().name
 
 
-def _traits(measured: Measured) -> dict[str, str]:
+def _traits(measured: SetupConfig) -> dict[str, str]:
     agent = measured.agent
     return {"model": agent.model or "none", "method": agent.strategy, **conditions(measured)}
 

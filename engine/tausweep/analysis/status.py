@@ -15,7 +15,7 @@ _CAUSE_LENGTH = 200
 
 
 @dataclass(frozen=True)
-class Status:
+class RunStatus:
     path: str
     created: str
     complete: bool
@@ -25,7 +25,7 @@ class Status:
     notes: list[str]
 
 
-def statuses(groups: Sequence[Group]) -> list[Status]:
+def statuses(groups: Sequence[Group]) -> list[RunStatus]:
     runs = dict.fromkeys(group.run for group in groups)
     return [_status(run, [group for group in groups if group.run is run]) for run in runs]
 
@@ -43,9 +43,9 @@ def failed_attempts(run: Run) -> list[Json]:
     return [entry for entry in run.errors() if isinstance(entry, dict)]
 
 
-def _status(run: Run, groups: list[Group]) -> Status:
+def _status(run: Run, groups: list[Group]) -> RunStatus:
     complete = all(group.complete for group in groups)
-    return Status(
+    return RunStatus(
         path=run.location,
         created=run.record.created,
         complete=complete,

@@ -6,7 +6,7 @@ from tausweep.check.findings import Checked, Finding, Kind
 from tausweep.check.sample_calls import crashes, probes
 from tausweep.check.shared_failures import agreed_failures
 from tausweep.check.tasks import duplicates, task_findings
-from tausweep.check.tools import Play, Watch, second_process, unrepeatable
+from tausweep.check.tools import GuardedDomain, Play, second_process, unrepeatable
 from tausweep.store.reader import Run
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
@@ -19,7 +19,7 @@ def check(
     findings: list[Finding] = []
     if run is not None:
         findings += agreed_failures(run, domain, tasks)
-    watch = Watch(domain)
+    watch = GuardedDomain(domain)
     references = [Play(task.setup, task.actions) for task in tasks]
     plays = [*references, *probes(domain, tasks)]
     with second_process(source, domain, plays) as compare:

@@ -8,7 +8,7 @@ from typing import Any
 
 from tausweep.check.findings import Finding, Kind
 from tausweep.world.database import overlay_hash
-from tausweep.world.diff import Difference, differences
+from tausweep.world.diff import FieldDiff, differences
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task
 from tausweep.world.world import World
@@ -47,7 +47,7 @@ def order_findings(domain: Domain, task: Task) -> Iterator[Finding]:
             break
 
 
-def _missed_by(start: World, task: Task, calls: Sequence[Action], errors: int) -> list[Difference]:
+def _missed_by(start: World, task: Task, calls: Sequence[Action], errors: int) -> list[FieldDiff]:
     """How these calls miss the goal. If more of them fail, an agent would notice and correct it."""
     goal, world = start.domain.goal(task), start.fork()
     try:
@@ -90,7 +90,7 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, list | tuple)
 
 
-def _is_route(difference: Difference) -> bool:
+def _is_route(difference: FieldDiff) -> bool:
     """Items that each start where the last one ended, as a journey's legs do, have one order."""
     items = json.loads(difference.goal or "[]")
     if not all(isinstance(item, dict) for item in items):

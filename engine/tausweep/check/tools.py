@@ -30,7 +30,7 @@ class Play(NamedTuple):
     actions: Sequence[Action]
 
 
-class Step(NamedTuple):
+class CallEffect(NamedTuple):
     """What one call of a play did."""
 
     name: str
@@ -41,7 +41,7 @@ class Step(NamedTuple):
     crashed: bool = False
 
 
-Trace = list[Step]
+Trace = list[CallEffect]
 
 
 def describe_crash(error: Exception) -> str:
@@ -76,7 +76,7 @@ def _differ(record: Any, original: Any) -> bool:
     return bool(record != original) and canonical_json(record) != canonical_json(original)
 
 
-class Watch:
+class GuardedDomain:
     """A domain whose base is compared with a copy after every call."""
 
     def __init__(self, domain: Domain) -> None:
@@ -110,16 +110,16 @@ class Watch:
         ]
 
 
-def _step(world: World, action: Action, *, is_setup: bool) -> Step:
+def _step(world: World, action: Action, *, is_setup: bool) -> CallEffect:
     try:
         if is_setup:
             world.helper(action.name, action.arguments, action.by)
-            return Step(action.name, overlay_hash(world.db))
+            return CallEffect(action.name, overlay_hash(world.db))
         result = world.call(action.name, action.arguments, action.by)
         digest = overlay_hash(world.db) ^ xxh3_64_intdigest(ascii(result.text).encode())
-        return Step(action.name, digest, result.text if result.failed else None, result.write)
+        return CallEffect(action.name, digest, result.text if result.failed else None, result.write)
     except Exception as error:
-        return Step(action.name, 0, describe_crash(error), crashed=True)
+        return CallEffect(action.name, 0, describe_crash(error), crashed=True)
 
 
 def unrepeatable(first: Trace, second: Trace) -> list[Finding]:
@@ -195,6 +195,6 @@ def _compare(
 def replay_elsewhere(source: str, exchange: str) -> None:
     """The second process's whole job."""
     domain, file = load_domain(source), Path(exchange)
-    fingerprints, watch = _fingerprints(domain), Watch(domain)
+    fingerprints, watch = _fingerprints(domain), GuardedDomain(domain)
     traces = [watch.trace(play) for play in pickle.loads(file.read_bytes())]
     file.write_bytes(pickle.dumps((fingerprints, traces)))

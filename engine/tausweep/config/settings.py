@@ -134,11 +134,11 @@ Temperature = Annotated[Dollars | Literal["default"], BeforeValidator(_folded)]
 Share = Annotated[Annotated[Dollars, Field(le=1)] | Literal["default"], BeforeValidator(_folded)]
 
 
-class Table(BaseModel):
+class SettingsTable(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, defer_build=True)
 
 
-class Prices(Table):
+class Prices(SettingsTable):
     """Dollars per million tokens."""
 
     input: Dollars
@@ -147,7 +147,7 @@ class Prices(Table):
     cache_write: Dollars | None = None
 
 
-class EndpointSettings(Table):
+class EndpointSettings(SettingsTable):
     preset: Name | None = None
     base_url: Annotated[list[Url], _FAIL_FAST, BeforeValidator(_listed)] | None = None
     key_env: Name | None = None
@@ -168,7 +168,7 @@ class EndpointSettings(Table):
     prices: dict[str, Prices] | None = None
 
 
-class ModelSettings(Table):
+class ModelSettings(SettingsTable):
     """`"default"` for a sampling parameter sends none, and so leaves it to the provider."""
 
     model: Name | None = None
@@ -195,7 +195,7 @@ class CustomerSettings(ModelSettings):
     """None is `llm`, except opposite a baseline, whose customer is scripted."""
 
 
-class RetrievalSettings(Table):
+class RetrievalSettings(SettingsTable):
     """Any other key is an option of the configuration, which the domain checks."""
 
     model_config = ConfigDict(extra="allow")
@@ -205,7 +205,7 @@ class RetrievalSettings(Table):
     reranker: Annotated[ModelSettings, _named("model")] | None = None
 
 
-class DomainSettings(Table):
+class DomainSettings(SettingsTable):
     """What is not given here comes from the sweep."""
 
     name: Name
@@ -215,7 +215,7 @@ class DomainSettings(Table):
     tasks: Name | None = None
 
 
-class Settings(Table):
+class Settings(SettingsTable):
     # What is measured: domains × agents × policies × customers × personas × trials.
     domains: Annotated[
         list[Annotated[DomainSettings, _named("name")]], _FAIL_FAST, BeforeValidator(_listed)

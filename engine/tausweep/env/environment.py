@@ -19,7 +19,7 @@ from tausweep.plan.ignored import refuse_misplaced
 from tausweep.plan.planner import Job, make_plan
 from tausweep.plan.providers import Providers
 from tausweep.runner.job.attempt import new_episode, open_calls
-from tausweep.runner.job.call_log import Calls
+from tausweep.runner.job.call_log import CallLog
 from tausweep.text import suggest
 from tausweep.world.domain import Domain
 from tausweep.world.world import World
@@ -94,7 +94,7 @@ class Environment:
 class Rollout:
     """One conversation, waiting for the agent or over."""
 
-    def __init__(self, episode: Episode, calls: Calls, sender: Sender, trial: int) -> None:
+    def __init__(self, episode: Episode, calls: CallLog, sender: Sender, trial: int) -> None:
         self._episode, self._calls, self._sender, self._trial = episode, calls, sender, trial
         self._score: Score | None = None
         self._stepping = False

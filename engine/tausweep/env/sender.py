@@ -15,18 +15,18 @@ from typing import Any
 from tausweep.episode.loop import Fetch
 from tausweep.episode.views import Ask
 from tausweep.errors import EndpointError, UsageError
-from tausweep.messages import Asker
+from tausweep.messages import Role
 from tausweep.models.client import Client
 from tausweep.models.model import Model
-from tausweep.plan.planner import Planned
-from tausweep.runner.job.call_log import Calls
+from tausweep.plan.planner import PlannedSetup
+from tausweep.runner.job.call_log import CallLog
 from tausweep.runner.job.fetches import fetch
 
 _CLOSED = "This Environment is closed: make a new one."
 
 
 class Sender:
-    def __init__(self, planned: Planned, client: Client) -> None:
+    def __init__(self, planned: PlannedSetup, client: Client) -> None:
         self._planned, self._client = planned, client
         self._closed = False
         self._lock = threading.RLock()  # the garbage collector may call `stop` at any point
@@ -39,10 +39,10 @@ class Sender:
         if self._closed:
             raise UsageError(_CLOSED)
 
-    def askers(self, calls: Calls, trial: int) -> dict[Asker, Ask]:
+    def askers(self, calls: CallLog, trial: int) -> dict[Role, Ask]:
         return {by: partial(self._ask, calls, trial, ask) for by, ask in calls.askers().items()}
 
-    def fetcher(self, calls: Calls, trial: int) -> Fetch:
+    def fetcher(self, calls: CallLog, trial: int) -> Fetch:
         return partial(self._ask, calls, trial, partial(fetch, calls))
 
     def stop(self) -> Future[None]:
@@ -73,7 +73,7 @@ class Sender:
 
     async def _send(
         self,
-        calls: Calls,
+        calls: CallLog,
         trial: int,
         ask: Callable[..., Awaitable[Any]],
         /,

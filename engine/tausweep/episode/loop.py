@@ -9,7 +9,7 @@ from tausweep.episode.judge import judge
 from tausweep.episode.metering import Meter
 from tausweep.episode.outcomes import Flag, Stop
 from tausweep.episode.reward import Score, needs_judge, score
-from tausweep.episode.strategies.registry import Cast
+from tausweep.episode.strategies.registry import Participants
 from tausweep.episode.views import AgentView, Ask, CustomerView, View
 from tausweep.errors import (
     AgentFailure,
@@ -18,7 +18,7 @@ from tausweep.errors import (
     MalformedCall,
     RequestRefused,
 )
-from tausweep.messages import Asker, Json, Message, Side
+from tausweep.messages import Json, Message, Role, Side
 from tausweep.world.task import Task
 from tausweep.world.tool import Tool
 from tausweep.world.world import Result
@@ -33,18 +33,21 @@ class Episode:
 
     def __init__(
         self,
-        cast: Cast,
+        participants: Participants,
         task: Task,
-        models: Mapping[Asker, Ask],
+        models: Mapping[Role, Ask],
         seed: str,
         fetch: Fetch | None = None,
     ) -> None:
-        self.cast, self.models, self.fetch = cast, models, fetch
-        self.conversation = Conversation(cast.domain, task)
-        self.speakers = cast.speakers(task)
-        system, policy = cast.told(task)
-        self.systems = {"agent": system, "user": cast.customer_system(task)}
-        tools = {"agent": cast.domain.schemas["agent"], "user": cast.domain.user_schemas(task)}
+        self.participants, self.models, self.fetch = participants, models, fetch
+        self.conversation = Conversation(participants.domain, task)
+        self.speakers = participants.speakers(task)
+        system, policy = participants.told(task)
+        self.systems = {"agent": system, "user": participants.customer_system(task)}
+        tools = {
+            "agent": participants.domain.schemas["agent"],
+            "user": participants.domain.user_schemas(task),
+        }
         self.views: dict[Side, View] = {
             "agent": AgentView([], tools["agent"], models["agent"], f"a{seed}", policy),
             "user": CustomerView([], tools["user"], models["user"], f"u{seed}", task.instruction),
@@ -77,7 +80,7 @@ class Episode:
         conversation.add(message, fetched)
 
     async def grade(self) -> Score:
-        if self.cast.judged and needs_judge(self.conversation):
+        if self.participants.judged and needs_judge(self.conversation):
             return score(self.conversation, await judge(self.conversation, self.models["judge"]))
         return score(self.conversation)
 
@@ -86,7 +89,7 @@ class Episode:
         view.messages = [self.systems[side], *self.conversation.seen_by[side]]
         return view
 
-    def fork(self, models: Mapping[Asker, Ask], fetch: Fetch | None = None) -> "Episode":
+    def fork(self, models: Mapping[Role, Ask], fetch: Fetch | None = None) -> "Episode":
         """An independent copy, whose calls go through `models`."""
         twin = copy.copy(self)
         twin.conversation, twin.models, twin.fetch = self.conversation.fork(), models, fetch
@@ -94,11 +97,13 @@ class Episode:
         return twin
 
     def _meter_own_code(self) -> dict[Flag, Meter]:
-        cast, meters = self.cast, {}
+        participants, meters = self.participants, {}
         for side, flag in _UNMETERED.items():
-            if not isinstance(cast.agent if side == "agent" else cast.customer, str):
+            if not isinstance(
+                participants.agent if side == "agent" else participants.customer, str
+            ):
                 # A customer is given a model by default, so leaving it unused shows nothing.
-                has_model = side == "agent" and cast.agent_has_model
+                has_model = side == "agent" and participants.agent_has_model
                 meter = Meter(self.speakers[side], has_model=has_model)
                 self.speakers[side] = meters[flag] = meter
                 self.views[side].model = meter.counting(self.views[side].model)

@@ -8,7 +8,7 @@ from tausweep.episode.conversation import Called, Conversation
 from tausweep.episode.outcomes import FINISHED
 from tausweep.messages import Json
 from tausweep.world.database import overlay_hash, to_json
-from tausweep.world.diff import Difference, differences
+from tausweep.world.diff import FieldDiff, differences
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Component
 
@@ -28,7 +28,7 @@ class Check(NamedTuple):
 class Score(NamedTuple):
     reward: float
     checks: list[Check]
-    diff: list[Difference]
+    diff: list[FieldDiff]
 
 
 def needs_judge(conversation: Conversation) -> bool:

@@ -7,7 +7,7 @@ import re
 from xxhash import xxh3_64_intdigest
 
 from tausweep.episode.strategies.scripted import DECLINE
-from tausweep.mock.library import Case
+from tausweep.mock.library import MockTask
 from tausweep.mock.request import malformed
 
 VERDICT_SIGN = "metExpectation"
@@ -18,7 +18,7 @@ _SPEAKER = re.compile(r"^\s*(assistant|user|tool): ", re.MULTILINE)
 _CHOICE = re.compile(r"^([A-Z])\. (.*)$", re.MULTILINE)
 
 
-def verdicts(question: str, case: Case | None) -> str:
+def verdicts(question: str, case: MockTask | None) -> str:
     """One for each statement in the question, and all the same."""
     transcript, statements = _split(question)
     met = _served(transcript, case)
@@ -37,7 +37,7 @@ def _split(question: str) -> tuple[str, list[str]]:
         raise malformed("A judge's request must end with a list of statements.") from None
 
 
-def _served(transcript: str, case: Case | None) -> bool:
+def _served(transcript: str, case: MockTask | None) -> bool:
     """Whether each write gave the reference's result, and each output was said."""
     parts = _SPEAKER.split(transcript)[1:]
     said = " ".join(t for by, t in zip(parts[::2], parts[1::2], strict=True) if by == "assistant")

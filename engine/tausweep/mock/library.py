@@ -10,7 +10,7 @@ from pathlib import Path
 from tausweep.catalog import data
 from tausweep.catalog.domains import GROUP, domain_names, load_domain
 from tausweep.errors import UsageError
-from tausweep.mock.request import Label, Refusal, needs_label
+from tausweep.mock.request import EpisodeLabel, Refusal, needs_label
 from tausweep.tasks.read import read_tasks
 from tausweep.text import choose, printable
 from tausweep.world.domain import Domain
@@ -20,7 +20,7 @@ _FROM_FILE = "file"
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class MockTask:
     """A task and where it is from. Unlike a task, it can be a cache's key."""
 
     domain: Domain
@@ -53,22 +53,22 @@ class Library:
         self._loaded: dict[str, Domain | None] = {domain.name: domain for domain in domains}
         self._names = list(self._loaded) or domain_names()
         self._only = {d: choose(f"{d.name} split", split, d.splits) for d in domains if split}
-        self._splits: dict[tuple[Domain, str], dict[str, Case]] = {}
+        self._splits: dict[tuple[Domain, str], dict[str, MockTask]] = {}
         if file:
             self._only[domains[0]] = _FROM_FILE
             self._shelve(domains[0], _FROM_FILE, read_tasks(file, domains[0]))
         self.labelled = lru_cache(1 << 16)(self._labelled)
         self.prompted = lru_cache(1 << 12)(self._prompted)
 
-    def _labelled(self, name: str, split: str, task_id: str) -> Case:
+    def _labelled(self, name: str, split: str, task_id: str) -> MockTask:
         if domain := self._domain(name):
             splits = self._split_names(domain)
             for each in [split] if split in splits else splits:
                 if case := self._cases(domain, each).get(task_id):
                     return case
-        raise not_known(f"the task {str(Label(name, split, task_id, 0))[:-2]:.200}")
+        raise not_known(f"the task {str(EpisodeLabel(name, split, task_id, 0))[:-2]:.200}")
 
-    def _prompted(self, prompt: str) -> Case | None:
+    def _prompted(self, prompt: str) -> MockTask | None:
         """The task with the longest instruction in `prompt`, since one may contain another."""
         found = [case for case in self._everything() if case.task.instruction in prompt]
         longest = max((len(case.task.instruction) for case in found), default=0)
@@ -77,7 +77,7 @@ class Library:
             raise needs_label("Several tasks have this instruction, and differ in what they need.")
         return found[0] if found else None
 
-    def _everything(self) -> Iterator[Case]:
+    def _everything(self) -> Iterator[MockTask]:
         for domain in filter(None, map(self._domain, self._names)):
             for split in self._split_names(domain):
                 yield from self._cases(domain, split).values()
@@ -95,13 +95,13 @@ class Library:
     def _split_names(self, domain: Domain) -> list[str]:
         return [self._only[domain]] if domain in self._only else domain.splits
 
-    def _cases(self, domain: Domain, split: str) -> dict[str, Case]:
+    def _cases(self, domain: Domain, split: str) -> dict[str, MockTask]:
         if (domain, split) not in self._splits:
             self._shelve(domain, split, domain.split(split))
         return self._splits[domain, split]
 
     def _shelve(self, domain: Domain, split: str, tasks: Sequence[Task]) -> None:
-        self._splits[domain, split] = {task.id: Case(domain, split, task) for task in tasks}
+        self._splits[domain, split] = {task.id: MockTask(domain, split, task) for task in tasks}
 
 
 def _awaits_download(name: str) -> bool:

@@ -14,7 +14,7 @@ from tausweep.episode.reward import score
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.mock.facts import Facts, is_transfer, parameters
-from tausweep.mock.plans import Plan, reference_plan
+from tausweep.mock.plans import AgentPlan, reference_plan
 from tausweep.text import choose
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task
@@ -42,7 +42,7 @@ class Intent(NamedTuple):
 
 class Slip(NamedTuple):
     kind: str
-    plan: Plan
+    plan: AgentPlan
 
 
 def slip_of(
@@ -88,7 +88,7 @@ def _draw(*key: object) -> float:
     return (xxh3_64_intdigest(repr(key).encode()) >> 11) / 2**53
 
 
-def slipped(plan: Plan, kind: str, variant: int) -> Plan | None:
+def slipped(plan: AgentPlan, kind: str, variant: int) -> AgentPlan | None:
     """The plan with one slip of this kind, which is seen to fail. None if there is no such slip."""
     if kind == "out_of_steps":
         return _out_of_steps(plan)
@@ -107,14 +107,14 @@ def slipped(plan: Plan, kind: str, variant: int) -> Plan | None:
     return None
 
 
-def _writes(plan: Plan) -> list[int]:
+def _writes(plan: AgentPlan) -> list[int]:
     """The positions of the steps that change something."""
     world = plan.domain.new_world(plan.task)
     results = [world.call(step.name, step.arguments, step.by) for step in plan.steps]
     return [at for at, r in enumerate(results) if r.write and not (r.error or r.ends)]
 
 
-def _spliced(plan: Plan, start: int, end: int, *steps: Action) -> Plan:
+def _spliced(plan: AgentPlan, start: int, end: int, *steps: Action) -> AgentPlan:
     return replace(plan, steps=[*plan.steps[:start], *steps, *plan.steps[end:]])
 
 
@@ -122,7 +122,7 @@ def _shuffled(items: list[Any], random: Random) -> list[Any]:
     return random.sample(items, len(items))
 
 
-def _wrong_argument(plan: Plan, random: Random) -> Iterator[Plan]:
+def _wrong_argument(plan: AgentPlan, random: Random) -> Iterator[AgentPlan]:
     facts, steps = Facts(plan.domain, plan.task), plan.steps
     places = [
         (at, n) for at in _writes(plan) if steps[at].by == "agent" for n in steps[at].arguments
@@ -166,7 +166,7 @@ def _misspelt(text: str) -> str:
     return changed if changed != text else text[:-1]
 
 
-def _missing_information(plan: Plan, random: Random) -> Iterator[Plan]:
+def _missing_information(plan: AgentPlan, random: Random) -> Iterator[AgentPlan]:
     outputs = list(plan.outputs)
     for at in _shuffled(list(range(len(outputs))), random):
         for instead in _shuffled([[], [_misspelt(outputs[at])]], random):
@@ -176,28 +176,28 @@ def _missing_information(plan: Plan, random: Random) -> Iterator[Plan]:
             yield replace(changed, confirms=False)
 
 
-def _partial_resolution(plan: Plan, _: Random) -> Iterator[Plan]:
+def _partial_resolution(plan: AgentPlan, _: Random) -> Iterator[AgentPlan]:
     writes = _writes(plan)
     if len(writes) > 1:
         yield from (_spliced(plan, at, at + 1) for at in reversed(writes))
 
 
-def _wrong_decision(plan: Plan, random: Random) -> Iterator[Plan]:
+def _wrong_decision(plan: AgentPlan, random: Random) -> Iterator[AgentPlan]:
     for maker in _shuffled([_extra_write, _extra_write, _wrong_tool, _needless_transfer], random):
         yield from islice(maker(plan, random), _MOST_TRIES // 4)
 
 
-def _extra_write(plan: Plan, random: Random) -> Iterator[Plan]:
+def _extra_write(plan: AgentPlan, random: Random) -> Iterator[AgentPlan]:
     at = max(_writes(plan), default=len(plan.steps) - 1) + 1
     return (_spliced(plan, at, at, step) for step in _other_writes(plan, random))
 
 
-def _wrong_tool(plan: Plan, random: Random) -> Iterator[Plan]:
+def _wrong_tool(plan: AgentPlan, random: Random) -> Iterator[AgentPlan]:
     for at in [at for at in _writes(plan) if plan.steps[at].by == "agent"][-1:]:
         yield from (_spliced(plan, at, at + 1, step) for step in _other_writes(plan, random))
 
 
-def _other_writes(plan: Plan, random: Random) -> Iterator[Action]:
+def _other_writes(plan: AgentPlan, random: Random) -> Iterator[Action]:
     """Writes by tools that the task does not use: other tasks', with this customer's values."""
     domain, facts = plan.domain, Facts(plan.domain, plan.task)
     tools, used = domain.toolboxes["agent"], {step.name for step in plan.steps}
@@ -216,7 +216,7 @@ def _other_writes(plan: Plan, random: Random) -> Iterator[Action]:
                 yield step
 
 
-def _needless_transfer(plan: Plan, _: Random) -> Iterator[Plan]:
+def _needless_transfer(plan: AgentPlan, _: Random) -> Iterator[AgentPlan]:
     domain, writes = plan.domain, _writes(plan)
     if writes and not any(is_transfer(domain, step.name) for step in plan.steps):
         for tool in (tool for tool in domain.tools if is_transfer(domain, tool.name)):
@@ -224,7 +224,7 @@ def _needless_transfer(plan: Plan, _: Random) -> Iterator[Plan]:
             yield _spliced(plan, writes[0], len(plan.steps), Action(tool.name, reason))
 
 
-def _out_of_steps(plan: Plan) -> Plan:
+def _out_of_steps(plan: AgentPlan) -> AgentPlan:
     """Looks the same thing up again and again, or else asks the same question."""
     facts = Facts(plan.domain, plan.task)
     reads = [
@@ -236,7 +236,7 @@ def _out_of_steps(plan: Plan) -> Plan:
     return replace(plan, steps=reads, stalls=True)
 
 
-_MAKERS: dict[str, Callable[[Plan, Random], Iterator[Plan]]] = {
+_MAKERS: dict[str, Callable[[AgentPlan, Random], Iterator[AgentPlan]]] = {
     "wrong_argument": _wrong_argument,
     "missing_information": _missing_information,
     "wrong_decision": _wrong_decision,

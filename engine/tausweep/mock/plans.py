@@ -15,7 +15,7 @@ _MOST_LOOKUPS = 3
 
 
 @dataclass(frozen=True)
-class Plan:
+class AgentPlan:
     domain: Domain
     task: Task
     steps: Sequence[Action]
@@ -76,14 +76,14 @@ class Plan:
         return utterances.closing(outcome, self.outputs)
 
 
-def reference_plan(domain: Domain, task: Task) -> Plan:
+def reference_plan(domain: Domain, task: Task) -> AgentPlan:
     """The task's own actions, with lookups and confirmations if the step limit leaves room."""
-    bare = Plan(domain, task, task.actions, task.outputs, confirms=False)
+    bare = AgentPlan(domain, task, task.actions, task.outputs, confirms=False)
     natural = replace(bare, steps=[*_lookups(bare), *task.actions], confirms=True)
     return natural if score(natural.rehearse()).reward else bare
 
 
-def _lookups(plan: Plan) -> list[Action]:
+def _lookups(plan: AgentPlan) -> list[Action]:
     """Reads of the customer's records, for a task that lists none."""
     domain, task = plan.domain, plan.task
     agents = [step for step in task.actions if step.by == "agent"]

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from tausweep.mock import retrieval
 from tausweep.mock.connection import Head, Response, http
-from tausweep.mock.request import Chat, Players, Refusal, needs_label
+from tausweep.mock.request import Chat, Refusal, Responder, needs_label
 
 COUNTERS = (
     *("requests", "served", "conversations", "repeated", "unknown", "off_script", "limited"),
@@ -88,7 +88,7 @@ class _Allowance:
 
 
 class Provider:
-    def __init__(self, players: Players, conditions: Conditions) -> None:
+    def __init__(self, players: Responder, conditions: Conditions) -> None:
         self.players, self.conditions = players, conditions
         self.stats: Counter[str] = Counter(dict.fromkeys(COUNTERS, 0))
         self._random = Random(conditions.seed)

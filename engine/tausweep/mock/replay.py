@@ -12,8 +12,8 @@ from typing import NamedTuple
 from tausweep.catalog.data import editions, load_source
 from tausweep.errors import UsageError
 from tausweep.messages import Json
-from tausweep.mock.library import Case, Library, not_known
-from tausweep.mock.request import Answer, Chat, Label, Refusal
+from tausweep.mock.library import Library, MockTask, not_known
+from tausweep.mock.request import Answer, Chat, EpisodeLabel, Refusal
 from tausweep.mock.simulation import say
 from tausweep.text import json_bytes
 
@@ -83,7 +83,7 @@ class Replay:
         self._of_task: dict[str, list[int]] = {}
         for index, recording in enumerate(recordings):
             self._of_task.setdefault(recording.task_id, []).append(index)
-        self._opened: Counter[Case | None] = Counter()
+        self._opened: Counter[MockTask | None] = Counter()
 
     def answer(self, chat: Chat) -> Answer:
         # The opening is the agent's first message heard, and the customer's first one spoken.
@@ -104,7 +104,7 @@ class Replay:
         if self.any_task:
             return self._opening(range(len(self.recordings)), self._next_trial(None))
         if chat.label:
-            label = Label.parse(chat.label)
+            label = EpisodeLabel.parse(chat.label)
             case, trial = self.library.labelled(*label[:3]), label.trial
         elif found := self.library.prompted(chat.text(0)[: 1 << 16]):
             case, trial = found, self._next_trial(found)
@@ -114,7 +114,7 @@ class Replay:
             raise not_known("a recording of this task")
         return self._opening(self._of_task[case.task.id], trial)
 
-    def _next_trial(self, case: Case | None) -> int:
+    def _next_trial(self, case: MockTask | None) -> int:
         self._opened[case] += 1
         return self._opened[case] - 1
 

@@ -30,7 +30,7 @@ def needs_label(cause: str) -> Refusal:
     return Refusal(428, "episode_required", f"{cause} {remedy}")
 
 
-class Label(NamedTuple):
+class EpisodeLabel(NamedTuple):
     """Which episode a request belongs to."""
 
     domain: str
@@ -39,7 +39,7 @@ class Label(NamedTuple):
     trial: int
 
     @classmethod
-    def parse(cls, text: str) -> "Label":
+    def parse(cls, text: str) -> "EpisodeLabel":
         found = _LABEL.fullmatch(text)
         if not found:
             raise malformed("X-Tausweep-Episode must be DOMAIN/SPLIT/TASK_ID/TRIAL, URL-quoted.")
@@ -102,7 +102,7 @@ class Answer(NamedTuple):
     """One of the counters of /stats, to which this answer adds."""
 
 
-class Players(Protocol):
+class Responder(Protocol):
     """What stands behind the server."""
 
     def answer(self, chat: Chat) -> Answer:

@@ -9,10 +9,10 @@ from tausweep.episode.strategies.scripted import DECLINE
 from tausweep.errors import UsageError
 from tausweep.messages import Json, Message
 from tausweep.mock import judges, utterances
-from tausweep.mock.library import Case, Library, not_known
+from tausweep.mock.library import Library, MockTask, not_known
 from tausweep.mock.mistakes import bare_name, intent, slipped
-from tausweep.mock.plans import Plan, reference_plan
-from tausweep.mock.request import Answer, Chat, Label, Refusal, needs_label
+from tausweep.mock.plans import AgentPlan, reference_plan
+from tausweep.mock.request import Answer, Chat, EpisodeLabel, Refusal, needs_label
 from tausweep.text import json_bytes
 
 _TICKET = re.compile(r"\(ref ([^/\s()]{1,200}/[^/\s()]{0,200}/[^/\s()]{0,2000}/[0-9]{1,9})\)")
@@ -29,7 +29,7 @@ class Simulation:
 
     def __init__(self, library: Library, *, seed: int = 0, slip: float = 0.0) -> None:
         self.library, self.seed, self.slip = library, seed, slip
-        self._opened: Counter[Case] = Counter()
+        self._opened: Counter[MockTask] = Counter()
         self._episode = lru_cache(_EPISODES_REMEMBERED)(self._find_episode)
         self._script = lru_cache(_EPISODES_REMEMBERED)(self._write_script)
         self._opening = cache(lambda case: utterances.opening(case.task))
@@ -55,8 +55,8 @@ class Simulation:
         verifying = chat.roles == ["user"] and "true or false" in first
         return say("true" if verifying else _as_asked(first, "Hello."), "unknown")
 
-    def _find_episode(self, text: str) -> tuple[Case, int]:
-        label = Label.parse(text)
+    def _find_episode(self, text: str) -> tuple[MockTask, int]:
+        label = EpisodeLabel.parse(text)
         return self.library.labelled(label.domain, label.split, label.task), label.trial
 
     def _grade(self, chat: Chat, first: str) -> str | None:
@@ -69,7 +69,7 @@ class Simulation:
         label = chat.label or (ticket and ticket[1])
         return judges.verdicts(last, self._episode(label)[0] if label else None)
 
-    def _customer(self, chat: Chat, system: str, case: Case) -> Answer:
+    def _customer(self, chat: Chat, system: str, case: MockTask) -> Answer:
         if chat.roles == ["user"]:
             return say(_supervise(case, system))
         # A strategy may drop or add turns, so only the greeting marks the start.
@@ -81,13 +81,12 @@ class Simulation:
             return say(_as_asked(system, message.text))
         text = self._opening(case)
         if not chat.label:
-            text += (
-                f" (ref {Label(case.domain.name, case.split, case.task.id, self._opened[case])})"
-            )
+            label = EpisodeLabel(case.domain.name, case.split, case.task.id, self._opened[case])
+            text += f" (ref {label})"
             self._opened[case] += 1
         return say(_as_asked(system, text), "conversations")
 
-    def _agent(self, chat: Chat, system: str, case: Case, trial: int) -> Answer:
+    def _agent(self, chat: Chat, system: str, case: MockTask, trial: int) -> Answer:
         in_text = not chat.has_tools and "Action:" in system
         if case.domain.tools and not (chat.has_tools or in_text):
             # A side question of a user's own agent.
@@ -98,7 +97,7 @@ class Simulation:
             return say(_written_out(line, thinks="Thought:" in system))
         return _calling(line, turn) if line.tool_calls else say(line.text)
 
-    def _write_script(self, case: Case, model: str, trial: int) -> list[Message]:
+    def _write_script(self, case: MockTask, model: str, trial: int) -> list[Message]:
         if bare_name(model) == "noop":
             return _DECLINING
         try:
@@ -108,8 +107,10 @@ class Simulation:
         scripts = (self._lines(case, kind, variant) for kind in kinds)
         return next(filter(None, scripts), None) or self._lines(case, None, 0)
 
-    def _write_lines(self, case: Case, kind: str | None, variant: int) -> list[Message]:
-        plan: Plan | None = slipped(self._plan(case), kind, variant) if kind else self._plan(case)
+    def _write_lines(self, case: MockTask, kind: str | None, variant: int) -> list[Message]:
+        plan: AgentPlan | None = (
+            slipped(self._plan(case), kind, variant) if kind else self._plan(case)
+        )
         return plan.lines() if plan else []
 
 
@@ -131,7 +132,7 @@ def _ticket(chat: Chat) -> str | None:
     return None
 
 
-def _supervise(case: Case, question: str) -> str:
+def _supervise(case: MockTask, question: str) -> str:
     """The verifier passes every message, so the reflector is seldom asked."""
     marked = case.domain.prompt("user.reflect", transcript="\0", response="\0")
     if question.endswith(marked.rpartition("\0")[2]):

@@ -9,7 +9,7 @@ from yarl import URL
 
 from tausweep.errors import EndpointError, Halted
 from tausweep.messages import Json
-from tausweep.models.limits.circuit_breaker import Outage
+from tausweep.models.limits.circuit_breaker import CircuitBreaker
 from tausweep.models.limits.limiter import Limiter
 from tausweep.models.providers.endpoint import Endpoint
 from tausweep.models.providers.presets import secrets
@@ -22,7 +22,7 @@ _SHORTEST_SECRET = 6
 class Client:
     def __init__(self) -> None:
         self.limiters: dict[tuple[str, str | None], Limiter] = {}
-        self.outages: dict[str, Outage] = {}
+        self.outages: dict[str, CircuitBreaker] = {}
         self.stopped_models: dict[str, EndpointError] = {}
         self.simulated: set[str] = set()
         """The endpoints that have said that they are `tausweep mock`."""

@@ -19,15 +19,15 @@ from tausweep.errors import (
     TimedOut,
     TransientError,
 )
-from tausweep.messages import Asker, Call, Json, Message, Reply
+from tausweep.messages import Call, Json, Message, Reply, Role
 from tausweep.models.bodies import Body, parse_body
 from tausweep.models.client import Client
-from tausweep.models.limits.circuit_breaker import Outage, Stalls
+from tausweep.models.limits.circuit_breaker import CircuitBreaker, Stalls
 from tausweep.models.limits.limiter import Reserved
 from tausweep.models.limits.refusals import Refusals, gist, with_role
 from tausweep.models.prices import Price, Service, price_for, service_of
 from tausweep.models.providers.classify import classify
-from tausweep.models.providers.endpoint import Endpoint, Request
+from tausweep.models.providers.endpoint import Endpoint, RequestOptions
 from tausweep.models.providers.headers import advertised_limits
 from tausweep.models.providers.presets import secrets
 from tausweep.models.transport import Route
@@ -50,14 +50,14 @@ _MOCK, _EPISODE = "X-Tausweep-Mock", "X-Tausweep-Episode"
 
 
 @dataclass
-class Seat:
+class Affinity:
     """A conversation's place: it stays on one replica, and moves only if that one fails."""
 
     replica: int
     episode: tuple[object, ...]
     """Its domain, split, task and trial. Only `tausweep mock` is ever told."""
     stalls: Stalls = field(default_factory=Stalls)
-    suspect: set[Asker] = field(default_factory=set)
+    suspect: set[Role] = field(default_factory=set)
     """The roles whose failures may be this conversation's own, as it is not new to their model."""
 
     @property
@@ -70,7 +70,7 @@ class Seat:
 
 
 class Model:
-    def __init__(self, client: Client, endpoint: Endpoint, request: Request) -> None:
+    def __init__(self, client: Client, endpoint: Endpoint, request: RequestOptions) -> None:
         self.client, self.endpoint, self.request = client, endpoint, request
         # An extra field may name another model, which is then the one priced and limited.
         self._asked = replace(request, model=str(request.extra.get("model", request.model)))
@@ -80,7 +80,7 @@ class Model:
         """At the tier asked for. A reply is billed at the tier that served it."""
         self._prices: dict[Service, Price | None] = {Service(): self.price}
         self.limiter = client.limiter(endpoint, self._asked.model)
-        self.outage = client.outages.setdefault(self.name, Outage(endpoint, self.name))
+        self.outage = client.outages.setdefault(self.name, CircuitBreaker(endpoint, self.name))
         self.refusals = Refusals(self.name)
         self._routes = [
             Route(endpoint, url + self.wire.path, self.wire.headers) for url in endpoint.urls
@@ -126,19 +126,19 @@ class Model:
         reply.tier = service_of(body).tier
         return reply
 
-    async def send(self, body: Body, call: Call, seat: Seat) -> bytes:
+    async def send(self, body: Body, call: Call, affinity: Affinity) -> bytes:
         """Get a reply into `call`, with its timings and cost, and return it as it came."""
         # A new conversation goes ahead, since it is what shows whether the model is down.
-        if self.outage.down and (call.by in seat.suspect or not self.outage.unconfirmed):
-            seat.stalls.waiting += 1
+        if self.outage.down and (call.by in affinity.suspect or not self.outage.unconfirmed):
+            affinity.stalls.waiting += 1
             try:
                 await self._sit_out(call)
             finally:
-                seat.stalls.waiting -= 1
+                affinity.stalls.waiting -= 1
         try:
-            return await self._attempt(body, call, seat)
+            return await self._attempt(body, call, affinity)
         except TransientError as error:
-            return await self._retry(error, body, call, seat)
+            return await self._retry(error, body, call, affinity)
 
     async def _sit_out(self, call: Call) -> None:
         if self.outage.down and not self.stopped:
@@ -146,7 +146,7 @@ class Model:
             await self.outage.turn()
             call.retry_wait += time.monotonic() - asked
 
-    async def _attempt(self, body: Body, call: Call, seat: Seat) -> bytes:
+    async def _attempt(self, body: Body, call: Call, affinity: Affinity) -> bytes:
         client, limiter, outage, refusals = self.client, self.limiter, self.outage, self.refusals
         asked = time.monotonic()
         reserved = await limiter.admit(body.size)
@@ -155,14 +155,16 @@ class Model:
             raise ModelError(*stopped.args)
         sent = time.monotonic()
         call.queue_wait += sent - asked
-        route = self._routes[seat.replica % len(self._routes)]
+        route = self._routes[affinity.replica % len(self._routes)]
         client.in_flight += 1
         refusals.in_flight += 1
         try:
-            label = seat.header if self.endpoint.name in client.simulated else None
+            label = affinity.header if self.endpoint.name in client.simulated else None
             status, headers, raw = await route.post(client.session, body.take(), label)
             if status == 428 and _MOCK in headers and not label:
-                status, headers, raw = await route.post(client.session, body.take(), seat.header)
+                status, headers, raw = await route.post(
+                    client.session, body.take(), affinity.header
+                )
             raw = self._accept(status, headers, raw, call)
             failure = None
         except ProviderError as error:
@@ -171,7 +173,7 @@ class Model:
             client.in_flight -= 1
             refusals.in_flight -= 1
         if failure:
-            raise self._failed(failure, call, seat, reserved, body.size, sent)
+            raise self._failed(failure, call, affinity, reserved, body.size, sent)
         refusals.served(call.by)
         outage.served(sent)
         call.latency = outage.last_reply - sent
@@ -215,26 +217,26 @@ class Model:
         self,
         error: ProviderError,
         call: Call,
-        seat: Seat,
+        affinity: Affinity,
         reserved: Reserved,
         size: int,
         sent: float,
     ) -> ProviderError:
         """Learn from a failure, and give the error to raise."""
-        opening = call.by not in seat.suspect
+        opening = call.by not in affinity.suspect
         certain = isinstance(error, ModelError) and error.certainty == "sure"
-        error = self.refusals.weigh(self._narrowed(error), call.by, seat.task, opening)
+        error = self.refusals.weigh(self._narrowed(error), call.by, affinity.task, opening)
         error.args = (self.client.redact(str(error)),)
         verdict = None
         if isinstance(error, RateLimited):
             call.rate_limited += 1
-            verdict = self.outage.failed(error, seat.task, opening)
+            verdict = self.outage.failed(error, affinity.task, opening)
             self.limiter.refused(reserved, size, sent, None if verdict else error.wait)
         elif isinstance(error, TransientError):
             quick = error.status == 504 and time.monotonic() - sent < _QUICKEST_TIMEOUT
             call.timeouts += isinstance(error, TimedOut) and not quick
-            seat.replica += 1
-            verdict = self.outage.failed(error, seat.task, opening)
+            affinity.replica += 1
+            verdict = self.outage.failed(error, affinity.task, opening)
             self.limiter.refund(reserved)
         elif isinstance(error, ModelError):
             error = with_role(error, call.by)
@@ -273,7 +275,9 @@ class Model:
         while not self.stopped and (left := until - time.monotonic()) > 0:
             await asyncio.sleep(min(left, 0.25))
 
-    async def _retry(self, first: TransientError, body: Body, call: Call, seat: Seat) -> bytes:
+    async def _retry(
+        self, first: TransientError, body: Body, call: Call, affinity: Affinity
+    ) -> bytes:
         from tenacity import AsyncRetrying, retry_if_exception_type
 
         pending, last = [first], first
@@ -284,13 +288,13 @@ class Model:
             if pending:
                 raise pending.pop()
             if not blamed and fails_alone():
-                blamed.extend((seat.task, gist(last)))
+                blamed.extend((affinity.task, gist(last)))
                 outage.alone.update(blamed)
                 stalls.alone += 1
             await self._sit_out(call)
             call.attempts += 1
             try:
-                return await self._attempt(body, call, seat)
+                return await self._attempt(body, call, affinity)
             except TransientError as error:
                 last = error
                 raise
@@ -311,7 +315,7 @@ class Model:
                 or call.rate_limited >= _MOST_REFUSALS
             )
 
-        outage, stalls, began = self.outage, seat.stalls, time.monotonic()
+        outage, stalls, began = self.outage, affinity.stalls, time.monotonic()
         attempts = self.endpoint.attempts
         if body.digest in outage.hopeless:
             attempts = min(attempts, _FAILURES_ALONE)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from tausweep.errors import UsageError
 from tausweep.messages import Json, Usage
-from tausweep.models.providers.endpoint import Endpoint, Request
+from tausweep.models.providers.endpoint import Endpoint, RequestOptions
 from tausweep.models.providers.presets import preset_of
 
 if TYPE_CHECKING:
@@ -112,7 +112,9 @@ def service_of(body: Json) -> Service:
     return Service(*(word.lower() if type(word) is str and word else None for word in said))
 
 
-def price_for(endpoint: Endpoint, request: Request, served: Service = _UNSTATED) -> Price | None:
+def price_for(
+    endpoint: Endpoint, request: RequestOptions, served: Service = _UNSTATED
+) -> Price | None:
     """The price of this model here, or None where that of the model or its tier is not known."""
     for name in (request.model, "*"):
         if name in endpoint.prices:

@@ -4,9 +4,9 @@ import time
 from typing import NamedTuple
 
 from tausweep.episode.strategies.agents import FEW_SHOTS
-from tausweep.messages import RETRIEVAL, Asker, Usage
+from tausweep.messages import RETRIEVAL, Role, Usage
 from tausweep.models.prices import Price
-from tausweep.plan.planner import Planned
+from tausweep.plan.planner import PlannedSetup
 from tausweep.world.database import to_json
 
 
@@ -52,7 +52,7 @@ class Shape(NamedTuple):
 # Measured on τ-bench's 200 published GPT-4o airline conversations. They hold no token counts, so
 # the bytes per token and the seconds are from τ³-bench's 100 published GPT-4.1 conversations: 5
 # bytes of prompts and schemas, 3 of the agent's history, 4 of the customer's and 3.7 of a reply.
-_SHAPES: dict[Asker, Shape] = {
+_SHAPES: dict[Role, Shape] = {
     "agent": Shape(12.3, 1520, 62, 8200),
     "user": Shape(7.5, 400, 27, 2900),
     "judge": Shape(1, 2200, 150, 8200),  # its output is assumed
@@ -61,7 +61,7 @@ _SHAPES: dict[Asker, Shape] = {
     "reranker": Shape(50, 450, 100, 2000),
 }
 # Where the customer has tools: τ³-bench's 40 GPT-4.1 telecom conversations.
-_SHAPES_WITH_USER_TOOLS: dict[Asker, Shape] = _SHAPES | {
+_SHAPES_WITH_USER_TOOLS: dict[Role, Shape] = _SHAPES | {
     "agent": Shape(15.5, 1250, 73, 8200),
     "user": Shape(22.2, 1210, 28, 3900),
 }
@@ -72,41 +72,47 @@ _SHORTEST_CACHED = 1024
 _THINKING, _CHECKING = ("react",), ("verify", "reflection")
 
 
-def shape_of(planned: Planned, by: Asker) -> Shape:
-    return (_SHAPES_WITH_USER_TOOLS if planned.cast.domain.schemas["user"] else _SHAPES)[by]
+def shape_of(planned: PlannedSetup, by: Role) -> Shape:
+    return (_SHAPES_WITH_USER_TOOLS if planned.participants.domain.schemas["user"] else _SHAPES)[by]
 
 
-def prompt_tokens(planned: Planned, by: Asker) -> float:
+def prompt_tokens(planned: PlannedSetup, by: Role) -> float:
     """What every request of a party begins with: its system prompt and tools."""
-    cast = planned.cast
+    participants = planned.participants
     if by in RETRIEVAL:
         return 0
     if by == "judge":
-        return len(cast.domain.prompt("judge.system")) / _PROMPT_BYTES_PER_TOKEN
+        return len(participants.domain.prompt("judge.system")) / _PROMPT_BYTES_PER_TOKEN
     system = (
-        cast.told(planned.tasks[0])[0] if by == "agent" else cast.customer_system(planned.tasks[0])
+        participants.told(planned.tasks[0])[0]
+        if by == "agent"
+        else participants.customer_system(planned.tasks[0])
     )
-    in_system = by == "agent" and cast.agent in ("act", "react")
-    tools = "" if in_system else to_json(cast.domain.schemas["agent" if by == "agent" else "user"])
+    in_system = by == "agent" and participants.agent in ("act", "react")
+    tools = (
+        ""
+        if in_system
+        else to_json(participants.domain.schemas["agent" if by == "agent" else "user"])
+    )
     tokens = (len(system.text) + len(tools)) / _PROMPT_BYTES_PER_TOKEN
-    if by == "agent" and cast.examples:
-        mean = sum(map(len, cast.examples)) / len(cast.examples)
+    if by == "agent" and participants.examples:
+        mean = sum(map(len, participants.examples)) / len(participants.examples)
         tokens += FEW_SHOTS * mean / _EXAMPLE_BYTES_PER_TOKEN
     return tokens
 
 
-def guess(planned: Planned) -> dict[Asker, Use]:
+def guess(planned: PlannedSetup) -> dict[Role, Use]:
     """From the size of this setup's prompts and the shape of a typical conversation."""
     return {by: _guess(planned, by) for by in planned.models}
 
 
-def _guess(planned: Planned, by: Asker) -> Use:
+def _guess(planned: PlannedSetup, by: Role) -> Use:
     requests, history, output, _ = shape_of(planned, by)
     if by == "judge":
         judged = sum(bool(task.judged) and "judge" in task.basis for task in planned.tasks)
         requests *= judged / len(planned.tasks)
     elif by not in RETRIEVAL:
-        strategy = planned.cast.agent if by == "agent" else planned.cast.customer
+        strategy = planned.participants.agent if by == "agent" else planned.participants.customer
         output *= 2 if strategy in _THINKING else 1
         requests *= 2 if strategy in _CHECKING else 1
     prompt = prompt_tokens(planned, by)

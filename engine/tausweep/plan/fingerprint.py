@@ -18,7 +18,7 @@ from xxhash import xxh3_64_hexdigest
 
 from tausweep.catalog.sources import own_sources
 from tausweep.messages import Json
-from tausweep.store.record import Measured, Party, Prompts
+from tausweep.store.record import Prompts, RoleConfig, SetupConfig
 from tausweep.world.database import canonical_json, to_json
 from tausweep.world.domain import Domain
 from tausweep.world.rules import Rules
@@ -51,7 +51,7 @@ def episode_id(setup: str, task_id: str, trial: int) -> str:
     return digest([setup, task_id, trial])
 
 
-def setup_id(measured: Measured) -> str:
+def setup_id(measured: SetupConfig) -> str:
     return xxh3_64_hexdigest(canonical_json(_counted(measured, _MEASURED)))
 
 
@@ -84,13 +84,13 @@ def prompts_file(prompts: Prompts) -> str:
     return f"tasks/prompts-{digest(_counted(prompts, first))}.json"
 
 
-def tasks_file(measured: Measured, task_ids: Sequence[str]) -> str:
+def tasks_file(measured: SetupConfig, task_ids: Sequence[str]) -> str:
     data = {name: measured.hashes.get(name) for name in ("database", "tools", "tasks")}
     return f"tasks/tasks-{digest([measured.domain, data, measured.rules, task_ids])}.json"
 
 
 def recorded_rules(rules: Rules) -> Json:
-    """The rules as `Measured` holds them."""
+    """The rules as `SetupConfig` holds them."""
     found = {name: getattr(rules, name) for name in _RULES}
     found |= _later(rules, _RULES + _RULES_OF_PARTIES)
     return {name: list(v) if isinstance(v, tuple) else v for name, v in found.items()}
@@ -99,7 +99,7 @@ def recorded_rules(rules: Rules) -> Json:
 def _counted(record: BaseModel, first: Sequence[str]) -> Json:
     changed = record.model_dump(exclude_defaults=True)
     found = record.model_dump(include={*first, *changed})
-    return found | {name: _counted(v, _PARTY) for name, v in record if isinstance(v, Party)}
+    return found | {name: _counted(v, _PARTY) for name, v in record if isinstance(v, RoleConfig)}
 
 
 def _later(value: Any, first: tuple[str, ...]) -> Json:

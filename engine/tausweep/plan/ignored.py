@@ -7,7 +7,7 @@ from typing import Any
 from tausweep.config.settings import ModelSettings, Settings
 from tausweep.errors import UsageError
 from tausweep.messages import Json
-from tausweep.plan.planner import Planned
+from tausweep.plan.planner import PlannedSetup
 from tausweep.text import printable
 
 # LiteLLM and the vendors' SDKs act on these arguments themselves, and never send them.
@@ -83,7 +83,10 @@ def _parties(settings: Settings) -> Iterator[tuple[str, ModelSettings]]:
 
 
 def warn_of_unused(
-    settings: Settings, options: Mapping[str, Any], plan: Sequence[Planned], stored: Json | None
+    settings: Settings,
+    options: Mapping[str, Any],
+    plan: Sequence[PlannedSetup],
+    stored: Json | None,
 ) -> None:
     """These are not refused, since one sweep file serves many commands."""
     for warning in dict.fromkeys([*_unused(settings, options, plan), *_repriced(settings, stored)]):
@@ -99,7 +102,7 @@ def _repriced(settings: Settings, stored: Json | None) -> Iterator[str]:
 
 
 def _unused(
-    settings: Settings, options: Mapping[str, Any], plan: Sequence[Planned]
+    settings: Settings, options: Mapping[str, Any], plan: Sequence[PlannedSetup]
 ) -> Iterator[str]:
     def given(parties: Sequence[ModelSettings]) -> bool:
         return any(each.model_fields_set & ModelSettings.model_fields.keys() for each in parties)
@@ -111,9 +114,13 @@ def _unused(
         yield "The customer's model and parameters are not used: no customer here asks a model."
     if "judge" not in asked and settings.judge and settings.judge.model != "none":
         yield "The judge is not used: none of these tasks needs one."
-    if {*map(str.lower, settings.personas)} != {"none"} and not any(p.cast.persona for p in plan):
+    if {*map(str.lower, settings.personas)} != {"none"} and not any(
+        p.participants.persona for p in plan
+    ):
         yield "The persona is not used: a baseline's customer is scripted."
-    if any(each.examples for each in settings.agents) and not any(p.cast.examples for p in plan):
+    if any(each.examples for each in settings.agents) and not any(
+        p.participants.examples for p in plan
+    ):
         yield "The examples are not used: only the few-shot agent reads them."
     if settings.policies != ["published"] and all(each.policy for each in settings.agents):
         yield "The sweep's policies are not used: every agent has its own."
@@ -123,4 +130,5 @@ def _unused(
     for planned in plan:
         wanted, found = settings.num_tasks, len(planned.tasks)
         if wanted and found < wanted and not any(each.num_tasks for each in settings.domains):
-            yield f"--num-tasks is {wanted}, but {planned.cast.domain.name} has only {found} here."
+            domain = planned.participants.domain.name
+            yield f"--num-tasks is {wanted}, but {domain} has only {found} here."

@@ -9,11 +9,19 @@ from pydantic import BaseModel
 
 from tausweep.catalog.user_code import user_faults
 from tausweep.episode.reward import score
-from tausweep.episode.strategies.registry import Cast
+from tausweep.episode.strategies.registry import Participants
 from tausweep.episode.strategies.scripted import replay, script
 from tausweep.messages import RETRIEVAL, Json
 from tausweep.plan import fingerprint
-from tausweep.store.record import Measured, Party, Prompts, Setup, StoredAction, StoredTask, Suite
+from tausweep.store.record import (
+    Prompts,
+    RoleConfig,
+    Setup,
+    SetupConfig,
+    StoredAction,
+    StoredTask,
+    TaskSet,
+)
 from tausweep.world.domain import Domain
 from tausweep.world.prompts import DEFAULT_PROMPTS
 from tausweep.world.retrieval import Retrieval
@@ -36,8 +44,8 @@ class Selection:
         return fingerprint.data_hashes(self.domain, self.everything)
 
     @cached_property
-    def suite(self) -> Suite:
-        return Suite(
+    def suite(self) -> TaskSet:
+        return TaskSet(
             domain=self.domain.name,
             split=self.split,
             tools=list(self.domain.schemas["agent"]),
@@ -76,7 +84,7 @@ def _action(action: Action, **outcome: bool) -> StoredAction:
     )
 
 
-def _retrieval(retrieval: Retrieval, parties: Mapping[str, Party]) -> Json:
+def _retrieval(retrieval: Retrieval, parties: Mapping[str, RoleConfig]) -> Json:
     found: Json = {name: getattr(retrieval, name) for name in ("name", "options", "documents")}
     unusual = dict(retrieval.options)
     for role in (role for role in RETRIEVAL if role in parties):
@@ -89,8 +97,8 @@ def _retrieval(retrieval: Retrieval, parties: Mapping[str, Party]) -> Json:
 
 def describe(
     selection: Selection,
-    cast: Cast,
-    parties: Mapping[str, Party],
+    participants: Participants,
+    parties: Mapping[str, RoleConfig],
     *,
     label: str,
     trials: int,
@@ -106,12 +114,12 @@ def describe(
     domain = selection.domain
     templates = {**DEFAULT_PROMPTS, **domain.prompts}
     prompts = Prompts(
-        policy=cast.policy,
-        agent_system=cast.agent_system.text,
-        templates={name: templates[name] for name in cast.prompt_names()},
-        persona=cast.persona,
+        policy=participants.policy,
+        agent_system=participants.agent_system.text,
+        templates={name: templates[name] for name in participants.prompt_names()},
+        persona=participants.persona,
     )
-    measured = Measured(
+    measured = SetupConfig(
         domain=domain.name,
         edition=domain.rules.edition,
         split=selection.split,
@@ -125,15 +133,15 @@ def describe(
         rules=fingerprint.recorded_rules(domain.rules),
         retrieval=_retrieval(domain.retrieval, parties) if domain.retrieval else None,
         hashes={
-            "policy": fingerprint.digest(cast.policy),
-            "prompts": fingerprint.prompts_hash(prompts, cast.examples),
+            "policy": fingerprint.digest(participants.policy),
+            "prompts": fingerprint.prompts_hash(prompts, participants.examples),
             **selection.hashes,
         },
     )
     task_ids = [task.id for task in selection.tasks]
     code = {
-        "agent": fingerprint.player_code(cast.agent, references[0]),
-        "user": fingerprint.player_code(cast.customer, references[1]),
+        "agent": fingerprint.player_code(participants.agent, references[0]),
+        "user": fingerprint.player_code(participants.customer, references[1]),
         "domain": fingerprint.domain_code(domain, selection.file),
     }
     setup = Setup(

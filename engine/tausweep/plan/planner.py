@@ -15,35 +15,41 @@ from tausweep.config.settings import (
     RetrievalSettings,
     Settings,
 )
-from tausweep.episode.strategies.registry import AGENTS, BASELINES, CUSTOMERS, SCRIPTED, Cast
+from tausweep.episode.strategies.registry import (
+    AGENTS,
+    BASELINES,
+    CUSTOMERS,
+    SCRIPTED,
+    Participants,
+)
 from tausweep.errors import UsageError
-from tausweep.messages import RETRIEVAL, Asker
+from tausweep.messages import RETRIEVAL, Role
 from tausweep.models.model import Model
 from tausweep.models.providers.endpoint import REQUEST_VERSION
 from tausweep.plan import resolve, retrieval
 from tausweep.plan.manifest import Selection, describe
 from tausweep.plan.providers import Providers
-from tausweep.store.record import Party, Setup
+from tausweep.store.record import RoleConfig, Setup
 from tausweep.world.task import Task
 
 
 @dataclass(eq=False)
-class Planned:
+class PlannedSetup:
     """A setup that is ready to play."""
 
     setup: Setup
     files: dict[str, BaseModel]
-    cast: Cast
+    participants: Participants
     tasks: Sequence[Task]
-    models: dict[Asker, Model]
+    models: dict[Role, Model]
     agent: AgentSettings
     stored: dict[str, int] = field(default_factory=dict)
     """For each task, a bit per trial that an earlier launch scored."""
-    _seeded: dict[int, dict[Asker, Model]] = field(default_factory=dict)
+    _seeded: dict[int, dict[Role, Model]] = field(default_factory=dict)
 
-    def models_for(self, trial: int) -> dict[Asker, Model]:
+    def models_for(self, trial: int) -> dict[Role, Model]:
         """The models, with the trial's seed where the edition sends one."""
-        rules = self.cast.domain.rules
+        rules = self.participants.domain.rules
         if rules.seed is None:
             return self.models
         if trial not in self._seeded:
@@ -57,12 +63,12 @@ class Planned:
 
 
 class Job(NamedTuple):
-    planned: Planned
+    planned: PlannedSetup
     task: Task
     trial: int
 
 
-def jobs(planned: Planned) -> Iterator[Job]:
+def jobs(planned: PlannedSetup) -> Iterator[Job]:
     """What is left to play, trial by trial, so that a run that stops early is balanced."""
     for trial in range(planned.setup.trials):
         for task in planned.tasks:
@@ -72,7 +78,7 @@ def jobs(planned: Planned) -> Iterator[Job]:
 
 def make_plan(
     settings: Settings, providers: Providers, objects: resolve.Objects, stored: Sequence[Setup] = ()
-) -> list[Planned]:
+) -> list[PlannedSetup]:
     """The agents of `stored` setups go on spelling their requests as they began."""
     if not settings.domains:
         raise UsageError("No domain is chosen: give --domain, such as hotel, airline or retail.")
@@ -81,8 +87,8 @@ def make_plan(
         raise UsageError("No agent is chosen: give --model, such as openai/gpt-4o.")
     versions = {setup.measured.label: setup.request_version for setup in stored}
     planner = _Planner(settings, providers, objects, versions)
-    plan: dict[str, Planned] = {}
-    labelled: dict[tuple[str, ...], Party] = {}
+    plan: dict[str, PlannedSetup] = {}
+    labelled: dict[tuple[str, ...], RoleConfig] = {}
     variants = retrieval.variants(selections, settings.retrievals)
     for (selection, entry), agent in product(variants, settings.agents):
         policies = [agent.policy] if agent.policy else settings.policies
@@ -116,7 +122,7 @@ class _Planner:
         policy: str,
         customer: CustomerSettings,
         persona: str,
-    ) -> Planned:
+    ) -> PlannedSetup:
         domain = selection.domain
         agent_name, agent_player = resolve.strategy("agent", agent.strategy, AGENTS, self.objects)
         baseline = agent_name in BASELINES
@@ -127,7 +133,7 @@ class _Planner:
         if agent.model is None and agent_name in AGENTS and not baseline:
             raise UsageError(f"The {agent_name} agent has no model: give --model.")
 
-        models: dict[Asker, Model] = {}
+        models: dict[Role, Model] = {}
         if agent.model and not baseline:
             models["agent"] = self.providers.model(agent, domain.rules.agent_params, domain.rules)
         if user_name not in (SCRIPTED, "human") and (model := self._customer(selection, customer)):
@@ -141,7 +147,7 @@ class _Planner:
 
         policy_name, policy_text = resolve.policy(policy, domain)
         persona_name, persona_text = resolve.persona("none" if user_name == SCRIPTED else persona)
-        cast = Cast(
+        participants = Participants(
             domain=domain,
             policy=policy_text,
             agent=agent_player,
@@ -166,7 +172,7 @@ class _Planner:
         }
         setup, files = describe(
             selection,
-            cast,
+            participants,
             parties,
             label=label,
             trials=self.settings.trials,
@@ -176,9 +182,9 @@ class _Planner:
             references=(agent.strategy, customer.strategy),
         )
         setup.request_version = version
-        return Planned(setup, files, cast, selection.tasks, models, agent)
+        return PlannedSetup(setup, files, participants, selection.tasks, models, agent)
 
-    def _label(self, agent: AgentSettings, played: Party, policy: str) -> str:
+    def _label(self, agent: AgentSettings, played: RoleConfig, policy: str) -> str:
         """Functions of one name are told apart by as much of their paths as it takes."""
         if agent.label or ":" not in agent.strategy:
             return _label(agent, played.model, played.strategy, policy)
@@ -230,12 +236,12 @@ class _Planner:
             ) from None
 
 
-def party(strategy: str, model: Model | None, code: str | None = None) -> Party:
+def party(strategy: str, model: Model | None, code: str | None = None) -> RoleConfig:
     if model is None:
-        return Party(strategy=strategy, code=code)
+        return RoleConfig(strategy=strategy, code=code)
     wire = model.wire
     names = model.endpoint.tool_names
-    return Party(
+    return RoleConfig(
         strategy=strategy,
         model=model.name,
         api=wire.api,

@@ -9,7 +9,7 @@ from tausweep.config.settings import EndpointSettings, ModelSettings, Settings, 
 from tausweep.errors import UsageError
 from tausweep.models.client import Client
 from tausweep.models.model import PARAMS, Model
-from tausweep.models.providers.endpoint import Endpoint, Request
+from tausweep.models.providers.endpoint import Endpoint, RequestOptions
 from tausweep.models.providers.presets import GENERIC, PRESETS, endpoint_for
 from tausweep.text import choose, suggest
 from tausweep.world.rules import Rules
@@ -32,7 +32,7 @@ class Providers:
                 f"example, 'openai/{(party.model or '').strip('/') or 'gpt-4o'}'."
             )
         given = party.model_dump(include=set(PARAMS), exclude_none=True)
-        request = Request(
+        request = RequestOptions(
             model=name.strip(),
             params={key: None if value == "default" else value for key, value in given.items()},
             defaults={

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from tausweep.errors import UsageError
-from tausweep.plan.planner import Planned
+from tausweep.plan.planner import PlannedSetup
 from tausweep.store.differences import differences, listed
 from tausweep.store.reader import Run
-from tausweep.store.record import Setup, Suite
+from tausweep.store.record import Setup, TaskSet
 from tausweep.world.database import canonical_json
 
 
-def carry_over(run: Run, stored: Sequence[Setup], plan: Sequence[Planned]) -> None:
+def check_compatible(run: Run, stored: Sequence[Setup], plan: Sequence[PlannedSetup]) -> None:
     """Give each stored setup's id to its twin in the plan, or say why it has none."""
     unmatched = list(plan)
     for old in stored:
@@ -37,9 +37,9 @@ def carry_over(run: Run, stored: Sequence[Setup], plan: Sequence[Planned]) -> No
         twin.setup, twin.files = old.model_copy(update=grown, deep=True), {}
 
 
-def _changed_goal(stored: Suite, planned: Planned) -> str | None:
+def _changed_goal(stored: TaskSet, planned: PlannedSetup) -> str | None:
     """A change in code that has no hash, such as a library's, may show in the goals."""
-    goals, domain = {task.id: task.goal for task in stored.tasks}, planned.cast.domain
+    goals, domain = {task.id: task.goal for task in stored.tasks}, planned.participants.domain
     for task in planned.tasks:
         if canonical_json(domain.goal(task).world.changes()) != canonical_json(goals.get(task.id)):
             return task.id

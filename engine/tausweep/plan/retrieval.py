@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tausweep.config.settings import ModelSettings, RetrievalSettings
 from tausweep.errors import UsageError
-from tausweep.messages import Asker
+from tausweep.messages import Role
 from tausweep.models.model import Model
 from tausweep.plan.manifest import Selection
 from tausweep.plan.providers import Providers
@@ -36,14 +36,14 @@ def variants(
                 yield selection, entry
 
 
-def prepare(domain: Domain, entry: RetrievalSettings, providers: Providers) -> dict[Asker, Model]:
+def prepare(domain: Domain, entry: RetrievalSettings, providers: Providers) -> dict[Role, Model]:
     """Refuse what cannot run here, and give the embedder and reranker that the tools use."""
-    models: dict[Asker, Model] = {}
+    models: dict[Role, Model] = {}
     if domain.retrieval is None:
         return models
     if domain.retrieval.check:
         domain.retrieval.check()
-    chosen: dict[Asker, ModelSettings | None]
+    chosen: dict[Role, ModelSettings | None]
     chosen = {"embedder": entry.embedder, "reranker": entry.reranker}
     for role, given in chosen.items():
         if default := domain.retrieval.models.get(role):

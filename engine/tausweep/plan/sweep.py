@@ -12,10 +12,10 @@ from tausweep.config.sweep_file import load_env, read_sweep
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.plan.ignored import refuse_misplaced, warn_of_unused
-from tausweep.plan.planner import Planned, make_plan
+from tausweep.plan.planner import PlannedSetup, make_plan
 from tausweep.plan.providers import Providers
 from tausweep.plan.resolve import Objects
-from tausweep.plan.resume import carry_over
+from tausweep.plan.resume import check_compatible
 from tausweep.store.moved import relocated
 from tausweep.store.reader import Run, load_run
 from tausweep.store.record import Record
@@ -28,7 +28,7 @@ from tausweep.version import __version__
 class Sweep:
     settings: Settings
     providers: Providers
-    plan: list[Planned]
+    plan: list[PlannedSetup]
     objects: Objects
     path: Path
     record: Record
@@ -96,7 +96,7 @@ class Sweep:
         providers = Providers(settings, keyless=keyless)
         plan = make_plan(settings, providers, objects, record.setups)
         if run:
-            carry_over(run, record.setups, plan)
+            check_compatible(run, record.setups, plan)
         if settings.budget:
             _check_prices(plan)
         warn_of_unused(settings, options, plan, record.settings if run else None)
@@ -111,7 +111,7 @@ class Sweep:
     @property
     def attended(self) -> bool:
         """A person plays the customer."""
-        return any(planned.cast.customer == "human" for planned in self.plan)
+        return any(planned.participants.customer == "human" for planned in self.plan)
 
     def reopened(self) -> Run:
         """The stored run, once its lock is held."""
@@ -121,7 +121,7 @@ class Sweep:
         return run
 
 
-def _check_prices(plan: Sequence[Planned]) -> None:
+def _check_prices(plan: Sequence[PlannedSetup]) -> None:
     for model in (model for planned in plan for model in planned.models.values()):
         # OpenRouter states the charge in each reply.
         if model.price is None and model.endpoint.preset != "openrouter":

@@ -10,7 +10,7 @@ def failing_references(sweep: Sweep) -> Iterator[str]:
     """Warnings of users' tasks whose goal lacks a write. The published ones are known to."""
     from_files = sweep.settings.tasks or any(entry.tasks for entry in sweep.settings.domains)
     for planned in sweep.plan:
-        domain = planned.cast.domain
+        domain = planned.participants.domain
         if from_files or not domain.provenance:
             results = ((task.id, domain.goal(task).results) for task in planned.tasks)
             ids = [task for task, did in results if any(r.write and r.error for r in did)]

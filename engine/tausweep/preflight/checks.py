@@ -13,9 +13,9 @@ from tausweep.episode.loop import Episode
 from tausweep.episode.outcomes import Flag, Stop
 from tausweep.episode.views import Ask
 from tausweep.errors import UnusableReply
-from tausweep.messages import Asker, Json, Message, Side
+from tausweep.messages import Json, Message, Role, Side
 from tausweep.plan.estimate import shape_of
-from tausweep.plan.planner import Planned
+from tausweep.plan.planner import PlannedSetup
 from tausweep.preflight.target import Failed, Probe, Verdict, context_remedy, tool_remedy
 
 Outcome = tuple[Verdict, str]
@@ -31,13 +31,19 @@ _EXCHANGES = 10
 _LEAST_COUNTED = 0.95
 
 
-def writes_text(planned: Planned, by: Asker) -> bool:
+def writes_text(planned: PlannedSetup, by: Role) -> bool:
     """Whether the party's replies are parsed from a text format."""
-    cast = planned.cast
-    return cast.agent in ("act", "react") if by == "agent" else cast.customer == "react"
+    participants = planned.participants
+    return (
+        participants.agent in ("act", "react")
+        if by == "agent"
+        else participants.customer == "react"
+    )
 
 
-def turns(probe: Probe, planned: Planned) -> list[tuple[str, Callable[[], Awaitable[Outcome]]]]:
+def turns(
+    probe: Probe, planned: PlannedSetup
+) -> list[tuple[str, Callable[[], Awaitable[Outcome]]]]:
     if probe.by == "judge":
         return [("verdict", partial(_verdict, probe, planned))]
     exchange = _Exchange(probe, planned, probe.by)
@@ -50,18 +56,22 @@ def turns(probe: Probe, planned: Planned) -> list[tuple[str, Callable[[], Awaita
 class _Exchange:
     """An episode in which we play the other side."""
 
-    def __init__(self, probe: Probe, planned: Planned, side: Side) -> None:
+    def __init__(self, probe: Probe, planned: PlannedSetup, side: Side) -> None:
         self.probe, self.planned, self.side = probe, planned, side
         self.textual = side == "agent" and writes_text(planned, side)
-        cast = planned.cast
+        participants = planned.participants
         # A user's own function, or a customer that checks itself, could spend any amount.
-        agent = cast.agent if isinstance(cast.agent, str) else "tool-calling"
-        cast = replace(cast, agent=agent, customer="react" if cast.customer == "react" else "llm")
-        asks: dict[Asker, Ask] = {"agent": probe.ask, "user": probe.ask}
-        self.episode = Episode(cast, planned.tasks[0], asks, "probe")
+        agent = participants.agent if isinstance(participants.agent, str) else "tool-calling"
+        participants = replace(
+            participants,
+            agent=agent,
+            customer="react" if participants.customer == "react" else "llm",
+        )
+        asks: dict[Role, Ask] = {"agent": probe.ask, "user": probe.ask}
+        self.episode = Episode(participants, planned.tasks[0], asks, "probe")
         self.conversation = self.episode.conversation
         self.offered = [each["function"]["name"] for each in self.episode.views[side].tools]
-        self.conversation.rules = replace(cast.domain.rules, max_steps=100, max_errors=None)
+        self.conversation.rules = replace(participants.domain.rules, max_steps=100, max_errors=None)
 
     async def call(self) -> Outcome:
         request = self._request()
@@ -152,9 +162,9 @@ def _sample(schema: Json) -> Json:
     }
 
 
-async def _verdict(probe: Probe, planned: Planned) -> Outcome:
+async def _verdict(probe: Probe, planned: PlannedSetup) -> Outcome:
     task = next(task for task in planned.tasks if task.judged)
-    conversation = Conversation(planned.cast.domain, task)
+    conversation = Conversation(planned.participants.domain, task)
     for line in (_OPENING, _QUESTION):
         conversation.add(Message.assistant(line))
     await judge(conversation, probe.ask)
@@ -173,7 +183,7 @@ def usage(probe: Probe, budgeted: bool) -> None:
         probe.found("usage", "ok", "Tokens are counted and priced.")
 
 
-async def context(probe: Probe, planned: Planned) -> None:
+async def context(probe: Probe, planned: PlannedSetup) -> None:
     """The last request again, with the longest known conversation's worth of words added.
 
     A server that cuts a prompt silently counts too few tokens, and drops the oldest messages.

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tausweep.messages import Asker
+from tausweep.messages import Role
 from tausweep.models.limits.buckets import metered
 from tausweep.models.limits.limiter import Limiter
 from tausweep.models.model import Model
 from tausweep.plan.estimate import Use, guess
-from tausweep.plan.planner import Planned
+from tausweep.plan.planner import PlannedSetup
 from tausweep.plan.sweep import Sweep
 from tausweep.preflight.past_run import Precedent
 from tausweep.runner.lanes import MOST_LIMITED, MOST_UNLIMITED
@@ -20,8 +20,8 @@ from tausweep.store.record import Setup
 class Share(NamedTuple):
     """One party of one setup."""
 
-    planned: Planned
-    by: Asker
+    planned: PlannedSetup
+    by: Role
     use: Use
     basis: Setup | None
     """The earlier setup that `use` was measured on. None where it is a guess."""
@@ -73,7 +73,7 @@ def total(shares: Iterable[Share], field: str) -> float:
     return float(sum(share.episodes * (getattr(share.use, field) or 0) for share in shares))
 
 
-def _shares(planned: Planned, precedent: Precedent | None) -> Iterator[Share]:
+def _shares(planned: PlannedSetup, precedent: Precedent | None) -> Iterator[Share]:
     for by, use in guess(planned).items():
         if precedent and (basis := precedent.nearest(planned, by)):
             seen = precedent.use(basis, by, planned.models[by])
@@ -105,7 +105,7 @@ def _concurrency_bounds(
     shares: Sequence[Share], given: int | None, limited: set[Limiter]
 ) -> Iterator[Bound]:
     """A conversation holds its place for the replies of all its parties."""
-    setups: dict[Planned, list[Share]] = defaultdict(list)
+    setups: dict[PlannedSetup, list[Share]] = defaultdict(list)
     lanes: dict[frozenset[Limiter], list[Share]] = defaultdict(list)
     for share in shares:
         setups[share.planned].append(share)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tausweep.messages import Asker, Json
+from tausweep.messages import Json, Role
 from tausweep.models.model import Model
 from tausweep.plan.estimate import Use
-from tausweep.plan.planner import Planned
+from tausweep.plan.planner import PlannedSetup
 from tausweep.store.differences import differences
 from tausweep.store.reader import Run
-from tausweep.store.record import Measured, Party, Setup
+from tausweep.store.record import RoleConfig, Setup, SetupConfig
 
 _SUMMED = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "latency")
 
@@ -29,7 +29,7 @@ class Precedent:
             for totals in _totals(table):
                 self._totals[totals.pop("setup"), totals.pop("by")].update(totals)
 
-    def nearest(self, planned: Planned, by: Asker) -> Setup | None:
+    def nearest(self, planned: PlannedSetup, by: Role) -> Setup | None:
         """Of the setups on this domain that counted this party's tokens, the most alike."""
         wanted = planned.setup
         usable = [
@@ -40,7 +40,7 @@ class Precedent:
         ]
         return max(usable, key=lambda setup: _likeness(setup, wanted, by), default=None)
 
-    def use(self, setup: Setup, by: Asker, model: Model) -> Use:
+    def use(self, setup: Setup, by: Role, model: Model) -> Use:
         """That setup's average episode, at this model's price."""
         totals = self._totals[setup.id, by]
         requests = totals["count_all"] / self.episodes[setup.id]
@@ -65,12 +65,12 @@ class Precedent:
         return {}
 
 
-def party_of(measured: Measured, by: Asker) -> Party:
+def party_of(measured: SetupConfig, by: Role) -> RoleConfig:
     party = {"agent": measured.agent, "user": measured.user, "judge": measured.judge}.get(by)
-    return party or Party(strategy="none")
+    return party or RoleConfig(strategy="none")
 
 
-def _likeness(old: Setup, new: Setup, by: Asker) -> list[int]:
+def _likeness(old: Setup, new: Setup, by: Role) -> list[int]:
     """What bears most on a party's tokens comes first."""
     fields = [each.field for each in differences(old, new)]
     kinds = (f"{by}.strategy", "policy", f"{by}.model", f"{by}.sent", "agent.", "user.", "persona")

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 from tausweep.plan.estimate import prompt_tokens
-from tausweep.plan.planner import Planned
+from tausweep.plan.planner import PlannedSetup
 from tausweep.plan.sweep import Sweep
 from tausweep.preflight import checks
 from tausweep.preflight.target import Failed, Probe, Probed, alone
@@ -23,15 +23,15 @@ async def probe_sweep(sweep: Sweep) -> list[Probe]:
     return list(probes)
 
 
-def _probes(sweep: Sweep) -> Iterator[tuple[Probe, list[Planned]]]:
+def _probes(sweep: Sweep) -> Iterator[tuple[Probe, list[PlannedSetup]]]:
     """Each distinct model of each role, with a setup for each domain and format that it meets."""
-    found: dict[tuple[Probed, str, str], dict[tuple[str, bool], Planned]] = {}
+    found: dict[tuple[Probed, str, str], dict[tuple[str, bool], PlannedSetup]] = {}
     for planned in sweep.plan:
         for by in _ROLES:
             if (model := planned.models.get(by)) is None:
                 continue
             cases = found.setdefault((by, model.name, repr((model.wire.api, model.wire.sent))), {})
-            case = planned.cast.domain.name, checks.writes_text(planned, by)
+            case = planned.participants.domain.name, checks.writes_text(planned, by)
             rivals = cases.get(case, planned), planned
             cases[case] = max(rivals, key=lambda each: prompt_tokens(each, by))
     for (by, name, _), cases in found.items():
@@ -47,7 +47,7 @@ def _probes(sweep: Sweep) -> Iterator[tuple[Probe, list[Planned]]]:
             yield probe, list(cases.values())
 
 
-async def _run(probe: Probe, cases: list[Planned], budgeted: bool) -> None:
+async def _run(probe: Probe, cases: list[PlannedSetup], budgeted: bool) -> None:
     """Stops at the first failure, since the later checks would only repeat it."""
     # The last is the one whose prompts leave the least room.
     cases.sort(key=lambda planned: prompt_tokens(planned, probe.by))
@@ -63,7 +63,7 @@ async def _run(probe: Probe, cases: list[Planned], budgeted: bool) -> None:
         await probe.model.client.close()
 
 
-async def _check_turns(probe: Probe, planned: Planned) -> None:
+async def _check_turns(probe: Probe, planned: PlannedSetup) -> None:
     measured = planned.setup.measured
     probe.episode = measured.domain, measured.split, planned.tasks[0].id, 0
     for name, check in checks.turns(probe, planned):

@@ -10,11 +10,11 @@ from tausweep.preflight.forecast import Forecast, Share, forecast, total
 from tausweep.preflight.past_run import Precedent, party_of
 from tausweep.preflight.probe import probe_sweep
 from tausweep.preflight.target import Probe
-from tausweep.report.blocks import Block, Heading, Note, Table, count, dollars
+from tausweep.report.blocks import Block, Heading, Note, TableBlock, count, dollars
 from tausweep.report.terminal import show
 from tausweep.runner.process.signals import tell
 from tausweep.store.reader import load_run
-from tausweep.store.record import Measured, Party
+from tausweep.store.record import RoleConfig, SetupConfig
 
 _ROLES = {"agent": "agent", "user": "customer", "judge": "judge"}
 _ROLES |= {"embedder": "embedder", "reranker": "reranker"}
@@ -55,15 +55,15 @@ def _plan(sweep: Sweep) -> Iterator[Block]:
         names = f"{measured.domain} {measured.split}{variant}", measured.label, customer
         rows.append([*names, *(f"{number:,}" for number in numbers)])
     yield Heading(f"Plan: {count(sweep.episodes, 'episode')}")
-    yield Table(["domain", "agent", "customer", "tasks", "trials", "episodes"], rows, labels=3)
+    yield TableBlock(["domain", "agent", "customer", "tasks", "trials", "episodes"], rows, labels=3)
     yield from (Note(warning, warning=True) for warning in doubtful_settings(sweep))
 
 
-def _named(party: Party) -> str:
+def _named(party: RoleConfig) -> str:
     return "+".join(part for part in (party.model, party.strategy) if part and part != "llm")
 
 
-def _usage(shares: Sequence[Share]) -> Table:
+def _usage(shares: Sequence[Share]) -> TableBlock:
     grouped: dict[tuple[str, str], list[Share]] = defaultdict(list)
     for role in _ROLES:
         for share in (share for share in shares if share.by == role):
@@ -76,7 +76,9 @@ def _usage(shares: Sequence[Share]) -> Table:
         ]
         for names, members in (*grouped.items(), (("all", ""), shares))
     ]
-    return Table(["role", "model", "requests", "in", "out", "cached", "uncached"], rows, labels=2)
+    return TableBlock(
+        ["role", "model", "requests", "in", "out", "cached", "uncached"], rows, labels=2
+    )
 
 
 def _cost(sweep: Sweep, shares: Sequence[Share]) -> Iterator[Note]:
@@ -146,7 +148,7 @@ def _basis(shares: Sequence[Share], precedent: Precedent | None) -> Iterator[Not
         )
 
 
-def _alike(share: Share, earlier: Measured) -> bool:
+def _alike(share: Share, earlier: SetupConfig) -> bool:
     planned = share.planned.setup.measured
     same_party = party_of(earlier, share.by) == party_of(planned, share.by)
     return same_party and (share.by != "agent" or earlier.policy == planned.policy)

@@ -10,7 +10,7 @@ from tausweep.errors import ContextOverflow, ProviderError, TransientError, Unre
 from tausweep.messages import Call, Json, Message, Reply, Side
 from tausweep.models.bodies import Body
 from tausweep.models.client import Client
-from tausweep.models.model import Model, Seat
+from tausweep.models.model import Affinity, Model
 from tausweep.models.providers.endpoint import Endpoint
 from tausweep.models.providers.presets import PRESETS, preset_of, url_remedy
 
@@ -23,7 +23,7 @@ Probed = Side | Literal["judge"]
 """The roles that are probed. The models that tools use are not."""
 
 
-class Finding(NamedTuple):
+class ProbeFinding(NamedTuple):
     check: str
     verdict: Verdict
     detail: str
@@ -45,7 +45,7 @@ class Probe:
     later_timeout: float
     episode: tuple[object, ...] = ()
     """What `tausweep mock` is told that it is playing."""
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[ProbeFinding] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     request: tuple[Sequence[Message], Sequence[Json]] = ((), ())
     """The messages and tools that were last sent."""
@@ -59,7 +59,7 @@ class Probe:
         return self.calls[-1].reply
 
     def found(self, check: str, verdict: Verdict, detail: str) -> None:
-        self.findings.append(Finding(check, verdict, self.model.client.redact(detail)))
+        self.findings.append(ProbeFinding(check, verdict, self.model.client.redact(detail)))
 
     async def ask(
         self,
@@ -76,7 +76,7 @@ class Probe:
         try:
             # Retries and the waits after a 429 count against the one time limit.
             async with asyncio.timeout(limit):
-                await self.model.send(body, call, Seat(0, self.episode))
+                await self.model.send(body, call, Affinity(0, self.episode))
         except TimeoutError:
             cause = "the server is stuck, or needs a longer --timeout"
             if call.rate_limited:

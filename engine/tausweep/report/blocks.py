@@ -27,14 +27,14 @@ class Quote:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     labels: int = 1
     """How many leading columns hold words. The others hold numbers, and are never cut."""
 
 
-Block = Heading | Note | Quote | Table
+Block = Heading | Note | Quote | TableBlock
 
 
 def decimal(value: float | None) -> str:

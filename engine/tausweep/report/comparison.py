@@ -5,12 +5,12 @@ from typing import Any
 
 from tausweep.analysis.compare.comparison import Compared, Comparison, Side, TaskChange
 from tausweep.analysis.compare.manifest_diff import Change, spelled
-from tausweep.analysis.compare.significance import Verdict
+from tausweep.analysis.compare.significance import GateVerdict
 from tausweep.report.blocks import (
     Block,
     Heading,
     Note,
-    Table,
+    TableBlock,
     count,
     decimal,
     dollars,
@@ -68,7 +68,7 @@ def _scores(pair: Compared) -> Iterator[Block]:
         ]
         for k, each in pair.pass_hat.items()
     ]
-    yield Table(["", "Baseline", "Candidate", "Change", "95% interval", "p"], rows)
+    yield TableBlock(["", "Baseline", "Candidate", "Change", "95% interval", "p"], rows)
     if across := pair.pass_hat[1].interval_across_tasks:
         yield Note(f"That is for these tasks. For others like them, pass^1 moves {_range(across)}.")
     yield from (_moved("Broke", pair.broke), _moved("Fixed", pair.fixed))
@@ -81,13 +81,13 @@ def _moved(name: str, tasks: Sequence[TaskChange]) -> Note:
     return Note(f"{name}: {some(listed, room=800) or 'none'}")
 
 
-def _usage(pair: Compared) -> Table:
+def _usage(pair: Compared) -> TableBlock:
     rows = []
     for name, field, shown in _USAGE:
         before, after = getattr(pair.baseline, field), getattr(pair.candidate, field)
         change = f"{after / before - 1:+z.0%}" if before and after is not None else "–"
         rows.append([name, shown(before), shown(after), change])
-    return Table(["", "Baseline", "Candidate", "Change"], rows)
+    return TableBlock(["", "Baseline", "Candidate", "Change"], rows)
 
 
 def _changes(changes: Sequence[Change], otherwise: str) -> Iterator[Block]:
@@ -95,7 +95,11 @@ def _changes(changes: Sequence[Change], otherwise: str) -> Iterator[Block]:
         [change.field, _clipped(" | ".join(map(_value, change.baseline))), _value(change.candidate)]
         for change in changes
     ]
-    yield Table(["Differs", "Baseline", "Candidate"], rows, labels=3) if rows else Note(otherwise)
+    yield (
+        TableBlock(["Differs", "Baseline", "Candidate"], rows, labels=3)
+        if rows
+        else Note(otherwise)
+    )
 
 
 def _value(value: Any) -> str:
@@ -123,7 +127,7 @@ def _verdict(pair: Compared, margin: float) -> str:
     return text
 
 
-def _reach(verdict: Verdict) -> str:
+def _reach(verdict: GateVerdict) -> str:
     if verdict.detectable > 1:
         return "So few episodes could detect no drop at all."
     return f"The smallest drop that these trials detect 4 times in 5 is {verdict.detectable:.3f}."

@@ -10,7 +10,7 @@ from tausweep.analysis.tables.episodes import Cell, read_episodes
 from tausweep.analysis.tables.groups import Group
 from tausweep.errors import UsageError
 from tausweep.messages import Json
-from tausweep.report.blocks import Block, Heading, Note, Quote, Table, count, dollars
+from tausweep.report.blocks import Block, Heading, Note, Quote, TableBlock, count, dollars
 from tausweep.text import choose
 
 
@@ -99,7 +99,7 @@ def _grading(episode: Json, triage: Json) -> Iterator[Block]:
             ]
             for each in diff
         ]
-        yield Table(["Field", "Goal", "Actual"], rows, labels=3)
+        yield TableBlock(["Field", "Goal", "Actual"], rows, labels=3)
         if all(each["kind"] in ("order", "spelling") for each in diff):
             yield Note("Only a list's order or a number's spelling differs.")
     if "class" in triage:

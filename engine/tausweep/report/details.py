@@ -7,7 +7,7 @@ from tausweep.analysis.summary import Summary, dropped_stops
 from tausweep.report.blocks import (
     Block,
     Note,
-    Table,
+    TableBlock,
     count,
     decimal,
     ks_shown,
@@ -39,7 +39,7 @@ def details(summary: Summary) -> Iterator[Block]:
     yield from _triage(summary)
 
 
-def _scores(summary: Summary) -> Table:
+def _scores(summary: Summary) -> TableBlock:
     scores = summary.scores
     header = ["k", "pass^k", "95% interval", "pass@k", "95% interval"]
     rows = [
@@ -53,7 +53,7 @@ def _scores(summary: Summary) -> Table:
         ]
         for k in ks_shown(scores.trials)
     ]
-    return Table([*header, "pass^k once complete"] if scores.bounds else header, rows)
+    return TableBlock([*header, "pass^k once complete"] if scores.bounds else header, rows)
 
 
 def _beside(summary: Summary) -> Iterator[Block]:
@@ -87,7 +87,7 @@ def _beside(summary: Summary) -> Iterator[Block]:
     ks = ks_shown(max(len(ours), 1))
     ks += sorted({k for figure in found.published for k in figure.pass_hat} - set(ks))
     cells = [[name, *(decimal(row[k]) if k in row else "–" for k in ks)] for name, row in rows]
-    yield Table(["pass^k, for k =", *map(str, ks)], cells)
+    yield TableBlock(["pass^k, for k =", *map(str, ks)], cells)
     yield from map(Note, dict.fromkeys(notes))
 
 
@@ -98,7 +98,7 @@ def _tasks(summary: Summary) -> Iterator[Block]:
         yield Note(
             f"{name}: {count(len(ids), 'task')}" + (f" ({some(ids, room=120)})" if ids else "")
         )
-    yield Table(
+    yield TableBlock(
         ["Writes needed", "Tasks", "pass^1"],
         [[str(each.writes), f"{each.tasks:,}", decimal(each.pass_1)] for each in found.by_writes],
     )
@@ -142,6 +142,6 @@ def _triage(summary: Summary) -> Iterator[Block]:
         yield Note(f"Model-labelled by {', '.join(faults.judges)}.")
 
 
-def _shares(name: str, counts: Mapping[str, int], whole: int) -> Table:
+def _shares(name: str, counts: Mapping[str, int], whole: int) -> TableBlock:
     rows = [[key, f"{number:,}", percent(number / whole)] for key, number in counts.items()]
-    return Table([name, "Episodes", "Share"], rows)
+    return TableBlock([name, "Episodes", "Share"], rows)

@@ -10,7 +10,7 @@ from tausweep.report.blocks import (
     Block,
     Heading,
     Note,
-    Table,
+    TableBlock,
     count,
     decimal,
     dollars,
@@ -57,7 +57,7 @@ def short_report(groups: Sequence[Group]) -> Iterator[Block]:
                 [name, *(decimal(values.get(k)) for k in ks)]
                 for name, values in (("pass^k", scores.pass_hat), ("pass@k", scores.pass_at))
             ]
-            yield Table(["k", *map(str, ks)], rows)
+            yield TableBlock(["k", *map(str, ks)], rows)
         yield from not_yet_known(scores)
 
 

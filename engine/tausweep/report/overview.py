@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from tausweep.analysis.names import agent_names, run_name, titles
 from tausweep.analysis.pivots import Line, latest, lines, series
 from tausweep.analysis.summary import Summary
-from tausweep.report.blocks import Block, Heading, Note, Table, decimal, dollars, signed, span
+from tausweep.report.blocks import Block, Heading, Note, TableBlock, decimal, dollars, signed, span
 from tausweep.report.details import details
 from tausweep.report.headline import warnings
 from tausweep.store.differences import differences
@@ -55,7 +55,7 @@ def trends(summaries: Sequence[Summary]) -> Iterator[Block]:
         last = nights[-1].group
         yield Heading(f"Trend: {last.setup.measured.domain} · {names[last]}")
         pairs = list(zip([None, *nights], nights, strict=False))
-        yield Table(
+        yield TableBlock(
             ["Run", "Date", "pass^1", "95% interval", "Change", "Per episode"],
             [_night(before, night) for before, night in pairs],
             labels=2,
@@ -93,7 +93,7 @@ def _pivot(found: list[Line], lead: str, average: bool) -> Iterator[Block]:
             row += _average(line) if len(line.cells) == len(columns) else ["–", "–"]
         rows += [row, *_published(line, columns, averaged)]
     extra = ["Average", "95% interval"] if averaged else []
-    yield Table([lead.capitalize(), *columns, *extra], rows)
+    yield TableBlock([lead.capitalize(), *columns, *extra], rows)
     if averaged:
         yield Note("The average weighs each domain equally.")
     cells = [summary for line in found for summary in line.cells.values()]

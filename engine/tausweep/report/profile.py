@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import astuple
 
 from tausweep.analysis.profile.bottleneck import Time
-from tausweep.analysis.profile.usage import Profile, Timeline, Usage
+from tausweep.analysis.profile.usage import ModelUsage, Profile, Timeline
 from tausweep.report.blocks import (
     UNKNOWN,
     Block,
     Heading,
     Note,
-    Table,
+    TableBlock,
     count,
     dollars,
     percent,
@@ -37,7 +37,7 @@ def profile_report(found: Profile) -> Iterator[Block]:
     yield from verdict(found)
 
 
-def role(usage: Usage) -> str:
+def role(usage: ModelUsage) -> str:
     return f"{'customer' if usage.by == 'user' else usage.by} · {usage.model}"
 
 
@@ -52,7 +52,7 @@ def money(found: Profile) -> Iterator[Block]:
         yield Note(f"The known part is {dollars(found.priced_cost)}.")
     if found.usage:
         header = ["Who", "Requests", "Input", "Cached", "Output", "Cost", "Share"]
-        yield Table(header, [_usage(each, found.cost) for each in found.usage])
+        yield TableBlock(header, [_usage(each, found.cost) for each in found.usage])
     yield from _token_costs(found.usage)
     for each in found.usage:
         yield from _tokens(each)
@@ -71,7 +71,7 @@ def money(found: Profile) -> Iterator[Block]:
             ]
             for t in found.dearest_tasks
         ]
-        yield Table(["Dearest tasks", "Priced episodes", "Each", "In all"], rows)
+        yield TableBlock(["Dearest tasks", "Priced episodes", "Each", "In all"], rows)
 
 
 def time(found: Profile) -> Iterator[Block]:
@@ -81,7 +81,7 @@ def time(found: Profile) -> Iterator[Block]:
         return
     yield Note(f"Requests went on for {seconds(found.seconds)}. Summed over episodes:")
     spent = time_spent(found.time)
-    yield Table(
+    yield TableBlock(
         ["Where", "Time", "Share"],
         [[name, seconds(value), percent(found.time.share(value))] for name, value in spent.items()],
     )
@@ -94,7 +94,7 @@ def time(found: Profile) -> Iterator[Block]:
         ]
         for each in found.usage
     ]
-    yield Table(["Latency", "Median", "90th", "99th", "Retries", "Refused"], rows)
+    yield TableBlock(["Latency", "Median", "90th", "99th", "Retries", "Refused"], rows)
     if found.timeouts:
         listed = ", ".join(f"{model} {number:,}" for model, number in found.timeouts.items())
         yield Note(f"Time-outs: {listed}.")
@@ -113,7 +113,7 @@ def verdict(found: Profile) -> Iterator[Block]:
         yield Note(found.bottleneck.remedy)
 
 
-def _usage(each: Usage, whole: float | None) -> list[str]:
+def _usage(each: ModelUsage, whole: float | None) -> list[str]:
     cached = each.cached_tokens
     return [
         role(each),
@@ -126,13 +126,13 @@ def _usage(each: Usage, whole: float | None) -> list[str]:
     ]
 
 
-def _token_costs(usage: list[Usage]) -> Iterator[Block]:
+def _token_costs(usage: list[ModelUsage]) -> Iterator[Block]:
     if known := [(role(each), each.token_costs) for each in usage if each.token_costs]:
         header = ["Cost of", "Uncached input", "Cached", "Cache writes", "Output"]
-        yield Table(header, [[name, *map(dollars, astuple(costs))] for name, costs in known])
+        yield TableBlock(header, [[name, *map(dollars, astuple(costs))] for name, costs in known])
 
 
-def _tokens(each: Usage) -> Iterator[Block]:
+def _tokens(each: ModelUsage) -> Iterator[Block]:
     sent = each.input_tokens or 0
     if each.cache_write_tokens:
         yield Note(f"{role(each)}: {each.cache_write_tokens:,} input tokens were cache writes.")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from tausweep.analysis.tables.groups import load_groups
-from tausweep.report.blocks import Block, Heading, Note, Quote, Table
+from tausweep.report.blocks import Block, Heading, Note, Quote, TableBlock
 from tausweep.report.headline import short_report
 from tausweep.store.reader import Run
 from tausweep.text import printable
@@ -54,7 +54,7 @@ def _lines(blocks: Iterable[Block], width: int, styled: bool) -> Iterator[str]:
 
     previous: Block | None = None
     for block in blocks:
-        if isinstance(block, Heading) or isinstance(previous, Table):
+        if isinstance(block, Heading) or isinstance(previous, TableBlock):
             yield ""
         if isinstance(block, Heading):
             code = "1;4" if block.level == 1 else "1"
@@ -81,7 +81,7 @@ def _wrap(text: str, width: int, indent: str = "", split_words: bool = False) ->
     )
 
 
-def _table(table: Table, width: int) -> Iterator[str]:
+def _table(table: TableBlock, width: int) -> Iterator[str]:
     """Words wrap, and columns of numbers that do not fit go on below."""
     rows = [[one_line(cell) for cell in row] for row in (table.header, *table.rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

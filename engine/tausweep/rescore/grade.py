@@ -20,12 +20,12 @@ from tausweep.replay.history import SYSTEMS, SYSTEMS_FILE
 from tausweep.rescore.plan import NO_JUDGE, Regrading, TaskChanges, make_plan, of_domain
 from tausweep.rescore.rows import conversation_of, merged, standing_verdicts
 from tausweep.runner.job.attempt import error_kind
-from tausweep.runner.job.call_log import Calls
+from tausweep.runner.job.call_log import CallLog
 from tausweep.runner.job.rows import make_row
 from tausweep.runner.judging import Bill, Errand, Judging, providers_for
 from tausweep.store.parts import write_table
 from tausweep.store.reader import Run, is_url, load_run
-from tausweep.store.record import Launch, Record
+from tausweep.store.record import LaunchRecord, Record
 from tausweep.store.writer import RunWriter, check_is_free, free_path, now
 from tausweep.version import __version__
 
@@ -139,7 +139,7 @@ class Regrade:
                 tick=writer.tick,
             )
             concurrency = self.providers.settings.concurrency
-            launch = Launch(version=__version__, started=now(), concurrency=concurrency)
+            launch = LaunchRecord(version=__version__, started=now(), concurrency=concurrency)
             self.record.launches.append(launch)
             files = {n: file for each in self.regradings.values() for n, file in each.files.items()}
             try:
@@ -252,7 +252,7 @@ class Regrade:
         }
         writer.record_error(entry)
 
-    def _end(self, writer: RunWriter, judging: Judging, launch: Launch) -> None:
+    def _end(self, writer: RunWriter, judging: Judging, launch: LaunchRecord) -> None:
         result, client = self.result, self.providers.client
         result.episodes -= writer.unstored
         planned = sum(len(setup.task_ids) * setup.trials for setup in self.record.setups)
@@ -286,5 +286,5 @@ class Regrade:
         return causes
 
 
-async def _judge(conversation: Conversation, keep: partial[None], calls: Calls) -> None:
+async def _judge(conversation: Conversation, keep: partial[None], calls: CallLog) -> None:
     keep(await ask_judge(conversation, calls.askers()["judge"]), calls.made)

@@ -97,7 +97,7 @@ def _is_judged(task: Task) -> bool:
 
 
 @dataclass
-class Plan:
+class RescorePlan:
     regradings: dict[str, Regrading]
     """By the stored setup's id."""
     changes: TaskChanges
@@ -105,8 +105,8 @@ class Plan:
 
 def make_plan(
     groups: Sequence[Group], file: Path | None, judge: str | None, providers: Providers
-) -> Plan:
-    run, plan = groups[0].run, Plan({}, TaskChanges())
+) -> RescorePlan:
+    run, plan = groups[0].run, RescorePlan({}, TaskChanges())
     read = cache(read_tasks)
     for group in groups:
         domain = stored.domain_of(run, group.setup)
@@ -151,7 +151,7 @@ def _select(
     return Selection(domain, split, new, [task for task in new if task.id in kept])
 
 
-def _check(plan: Plan, groups: Sequence[Group], file: Path | None) -> None:
+def _check(plan: RescorePlan, groups: Sequence[Group], file: Path | None) -> None:
     if not plan.regradings:
         raise UsageError(
             f"No task in {file} has the id, instruction and initial state of one in "
@@ -166,7 +166,7 @@ def _check(plan: Plan, groups: Sequence[Group], file: Path | None) -> None:
         )
 
 
-def _appoint_judges(plan: Plan, judge: str | None, providers: Providers) -> None:
+def _appoint_judges(plan: RescorePlan, judge: str | None, providers: Providers) -> None:
     """A key is needed only where some episode lacks a verdict that can stand."""
     waiting = {key: each for key, each in plan.regradings.items() if each.judged}
     if not waiting:
@@ -233,7 +233,7 @@ def _with_judge_prompts(prompts: Prompts, regrading: Regrading) -> Prompts:
     return prompts.model_copy(update={"templates": templates})
 
 
-def _check_distinct(plan: Plan) -> None:
+def _check_distinct(plan: RescorePlan) -> None:
     splits = defaultdict(list)
     for each in plan.regradings.values():
         splits[each.setup.id].append(each.source.setup.measured.split)

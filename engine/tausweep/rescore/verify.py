@@ -22,7 +22,7 @@ _COLUMNS = (*_KEYS, "reward", "stop", "checks", "messages")
 _EXCERPT, _LEAD = 160, 40
 
 
-class Difference(NamedTuple):
+class ReplayMismatch(NamedTuple):
     what: str
     """`observation`, `stop`, `reward`, or `conversation` where it no longer plays."""
     message: int | None
@@ -44,7 +44,7 @@ class Confirmation:
     differences: list[Json] = field(default_factory=list)
     """The first `MOST_LISTED`."""
 
-    def count(self, row: Json, found: list[Difference]) -> None:
+    def count(self, row: Json, found: list[ReplayMismatch]) -> None:
         self.episodes += 1
         self.observations += sum(message["role"] == "tool" for message in row["messages"])
         self.differing_episodes += bool(found)
@@ -106,26 +106,26 @@ def _changed_tasks(domain: Domain, group: Group) -> list[str]:
     return ["tasks"] if any(now.get(task.id) != task.hash for task in group.tasks) else []
 
 
-def _differences(domain: Domain, task: Task, row: Json) -> Iterator[Difference]:
+def _differences(domain: Domain, task: Task, row: Json) -> Iterator[ReplayMismatch]:
     try:
         conversation = stored.replayed(domain, task, row)
         reward = score(conversation, stored.stored_verdicts(row)).reward
     except Exception as error:
         # The domain's own code, or a task that no longer fits it.
         cause = f"{type(error).__name__}: {error}"
-        yield Difference("conversation", None, None, cause.removeprefix("Diverged: "))
+        yield ReplayMismatch("conversation", None, None, cause.removeprefix("Diverged: "))
         return
     transcript, messages = conversation.transcript, row["messages"]
     for at in stored.changed_observations(conversation, row):
         texts = _excerpts(messages[at]["content"] or "", transcript[at].message.text)
-        yield Difference("observation", at, *texts)
+        yield ReplayMismatch("observation", at, *texts)
     if conversation.stop != row["stop"]:
-        yield Difference("stop", None, row["stop"], conversation.stop)
+        yield ReplayMismatch("stop", None, row["stop"], conversation.stop)
     elif len(transcript) != len(messages):
         lengths = (f"{len(each)} messages" for each in (messages, transcript))
-        yield Difference("conversation", None, *lengths)
+        yield ReplayMismatch("conversation", None, *lengths)
     if reward != row["reward"]:
-        yield Difference("reward", None, row["reward"], reward)
+        yield ReplayMismatch("reward", None, row["reward"], reward)
 
 
 def _excerpts(*texts: str) -> Iterator[str]:

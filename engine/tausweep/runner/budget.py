@@ -10,7 +10,7 @@ _DOUBT = 1.5
 """Starting too few costs a little time; starting too many leaves paid conversations unfinished."""
 
 
-class Allowance:
+class Budget:
     """The budget and the deadline. Both prefer finishing conversations to starting them."""
 
     def __init__(
@@ -50,9 +50,9 @@ class Allowance:
             return self.past_deadline()
         return None
 
-    def forbids_requests(self, on_their_way: int) -> str | None:
+    def forbids_requests(self, in_flight_requests: int) -> str | None:
         """The reason, if those on their way and one more would probably pass a limit."""
-        if self.budget and (on_their_way + 0.5) * self.request_cost >= self.left:
+        if self.budget and (in_flight_requests + 0.5) * self.request_cost >= self.left:
             return self.over_budget()
         late = self.deadline and self.progress.elapsed >= self.deadline
         return self.past_deadline() if late else None

@@ -6,7 +6,7 @@ from tausweep.messages import Json
 from tausweep.runner.scheduler import Scheduler
 
 
-class Status(NamedTuple):
+class ExecutorStatus(NamedTuple):
     """What the players know that the books do not."""
 
     peak_in_flight: int
@@ -19,7 +19,7 @@ class Status(NamedTuple):
     workers_cpu_seconds: float = 0.0
 
     @classmethod
-    def of(cls, scheduler: Scheduler) -> "Status":
+    def of(cls, scheduler: Scheduler) -> "ExecutorStatus":
         client = scheduler.client
         return cls(
             peak_in_flight=scheduler.peak_in_flight,
@@ -30,14 +30,14 @@ class Status(NamedTuple):
         )
 
 
-class Players(Protocol):
+class Executor(Protocol):
     async def advance(self, seconds: float) -> None:
         """Start what can be started, and let about this long pass."""
 
     def has_jobs(self) -> bool:
         """Whether any episode is still to be started."""
 
-    def requests_on_their_way(self) -> int: ...
+    def requests_in_flight(self) -> int: ...
 
     def halt(self, reason: str) -> None:
         """Send no more requests."""
@@ -45,4 +45,4 @@ class Players(Protocol):
     async def close(self) -> None:
         """Abandon what is still in flight."""
 
-    def status(self) -> Status: ...
+    def status(self) -> ExecutorStatus: ...

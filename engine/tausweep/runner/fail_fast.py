@@ -3,21 +3,21 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from tausweep.plan.planner import Planned
+from tausweep.plan.planner import PlannedSetup
 
 _FAILURES_BEFORE_ANY_SCORE = 10
 _EPISODES_WITHOUT_CALLS = 5
 
 
-class Watch:
-    def __init__(self, plan: Sequence[Planned]) -> None:
-        self._failures: dict[Planned, Counter[str]] = {
+class FailFast:
+    def __init__(self, plan: Sequence[PlannedSetup]) -> None:
+        self._failures: dict[PlannedSetup, Counter[str]] = {
             planned: Counter() for planned in plan if not planned.stored
         }
         """Of the setups that have never had an episode scored."""
         self._silent = {planned: 0 for planned in plan if "agent" in planned.models}
 
-    def scored(self, planned: Planned, called_tools: bool) -> str | None:
+    def scored(self, planned: PlannedSetup, called_tools: bool) -> str | None:
         """A warning, if this episode makes one due."""
         self._failures.pop(planned, None)
         if called_tools:
@@ -33,11 +33,11 @@ class Watch:
             "`tausweep run --probe`."
         )
 
-    def failed(self, planned: Planned, error: str) -> None:
+    def failed(self, planned: PlannedSetup, error: str) -> None:
         if planned in self._failures:
             self._failures[planned][error] += 1
 
-    def doubt(self, planned: Planned) -> str | None:
+    def doubt(self, planned: PlannedSetup) -> str | None:
         """The reason to give up on a setup, if all its episodes fail."""
         failures = self._failures.get(planned)
         if not failures or failures.total() < _FAILURES_BEFORE_ANY_SCORE:

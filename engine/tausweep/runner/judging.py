@@ -11,11 +11,11 @@ from tausweep.config.sweep_file import load_env
 from tausweep.errors import EndpointError, Halted, ProviderError, UnusableReply, UsageError
 from tausweep.messages import Call, Usage
 from tausweep.models.limits.limiter import Limiter
-from tausweep.models.model import Model, Seat
+from tausweep.models.model import Affinity, Model
 from tausweep.models.transport import room_for_connections
 from tausweep.plan.providers import Providers
-from tausweep.runner.budget import Allowance
-from tausweep.runner.job.call_log import Calls
+from tausweep.runner.budget import Budget
+from tausweep.runner.job.call_log import CallLog
 from tausweep.runner.lanes import Lane
 from tausweep.runner.launch import INTERRUPTED
 from tausweep.runner.process.signals import play, tell
@@ -61,7 +61,7 @@ class Errand(NamedTuple):
     model: Model
     episode: tuple[str, str, str, int]
     """Domain, split, task and trial."""
-    work: Callable[[Calls], Awaitable[None]]
+    work: Callable[[CallLog], Awaitable[None]]
     failed: Callable[[Exception], None] = lambda error: None
 
 
@@ -103,7 +103,7 @@ class Judging:
         unpriced = sum(read_line(line)[0].cost is None for line in lines)
         self.progress = Progress(0, spent=bill.spent + cost_of(lines))
         self.progress.unpriced = bill.unpriced + unpriced
-        self._allowance: Allowance | None = None
+        self._allowance: Budget | None = None
         self._most = room_for_connections(self.settings.concurrency, hosts=1)
         self._lanes: dict[Limiter, Lane] = {}
         self._running: set[asyncio.Task[None]] = set()
@@ -170,7 +170,7 @@ class Judging:
         budget, spent = self.settings.budget, self.progress.spent
         if self._allowance is None:
             each = model.price.cost(_TYPICAL_REQUEST, time.time()) if model.price else 0.0
-            self._allowance = Allowance(self.progress, budget, None, each * self.requests_each)
+            self._allowance = Budget(self.progress, budget, None, each * self.requests_each)
             # Or each new try of a used-up budget would get one more request through.
             if budget and spent and spent + each > budget:
                 self._halt(_OVER_BUDGET.format(budget))
@@ -187,12 +187,12 @@ class Judging:
         lane.count_start()
         self.progress.in_flight += 1
         self.peak_in_flight = max(self.peak_in_flight, self.progress.in_flight)
-        seat = Seat(lane.started, errand.episode)
-        calls = Calls(errand.id, {"judge": errand.model}, seat, self._replied)
+        affinity = Affinity(lane.started, errand.episode)
+        calls = CallLog(errand.id, {"judge": errand.model}, affinity, self._replied)
         calls.recall(self.journal.recalled.pop(errand.id, []))
         self._running.add(asyncio.create_task(self._do(errand, calls, lane)))
 
-    async def _do(self, errand: Errand, calls: Calls, lane: Lane) -> None:
+    async def _do(self, errand: Errand, calls: CallLog, lane: Lane) -> None:
         assert self._allowance is not None
         try:
             await errand.work(calls)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tausweep.models.limits.circuit_breaker import Stalls
 from tausweep.models.model import Model
-from tausweep.plan.planner import Job, Planned
+from tausweep.plan.planner import Job, PlannedSetup
 
 _FIRST_CONVERSATIONS = 8
 MOST_UNLIMITED, MOST_LIMITED = 256, 4096
@@ -65,10 +65,10 @@ class Lane:
         self.in_flight -= 1
         self._ahead.append(job)
 
-    def ended(self, job: Job, *, scored: bool, may_pass: bool = False) -> None:
+    def ended(self, job: Job, *, scored: bool, retryable: bool = False) -> None:
         self.in_flight -= 1
         self._scored += scored
-        if may_pass and self.defers:
+        if retryable and self.defers:
             self._deferred.append((job, self._scored))
 
     @property
@@ -114,7 +114,9 @@ class Lane:
         return min(most, _FIRST_CONVERSATIONS + max(each.replies for each in self.limiters))
 
 
-def make_lanes(plan: Sequence[Planned], jobs_of: Callable[[Planned], Iterator[Job]]) -> list[Lane]:
+def make_lanes(
+    plan: Sequence[PlannedSetup], jobs_of: Callable[[PlannedSetup], Iterator[Job]]
+) -> list[Lane]:
     lanes = [Lane(tuple(planned.models.values()), jobs_of(planned)) for planned in plan]
     for lane in lanes:
         lane.siblings = [other for other in lanes if other.limiters == lane.limiters]

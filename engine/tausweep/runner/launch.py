@@ -8,12 +8,12 @@ from functools import partial
 from tausweep.plan.estimate import guess
 from tausweep.plan.sweep import Sweep
 from tausweep.plan.warnings import doubtful_settings, failing_references
-from tausweep.runner.budget import Allowance
-from tausweep.runner.executor import Players
-from tausweep.runner.local import local_players
+from tausweep.runner.budget import Budget
+from tausweep.runner.executor import Executor
+from tausweep.runner.local import local_executor
 from tausweep.runner.process.blocking import Blocking
 from tausweep.runner.progress import Progress
-from tausweep.runner.recorder import Books, take_stock
+from tausweep.runner.recorder import Recorder, load_progress
 from tausweep.store import record
 from tausweep.store.writer import RunWriter, check_is_free, now
 from tausweep.version import __version__
@@ -35,8 +35,8 @@ class Launch:
         self.interruptions = 0
         self.only_waiting = False
         self.blocking = Blocking(sweep.plan)
-        self._books: Books | None = None
-        self._entry = record.Launch(
+        self._recorder: Recorder | None = None
+        self._entry = record.LaunchRecord(
             version=__version__, started=now(), concurrency=sweep.settings.concurrency
         )
         self._cpu_before = time.process_time()
@@ -50,8 +50,8 @@ class Launch:
     def interrupt(self) -> None:
         """The first time, wait for the replies on their way. The second time, do not."""
         self.interruptions += 1
-        if self._books:
-            self._books.halt(INTERRUPTED)
+        if self._recorder:
+            self._recorder.halt(INTERRUPTED)
         if self.interruptions == 1 and self.progress.in_flight:
             self.notify("Stopping once the replies on their way are in. Ctrl-C again stops now.")
 
@@ -59,7 +59,7 @@ class Launch:
         sweep = self.sweep
         with ExitStack() as stack:
             # First whatever may refuse the sweep, so that a refusal leaves no folder.
-            players_for = self._prepare_players(stack)
+            executor_for = self._prepare_executor(stack)
             mirror = None
             if sweep.settings.mirror:
                 from tausweep.store.mirror.upload import Mirror
@@ -70,125 +70,125 @@ class Launch:
                 writer.on_written = mirror.upload
                 writer.on_closed = partial(self._wait_for, mirror.close)
             stack.callback(writer.close)
-            books = self._open_books(writer)
-            players = players_for(books)
+            recorder = self._open_recorder(writer)
+            executor = executor_for(recorder)
             if mirror:
                 mirror.catch_up()
-            self._begin(books, players)
+            self._begin(recorder, executor)
             try:
                 with self.blocking.watching():
-                    await self._supervise(books, players)
+                    await self._supervise(recorder, executor)
             finally:
-                await players.close()
-                self._end(books, players)
+                await executor.close()
+                self._end(recorder, executor)
 
     def _wait_for(self, uploads: Callable[[], None]) -> None:
         self.only_waiting = True
         uploads()
         self.only_waiting = False
 
-    def _prepare_players(self, stack: ExitStack) -> Callable[[Books], Players]:
+    def _prepare_executor(self, stack: ExitStack) -> Callable[[Recorder], Executor]:
         settings = self.sweep.settings
         if settings.ray or (settings.workers or 1) > 1:
-            from tausweep.runner.cluster.connect import ray_players
+            from tausweep.runner.cluster.connect import ray_executor
 
-            return stack.enter_context(ray_players(self.sweep))
-        return local_players(self.sweep)
+            return stack.enter_context(ray_executor(self.sweep))
+        return local_executor(self.sweep)
 
-    def _open_books(self, writer: RunWriter) -> Books:
+    def _open_recorder(self, writer: RunWriter) -> Recorder:
         sweep, settings = self.sweep, self.sweep.settings
         if sweep.earlier:
-            take_stock(sweep.reopened(), writer.journal, sweep.plan, self.progress)
+            load_progress(sweep.reopened(), writer.journal, sweep.plan, self.progress)
         else:
             check_is_free(sweep.path)
         costs = [sum(use.cost or 0.0 for use in guess(each).values()) for each in sweep.plan]
-        allowance = Allowance(self.progress, settings.budget, settings.deadline, max(costs))
-        self._books = Books(writer, sweep.plan, allowance, self.notify)
-        return self._books
+        allowance = Budget(self.progress, settings.budget, settings.deadline, max(costs))
+        self._recorder = Recorder(writer, sweep.plan, allowance, self.notify)
+        return self._recorder
 
-    def _begin(self, books: Books, players: Players) -> None:
-        sweep, writer = self.sweep, books.writer
-        books.on_halt, books.on_their_way = players.halt, players.requests_on_their_way
+    def _begin(self, recorder: Recorder, executor: Executor) -> None:
+        sweep, writer = self.sweep, recorder.writer
+        recorder.on_halt, recorder.in_flight_requests = executor.halt, executor.requests_in_flight
         if self.interruptions:
-            books.halt(INTERRUPTED)
+            recorder.halt(INTERRUPTED)
         sweep.record.launches.append(self._entry)
-        self._update_record(players)
+        self._update_record(executor)
         try:
             files = {name: file for planned in sweep.plan for name, file in planned.files.items()}
             writer.write_record(sweep.record, files)
         except OSError as error:
             raise writer.unwritable(error) from None
         for warning in (*failing_references(sweep), *doubtful_settings(sweep)):
-            books.tell(warning)
+            recorder.tell(warning)
         writer.journal.reserve_space()
 
-    async def _supervise(self, books: Books, players: Players) -> None:
+    async def _supervise(self, recorder: Recorder, executor: Executor) -> None:
         progress, give_up_at = self.progress, None
-        books.check_limits()
-        await players.advance(_TICK_SECONDS)
-        books.writer.log.info("launched", planned=progress.planned, scored=progress.scored)
+        recorder.check_limits()
+        await executor.advance(_TICK_SECONDS)
+        recorder.writer.log.info("launched", planned=progress.planned, scored=progress.scored)
         while self.interruptions < 2:
-            books.check_limits()
+            recorder.check_limits()
             # A user's agent may have left a request on its way when its episode ended.
-            idle = not progress.in_flight and not self._may_go_on(books, players)
-            if idle and not players.requests_on_their_way():
+            idle = not progress.in_flight and not self._may_go_on(recorder, executor)
+            if idle and not executor.requests_in_flight():
                 return
-            if books.halted or (books.stranded and not players.has_jobs()):
-                give_up_at = give_up_at or time.monotonic() + self._grace(players)
+            if recorder.halted or (recorder.stranded and not executor.has_jobs()):
+                give_up_at = give_up_at or time.monotonic() + self._grace(executor)
                 if time.monotonic() > give_up_at:
                     return
-            await players.advance(_TICK_SECONDS)
-            self._keep_house(books, players)
+            await executor.advance(_TICK_SECONDS)
+            self._keep_house(recorder, executor)
 
-    def _keep_house(self, books: Books, players: Players) -> None:
-        books.writer.tick()
+    def _keep_house(self, recorder: Recorder, executor: Executor) -> None:
+        recorder.writer.tick()
         self.blocking.beat()
         if self.blocking.warning:
-            books.tell(self.blocking.warning)
+            recorder.tell(self.blocking.warning)
         self.on_progress(self.progress)
-        if books.record_changed:
-            books.record_changed = False
-            self._update_record(players)
-            books.writer.update_record(self.sweep.record)
+        if recorder.record_changed:
+            recorder.record_changed = False
+            self._update_record(executor)
+            recorder.writer.update_record(self.sweep.record)
         if self.progress.elapsed > self._looked_at + 1:
-            self._looked_at, outages = self.progress.elapsed, players.status().outages
+            self._looked_at, outages = self.progress.elapsed, executor.status().outages
             for name in outages.keys() - self._down:
-                books.writer.log.warning("outage", model=name, message=outages[name])
+                recorder.writer.log.warning("outage", model=name, message=outages[name])
                 self.notify(outages[name])
             for name in self._down - outages.keys():
-                books.writer.log.info("outage over", model=name)
+                recorder.writer.log.info("outage over", model=name)
             self._down = set(outages)
 
-    def _may_go_on(self, books: Books, players: Players) -> bool:
+    def _may_go_on(self, recorder: Recorder, executor: Executor) -> bool:
         """With nothing in flight, whether the budget and deadline allow one more episode."""
-        if books.halted or not players.has_jobs():
+        if recorder.halted or not executor.has_jobs():
             return False
-        if reason := books.allowance.forbids_start():
-            books.halt(reason)
+        if reason := recorder.allowance.forbids_start():
+            recorder.halt(reason)
         return not reason
 
-    def _grace(self, players: Players) -> float:
+    def _grace(self, executor: Executor) -> float:
         """How long to wait for the replies on their way, so that no straggler holds up the end."""
         past_deadline = self.progress.elapsed >= (self.sweep.settings.deadline or float("inf"))
         least = _LEAST_GRACE_PAST_DEADLINE if past_deadline else _LEAST_GRACE
-        return min(_MOST_GRACE, max(least, 3 * players.status().slowest_reply))
+        return min(_MOST_GRACE, max(least, 3 * executor.status().slowest_reply))
 
-    def _end(self, books: Books, players: Players) -> None:
-        writer, progress = books.writer, self.progress
+    def _end(self, recorder: Recorder, executor: Executor) -> None:
+        writer, progress = recorder.writer, self.progress
         writer.drain()
         progress.scored -= writer.unstored
         if writer.failure:
-            books.check_limits()
-        if books.halted and not self.complete:
-            books.stop(books.halted)
-        self._entry.ended, self._entry.stopped = now(), books.stopped
+            recorder.check_limits()
+        if recorder.halted and not self.complete:
+            recorder.stop(recorder.halted)
+        self._entry.ended, self._entry.stopped = now(), recorder.stopped
         writer.log.info("ended", scored=progress.scored, spent=progress.spent)
-        self._update_record(players)
+        self._update_record(executor)
         writer.update_record(self.sweep.record)
         self.on_progress(progress)
 
-    def _update_record(self, players: Players) -> None:
-        entry, status = self._entry, players.status()
+    def _update_record(self, executor: Executor) -> None:
+        entry, status = self._entry, executor.status()
         entry.peak_in_flight, entry.endpoints = status.peak_in_flight, status.endpoints
         entry.workers = status.workers
         entry.cpu_seconds = time.process_time() - self._cpu_before + status.workers_cpu_seconds

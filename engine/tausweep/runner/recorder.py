@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from tausweep.episode.outcomes import UNMETERED, Flag
 from tausweep.errors import UsageError
-from tausweep.plan.planner import Job, Planned
-from tausweep.runner.budget import Allowance
-from tausweep.runner.fail_fast import Watch
+from tausweep.plan.planner import Job, PlannedSetup
+from tausweep.runner.budget import Budget
+from tausweep.runner.fail_fast import FailFast
 from tausweep.runner.job.attempt import Unscored, job_id
 from tausweep.runner.progress import Progress
 from tausweep.runner.served import ServedModels
@@ -27,7 +27,7 @@ _BY, _MODEL = map(CALL.get_field_index, ("by", "model"))
 _TOOL_CALLS = MESSAGE.get_field_index("tool_calls")
 
 
-class Summary(NamedTuple):
+class RowSummary(NamedTuple):
     """What the books need of a row."""
 
     passed: bool
@@ -38,21 +38,21 @@ class Summary(NamedTuple):
     unmetered: frozenset[str]
 
 
-def summarise(row: Row) -> Summary:
+def summarise(row: Row) -> RowSummary:
     called = any(message[_TOOL_CALLS] for message in row[_MESSAGES])
     models = {(call[_BY], call[_MODEL]) for call in row[_CALLS]}
     unmetered = UNMETERED.intersection(row[_FLAGS])
-    return Summary(row[_REWARD] == 1, row[_COST], row[_DURATION], called, models, unmetered)
+    return RowSummary(row[_REWARD] == 1, row[_COST], row[_DURATION], called, models, unmetered)
 
 
-class Books:
+class Recorder:
     """The `Ledger` of a launch. Under Ray, the driver keeps it for all the workers."""
 
     def __init__(
         self,
         writer: RunWriter,
-        plan: Sequence[Planned],
-        allowance: Allowance,
+        plan: Sequence[PlannedSetup],
+        allowance: Budget,
         notify: Callable[[str], None],
     ) -> None:
         self.writer, self.allowance, self._notify = writer, allowance, notify
@@ -62,11 +62,11 @@ class Books:
         self.halted: str | None = None
         """Once set, no more requests may be sent."""
         self.on_halt: Callable[[str], None] = lambda reason: None
-        self.on_their_way: Callable[[], int] = lambda: 0
+        self.in_flight_requests: Callable[[], int] = lambda: 0
         self.record_changed = False
-        self._watch, self._served = Watch(plan), ServedModels(plan)
-        self._in_flight: Counter[Planned] = Counter()
-        self._given_up: set[Planned] = set()
+        self._watch, self._served = FailFast(plan), ServedModels(plan)
+        self._in_flight: Counter[PlannedSetup] = Counter()
+        self._given_up: set[PlannedSetup] = set()
         self._told: set[str] = set()
 
     def tell(self, message: str, about: str | None = None) -> None:
@@ -89,7 +89,7 @@ class Books:
     def check_limits(self) -> None:
         if failure := self.writer.failure:
             self.halt(f"{cannot_write(self.writer.path, failure)}.")
-        elif reason := self.allowance.forbids_requests(self.on_their_way()):
+        elif reason := self.allowance.forbids_requests(self.in_flight_requests()):
             self.halt(reason)
 
     @property
@@ -97,7 +97,7 @@ class Books:
         """Every episode in flight belongs to a setup that has been given up."""
         return all(planned in self._given_up for planned in +self._in_flight)
 
-    def give_up(self, planned: Planned, reason: str) -> None:
+    def give_up(self, planned: PlannedSetup, reason: str) -> None:
         if planned not in self._given_up:
             self._given_up.add(planned)
             self.stop(reason)
@@ -134,7 +134,7 @@ class Books:
         self.writer.store(row)
         self.count(job.planned, summarise(row))
 
-    def count(self, planned: Planned, summary: Summary) -> None:
+    def count(self, planned: PlannedSetup, summary: RowSummary) -> None:
         progress = self.progress
         progress.in_flight -= 1
         progress.scored += 1
@@ -155,7 +155,7 @@ class Books:
     def unscored(self, job: Job, outcome: Unscored) -> None:
         self.progress.in_flight -= 1
         self._in_flight[job.planned] -= 1
-        if outcome.may_pass:
+        if outcome.retryable:
             self.writer.journal.recalled[job_id(job)] = outcome.lines
         if (entry := outcome.entry) is None:
             return
@@ -167,7 +167,7 @@ class Books:
             cause = f"\n{entry['traceback']}" if entry["traceback"] else f" {entry['error']}"
             self.tell(f"Not scored ({where}; see errors.jsonl):{cause.rstrip()}", entry["type"])
 
-    def _unmetered(self, planned: Planned, role: str) -> None:
+    def _unmetered(self, planned: PlannedSetup, role: str) -> None:
         self.progress.unpriced += 1
         unknown = (
             f"The cost is unknown, as the {role} of {planned.setup.measured.label} answers without "
@@ -189,7 +189,9 @@ class Books:
             self.tell(f"{unknown}. Prices can be given in a sweep file.")
 
 
-def take_stock(run: Run, journal: Journal, plan: Sequence[Planned], progress: Progress) -> None:
+def load_progress(
+    run: Run, journal: Journal, plan: Sequence[PlannedSetup], progress: Progress
+) -> None:
     """Mark the episodes that are stored, and count all that has been paid."""
     by_id = {planned.setup.id: planned for planned in plan}
     columns = [

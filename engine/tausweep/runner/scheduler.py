@@ -8,9 +8,9 @@ from tausweep.errors import EndpointError
 from tausweep.messages import Call
 from tausweep.models.client import Client
 from tausweep.models.model import Model
-from tausweep.plan.planner import Job, Planned
+from tausweep.plan.planner import Job, PlannedSetup
 from tausweep.runner.job.attempt import Unscored, attempt, open_calls
-from tausweep.runner.job.call_log import Calls
+from tausweep.runner.job.call_log import CallLog
 from tausweep.runner.lanes import Lane
 from tausweep.store.parts import Row
 
@@ -18,7 +18,7 @@ _MOST_STARTS_AT_ONCE = 500
 """Then the loop gets a turn, so that replies and signals are not kept waiting."""
 
 
-class Ledger(Protocol):
+class JobRecorder(Protocol):
     """Where a scheduler's results go, and what decides whether it may go on."""
 
     def may_start(self, job: Job) -> bool: ...
@@ -32,7 +32,7 @@ class Ledger(Protocol):
 
     def unscored(self, job: Job, outcome: Unscored) -> None: ...
 
-    def give_up(self, planned: Planned, reason: str) -> None:
+    def give_up(self, planned: PlannedSetup, reason: str) -> None:
         """No more of this setup can be played."""
 
     def passes_over(self, job: Job) -> bool:
@@ -41,13 +41,13 @@ class Ledger(Protocol):
 
 class Scheduler:
     def __init__(
-        self, lanes: Sequence[Lane], client: Client, ledger: Ledger, concurrency: int | None
+        self, lanes: Sequence[Lane], client: Client, recorder: JobRecorder, concurrency: int | None
     ) -> None:
-        self.lanes, self.client, self.ledger = lanes, client, ledger
+        self.lanes, self.client, self.recorder = lanes, client, recorder
         self.concurrency = concurrency
         self.most_in_flight = float("inf")
         """A bound on the ramp, such as the limit on open files."""
-        self.running: dict[asyncio.Task[None], Planned] = {}
+        self.running: dict[asyncio.Task[None], PlannedSetup] = {}
         self.peak_in_flight = 0
         self.halted = False
         self.slowest_reply = 0.0
@@ -102,28 +102,28 @@ class Scheduler:
             return False
         job = self.next_job(lane)
         return bool(
-            job and lane.has_room(ramping=not self.concurrency) and self.ledger.may_start(job)
+            job and lane.has_room(ramping=not self.concurrency) and self.recorder.may_start(job)
         )
 
     def _given_up(self, job: Job) -> bool:
         self._check_models(job.planned)
-        return self.ledger.passes_over(job)
+        return self.recorder.passes_over(job)
 
-    def _check_models(self, planned: Planned) -> None:
+    def _check_models(self, planned: PlannedSetup) -> None:
         for model in planned.models.values():
             if isinstance(stopped := model.stopped, EndpointError):
-                self.ledger.give_up(planned, str(stopped))
+                self.recorder.give_up(planned, str(stopped))
 
     def _start(self, lane: Lane) -> None:
         job = lane.take()
         calls = open_calls(job, lane.started, self._replied)
-        calls.seat.stalls = lane.stalls
+        calls.affinity.stalls = lane.stalls
         calls.on_result = self._fetched
-        recalled = self.ledger.began(job, calls.episode_id)
+        recalled = self.recorder.began(job, calls.episode_id)
         self.running[asyncio.create_task(self._play(lane, job, calls, recalled))] = job.planned
         self.peak_in_flight = max(self.peak_in_flight, len(self.running))
 
-    async def _play(self, lane: Lane, job: Job, calls: Calls, recalled: list[bytes]) -> None:
+    async def _play(self, lane: Lane, job: Job, calls: CallLog, recalled: list[bytes]) -> None:
         task, outcome = asyncio.current_task(), None
         assert task is not None
         try:
@@ -139,16 +139,16 @@ class Scheduler:
     def _settle(self, lane: Lane, job: Job, outcome: Row | Unscored) -> None:
         if isinstance(outcome, Unscored):
             self._check_models(job.planned)
-            lane.ended(job, scored=False, may_pass=outcome.may_pass)
-            self.ledger.unscored(job, outcome)
+            lane.ended(job, scored=False, retryable=outcome.retryable)
+            self.recorder.unscored(job, outcome)
         else:
             lane.ended(job, scored=True)
-            self.ledger.scored(job, outcome)
+            self.recorder.scored(job, outcome)
 
     def _fetched(self, episode_id: str, line: bytes) -> None:
-        self.ledger.replied(episode_id, line, "", 0.0)
+        self.recorder.replied(episode_id, line, "", 0.0)
 
     def _replied(self, episode_id: str, model: Model, call: Call, line: bytes) -> None:
         if call.latency > self.slowest_reply:
             self.slowest_reply = call.latency
-        self.ledger.replied(episode_id, line, model.name, call.cost)
+        self.recorder.replied(episode_id, line, model.name, call.cost)

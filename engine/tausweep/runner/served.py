@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import orjson
 
-from tausweep.plan.planner import Planned
+from tausweep.plan.planner import PlannedSetup
 from tausweep.store.journal import read_line
 
 _NAMED = re.compile(rb'"model":\s*"([^"]*)"')
 
 
 class ServedModels:
-    def __init__(self, plan: Sequence[Planned]) -> None:
+    def __init__(self, plan: Sequence[PlannedSetup]) -> None:
         self._known: dict[str, set[bytes]] = {}
         """For each model that is asked for, the ids that its replies have named."""
         self._told: set[str] = set()

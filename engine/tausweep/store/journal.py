@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import orjson
 
-from tausweep.messages import Asker
+from tausweep.messages import Role
 
 _ID = slice(2, 18)
 """Where a line has its episode's id."""
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     request: str
     """A hash of the request's body."""
     occurrence: int
-    by: Asker
+    by: Role
     started: float
     queue_wait: float
     retry_wait: float

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from tausweep.errors import UsageError
 from tausweep.messages import Json
-from tausweep.store.record import FORMAT, Prompts, Record, Setup, Suite
+from tausweep.store.record import FORMAT, Prompts, Record, Setup, TaskSet
 from tausweep.store.schema import EPISODES
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -33,7 +33,7 @@ class Run:
         self.parts = sorted((path / "episodes").glob("*.parquet"))
         # Read second: a live run records a new setup before it stores any of its episodes.
         self.record = self._read_record()
-        self._suites: dict[str, Suite] = {}
+        self._suites: dict[str, TaskSet] = {}
 
     def __repr__(self) -> str:
         return f"Run({self.location!r})"
@@ -86,9 +86,9 @@ class Run:
         except (pa.ArrowException, OSError) as error:
             raise self._damaged(part, str(error).splitlines()[0]) from None
 
-    def suite(self, setup: Setup) -> Suite:
+    def suite(self, setup: Setup) -> TaskSet:
         if setup.tasks_file not in self._suites:
-            self._suites[setup.tasks_file] = self._stored(setup.tasks_file, Suite)
+            self._suites[setup.tasks_file] = self._stored(setup.tasks_file, TaskSet)
         return self._suites[setup.tasks_file]
 
     def prompts(self, setup: Setup) -> Prompts:

@@ -14,7 +14,7 @@ class _Stored(BaseModel):
     model_config = ConfigDict(extra="allow", defer_build=True)
 
 
-class Party(_Stored):
+class RoleConfig(_Stored):
     """The agent, the customer or the judge, as far as it bears on what is measured."""
 
     strategy: str
@@ -29,16 +29,16 @@ class Party(_Stored):
     """A hash of the file that holds a user's own function."""
 
 
-class Measured(_Stored):
+class SetupConfig(_Stored):
     """Every setting that changes what is measured. Its hash is the setup's id."""
 
     domain: str
     edition: str
     split: str
     label: str
-    agent: Party
-    user: Party
-    judge: Party | None = None
+    agent: RoleConfig
+    user: RoleConfig
+    judge: RoleConfig | None = None
     policy: str = "published"
     persona: str | None = None
     seed: int = 0
@@ -54,11 +54,11 @@ class Setup(_Stored):
     """One group of a report, and the episodes planned for it: `task_ids` × `trials`."""
 
     id: str
-    measured: Measured
+    measured: SetupConfig
     task_ids: list[str]
     trials: int
     tasks_file: str
-    """A `Suite`, by its path in the run folder."""
+    """A `TaskSet`, by its path in the run folder."""
     prompts_file: str
     """A `Prompts`, likewise."""
     provenance: Json = {}
@@ -74,7 +74,7 @@ class Setup(_Stored):
     """How its requests are spelled, which a resume keeps to."""
 
 
-class Launch(_Stored):
+class LaunchRecord(_Stored):
     """One `run` or `resume`. Times are ISO 8601, in UTC."""
 
     version: str
@@ -105,7 +105,7 @@ class Record(_Stored):
     sweep_file: str | None = None
     """Where they came from, which is also where `resume` looks for a `.env`."""
     setups: list[Setup]
-    launches: list[Launch] = []
+    launches: list[LaunchRecord] = []
 
 
 class StoredAction(_Stored):
@@ -138,7 +138,7 @@ class StoredTask(_Stored):
     source: Json | None = None
 
 
-class Suite(_Stored):
+class TaskSet(_Stored):
     """The tasks that a setup runs, and each side's tool schemas."""
 
     domain: str

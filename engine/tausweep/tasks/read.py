@@ -13,7 +13,7 @@ from pydantic import PydanticUserError
 
 from tausweep.errors import UsageError
 from tausweep.messages import Json, Side
-from tausweep.tasks.syntax import Fault, inspect, json_documents, yaml_documents
+from tausweep.tasks.syntax import TaskFileError, inspect, json_documents, yaml_documents
 from tausweep.tasks.values import UNREAD, pick, typed, verbatim
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Assertion, Component, Task
@@ -63,38 +63,48 @@ def read_tasks(path: Path, domain: Domain) -> Sequence[Task]:
         text = _read_text(path)
         entries = _entries(_documents(path, text, is_yaml))
         if not entries:
-            raise Fault("", "it holds no tasks: add one, with an id and an instruction")
+            raise TaskFileError("", "it holds no tasks: add one, with an id and an instruction")
         if _lists_ids(entries[0]) or (len(entries) > 1 and all(map(_is_id, entries))):
-            raise Fault("", "it lists ids and no tasks: pick them with --split or --task-ids")
+            raise TaskFileError(
+                "", "it lists ids and no tasks: pick them with --split or --task-ids"
+            )
         _each(inspect, entries)
         theirs = None if is_yaml else _benchmarks_own(text, domain)
         tasks = theirs or _each(lambda entry: _task(entry, domain), entries)
         for task_id, times in Counter(task.id for task in tasks).items():
             if times > 1:
-                raise Fault(f"task {task_id!r}, id", f"{times} tasks have this id: rename one")
-    except Fault as fault:
+                raise TaskFileError(
+                    f"task {task_id!r}, id", f"{times} tasks have this id: rename one"
+                )
+    except TaskFileError as fault:
         raise UsageError(f"{fault.within(str(path))}.") from None
     return tuple(tasks)
 
 
 def _documents(path: Path, text: str, is_yaml: bool) -> list[Any]:
     if text.lstrip().startswith("```"):
-        raise Fault("", "it is inside a Markdown code block: remove the lines of ```")
+        raise TaskFileError("", "it is inside a Markdown code block: remove the lines of ```")
     if text.count(",") + text.count("- ") > 100_000 + len(text) // MIN_BYTES_PER_VALUE:
         problem = f"it has a value in every {MIN_BYTES_PER_VALUE} bytes or less, which tasks do not"
-        raise Fault("", f"{problem}: give a list of tasks, each with an id and an instruction")
+        raise TaskFileError(
+            "", f"{problem}: give a list of tasks, each with an id and an instruction"
+        )
     try:
         if path.suffix.lower() == ".py":
-            raise Fault("", "it is Python, which is never run: write the tasks as JSON or YAML")
+            raise TaskFileError(
+                "", "it is Python, which is never run: write the tasks as JSON or YAML"
+            )
         return yaml_documents(text) if is_yaml else json_documents(text)
-    except Fault:
+    except TaskFileError:
         if not (listed := _PYTHON_LIST.search(text[:100_000])):
             raise
     convert = (
         "python -c 'import json, runpy, sys; json.dump(runpy.run_path(sys.argv[1])"
         f"""["{listed[1]}"], sys.stdout, default=vars)' {shlex.quote(str(path))} > converted.json"""
     )
-    raise Fault("", f"it is Python, which is never run: where its imports work, run `{convert}`")
+    raise TaskFileError(
+        "", f"it is Python, which is never run: where its imports work, run `{convert}`"
+    )
 
 
 def _is_id(value: Any) -> bool:
@@ -119,7 +129,7 @@ def _each(read: Callable[[Any], Any], entries: list[Any]) -> list[Any]:
     for position, entry in enumerate(entries, 1):
         try:
             found.append(read(entry))
-        except Fault as fault:
+        except TaskFileError as fault:
             raise fault.within(_label(position, entry)) from None
     return found
 
@@ -130,13 +140,13 @@ def _read_text(path: Path) -> str:
         with path.expanduser().open("rb") as file:
             raw = file.read(limit + 1)
         if len(raw) > limit:
-            raise Fault("", f"it is larger than {MAX_MEGABYTES} MB: split it")
+            raise TaskFileError("", f"it is larger than {MAX_MEGABYTES} MB: split it")
         # Text pasted from a web page brings no-break spaces.
         return raw.decode(json.detect_encoding(raw)).replace("\xa0", " ")
     except OSError as error:
-        raise Fault("", f"it cannot be read ({error.strerror}): check the path") from None
+        raise TaskFileError("", f"it cannot be read ({error.strerror}): check the path") from None
     except UnicodeDecodeError:
-        raise Fault("", "it is not UTF-8 text: save it as UTF-8") from None
+        raise TaskFileError("", "it is not UTF-8 text: save it as UTF-8") from None
 
 
 def _entries(documents: list[Any]) -> list[Any]:
@@ -145,7 +155,7 @@ def _entries(documents: list[Any]) -> list[Any]:
     for document in documents:
         if isinstance(document, dict) and [key.strip().lower() for key in document] == ["tasks"]:
             if getattr(document, "repeated", None):
-                raise Fault("tasks", "this key is given twice: join the two lists")
+                raise TaskFileError("tasks", "this key is given twice: join the two lists")
             (document,) = document.values()
         entries += document if isinstance(document, list) else [document]
     return [entry for entry in entries if entry is not None]
@@ -164,13 +174,13 @@ def _benchmarks_own(text: str, domain: Domain) -> Sequence[Task] | None:
     try:
         tasks = domain.read_tasks(_entries(json_documents(text, keep_spelling=False)))
     except UsageError as error:
-        raise Fault("", str(error).removesuffix(".")) from None
+        raise TaskFileError("", str(error).removesuffix(".")) from None
     for task in tasks or ():
         for position, action in enumerate(task.actions):
             if action.name not in (names := domain.toolboxes[action.by]):
                 where = f"task {task.id!r}, actions[{position}].name"
                 nearest = pick("tool", action.name, names, where)
-                raise Fault(where, f"unknown tool {action.name!r}: write it as {nearest!r}")
+                raise TaskFileError(where, f"unknown tool {action.name!r}: write it as {nearest!r}")
     return tasks
 
 
@@ -181,11 +191,13 @@ def _task(entry: Any, domain: Domain) -> Task:
     fields = {k: value for k, value in fields.items() if value is not None and k != "verbatim"}
     for name in ("id", "instruction", "basis"):
         if not fields.get(name, True):
-            raise Fault(name, "this is empty: give it a value")
+            raise TaskFileError(name, "this is empty: give it a value")
     for position, output in enumerate(fields.get("outputs", ())):
         if not output or "," in output:
             problem = "commas are removed from what the agent says: remove them here too"
-            raise Fault(f"outputs[{position}]", problem if output else "this is empty: remove it")
+            raise TaskFileError(
+                f"outputs[{position}]", problem if output else "this is empty: remove it"
+            )
     for name in ("actions", "setup", "assertions"):
         calls = enumerate(fields.get(name, ()))
         fields[name] = [_call(call, name, domain, f"{name}[{at}]") for at, call in calls]
@@ -195,7 +207,9 @@ def _task(entry: Any, domain: Domain) -> Task:
     try:
         domain.new_world(task)
     except Exception as error:
-        raise Fault("setup", f"it fails ({type(error).__name__}: {error}): correct it") from None
+        raise TaskFileError(
+            "setup", f"it fails ({type(error).__name__}: {error}): correct it"
+        ) from None
     return task
 
 

@@ -54,15 +54,15 @@ class Fields(dict[str, Any]):
         return fields
 
 
-class Fault(Exception):
+class TaskFileError(Exception):
     """What is wrong, then the remedy. `where` is a line, or the path of a field."""
 
     def __init__(self, where: str, problem: str) -> None:
         super().__init__(f"{where}: {problem}")
         self.where, self.problem = where, problem
 
-    def within(self, place: str) -> "Fault":
-        return Fault(f"{place}, {self.where}" if self.where else place, self.problem)
+    def within(self, place: str) -> "TaskFileError":
+        return TaskFileError(f"{place}, {self.where}" if self.where else place, self.problem)
 
 
 def json_documents(text: str, *, keep_spelling: bool = True) -> list[Any]:
@@ -77,11 +77,13 @@ def json_documents(text: str, *, keep_spelling: bool = True) -> list[Any]:
         try:
             document, end = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
-            raise Fault(f"line {error.lineno}, column {error.colno}", _json_fault(error)) from None
+            raise TaskFileError(
+                f"line {error.lineno}, column {error.colno}", _json_fault(error)
+            ) from None
         except RecursionError:
-            raise Fault("", _TOO_DEEP) from None
+            raise TaskFileError("", _TOO_DEEP) from None
         except ValueError:
-            raise Fault("", "a number has too many digits: put it in quotes") from None
+            raise TaskFileError("", "a number has too many digits: put it in quotes") from None
         documents.append(document)
     return documents
 
@@ -102,16 +104,20 @@ def yaml_documents(text: str) -> list[Any]:
         return list(_Yaml(text).documents())
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in str(error.problem):
-            raise Fault("", _TOO_DEEP) from None  # libyaml looks ahead, and may get there first
+            raise TaskFileError(
+                "", _TOO_DEEP
+            ) from None  # libyaml looks ahead, and may get there first
         mark = error.problem_mark
         tabbed = mark and "\t" in "".join(text.splitlines()[mark.line : mark.line + 1])
         remedy = "check the indentation, and put quotes round text that holds ': '"
         problem = f"this is not valid YAML ({error.problem}): "
         problem += "indent with spaces, not tabs" if tabbed else remedy
-        raise Fault(f"line {mark.line + 1}" if mark else "", problem) from None
+        raise TaskFileError(f"line {mark.line + 1}" if mark else "", problem) from None
     except yaml.YAMLError as error:
         cause = str(error).splitlines()[0]
-        raise Fault("", f"this is not valid YAML ({cause}): remove that character") from None
+        raise TaskFileError(
+            "", f"this is not valid YAML ({cause}): remove that character"
+        ) from None
 
 
 class _Yaml:
@@ -196,24 +202,26 @@ def _mapping(event: Any, members: list[Any]) -> Fields:
     return fields
 
 
-def _at(event: Any, problem: str) -> Fault:
-    return Fault(f"line {event.start_mark.line + 1}", problem)
+def _at(event: Any, problem: str) -> TaskFileError:
+    return TaskFileError(f"line {event.start_mark.line + 1}", problem)
 
 
 def inspect(value: Any, where: str = "", depth: int = 0) -> None:
     """Refuse repeated keys, deep nesting and half characters, in whatever format the tasks are."""
     if depth > MAX_DEPTH:
-        raise Fault(where[:60], _TOO_DEEP)
+        raise TaskFileError(where[:60], _TOO_DEEP)
     if isinstance(value, Fields):
         if value.repeated is not None:
-            raise Fault(inside(where, value.repeated), "this key is given twice: remove one")
+            raise TaskFileError(
+                inside(where, value.repeated), "this key is given twice: remove one"
+            )
         for key, item in value.items():
             inspect(item, inside(where, key), depth + 1)
     elif isinstance(value, list):
         for position, item in enumerate(value):
             inspect(item, f"{where}[{position}]", depth + 1)
     elif isinstance(value, str) and not value.isascii() and re.search("[\ud800-\udfff]", value):
-        raise Fault(where, "this holds half of a \\u surrogate pair: complete or remove it")
+        raise TaskFileError(where, "this holds half of a \\u surrogate pair: complete or remove it")
 
 
 def inside(where: str, key: str) -> str:

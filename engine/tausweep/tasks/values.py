@@ -8,7 +8,7 @@ from datetime import date
 from typing import Any
 
 from tausweep.messages import Json
-from tausweep.tasks.syntax import Fault, Number, Unquoted, Verbatim, inside
+from tausweep.tasks.syntax import Number, TaskFileError, Unquoted, Verbatim, inside
 from tausweep.text import suggest
 
 UNREAD: Json = {"description": "Left as parsed, since its schema depends on its neighbours."}
@@ -31,7 +31,9 @@ def pick(what: str, given: str, choices: Collection[str], where: str) -> str:
     for choice in choices:
         if _folded(choice) == _folded(given):
             return choice
-    raise Fault(where, f"unknown {what} {given[:_SHOWN]!r}: {suggest(given[:_SHOWN], choices)}")
+    raise TaskFileError(
+        where, f"unknown {what} {given[:_SHOWN]!r}: {suggest(given[:_SHOWN], choices)}"
+    )
 
 
 def _folded(name: str) -> str:
@@ -46,7 +48,7 @@ def _typed(value: Any, schema: Json, shared: Json, where: str) -> Any:
     if value is None:
         if "null" in kinds or None in kinds:
             return None
-        raise Fault(where, "this has no value: give one")
+        raise TaskFileError(where, "this has no value: give one")
     schema = _best(value, [option for option in options if option.get("type") != "null"])
     kind = schema.get("type")
     if kind == "array" or (kind is None and isinstance(value, list)):
@@ -56,10 +58,12 @@ def _typed(value: Any, schema: Json, shared: Json, where: str) -> Any:
     if isinstance(value, dict) and kind in ("object", None):
         return _object(value, schema, shared, where)
     if kind == "object":
-        raise Fault(where, f"this should be keys with values, not {_shown(value)}: correct it")
+        raise TaskFileError(
+            where, f"this should be keys with values, not {_shown(value)}: correct it"
+        )
     if isinstance(value, list | dict):
         remedy = "give one value, in quotes if it holds ': ' or starts with a bracket"
-        raise Fault(where, f"this should be a single {kind}, not {_shown(value)}: {remedy}")
+        raise TaskFileError(where, f"this should be a single {kind}, not {_shown(value)}: {remedy}")
     return _allowed(_CONVERTERS.get(kind, _untyped)(value, where), schema, where)
 
 
@@ -102,17 +106,17 @@ def _object(value: Json, schema: Json, shared: Json, where: str) -> Json:
     for key, item in value.items():
         name = key.strip() if others is not False else pick("key", key, properties, where)
         if name in found:
-            raise Fault(inside(where, name), "this key is given twice: remove one")
+            raise TaskFileError(inside(where, name), "this key is given twice: remove one")
         found[name] = _typed(item, properties.get(name, others), shared, inside(where, name))
     for name in required:
         if name not in found:
-            raise Fault(inside(where, name), "this is missing: add it")
+            raise TaskFileError(inside(where, name), "this is missing: add it")
     return found
 
 
 def _text(value: Any, where: str) -> str:
     if isinstance(value, bool):
-        raise Fault(where, f"this should be text, not {_shown(value)}: put it in quotes")
+        raise TaskFileError(where, f"this should be text, not {_shown(value)}: put it in quotes")
     return str(value) if isinstance(value, Verbatim) else _tidied(str(value))
 
 
@@ -140,21 +144,23 @@ def _number(value: Any, where: str) -> float:
     text = str(value).strip()
     if len(text) > _SHOWN or not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
         remedy = "write it in digits, with a point for decimals and no separator or unit"
-        raise Fault(where, f"this should be a number, not {_shown(value)}: {remedy}")
+        raise TaskFileError(where, f"this should be a number, not {_shown(value)}: {remedy}")
     return int(text) if text.lstrip("+-").isdigit() else float(text)
 
 
 def _integer(value: Any, where: str) -> int:
     number = _number(value, where)
     if number != int(number):
-        raise Fault(where, f"this should be a whole number, not {_shown(value)}: correct it")
+        raise TaskFileError(
+            where, f"this should be a whole number, not {_shown(value)}: correct it"
+        )
     return int(number)
 
 
 def _boolean(value: Any, where: str) -> bool:
     word = str(value).strip().lower()
     if word not in _BOOLEANS:
-        raise Fault(where, f"this should be true or false, not {_shown(value)}: correct it")
+        raise TaskFileError(where, f"this should be true or false, not {_shown(value)}: correct it")
     return _BOOLEANS[word]
 
 
@@ -170,7 +176,7 @@ def _untyped(value: Any, where: str) -> Any:
         return number
     if value.lower() in _BOOLEANS or _NUMBER.fullmatch(value):
         remedy = "put it in quotes if it is text, or write it as true, false or the shortest number"
-        raise Fault(where, f"no schema says what {_shown(value)} is: {remedy}")
+        raise TaskFileError(where, f"no schema says what {_shown(value)} is: {remedy}")
     return _text(value, where)
 
 
@@ -190,7 +196,9 @@ def _allowed(value: Any, schema: Json, where: str) -> Any:
         try:
             return date.fromisoformat(value).isoformat()
         except ValueError:
-            raise Fault(where, f"{_shown(value)} is not a date: write it as YYYY-MM-DD") from None
+            raise TaskFileError(
+                where, f"{_shown(value)} is not a date: write it as YYYY-MM-DD"
+            ) from None
     return value
 
 

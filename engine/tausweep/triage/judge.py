@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from tausweep.messages import Message
-from tausweep.runner.job.call_log import Calls
+from tausweep.runner.job.call_log import CallLog
 from tausweep.triage.prompts import FaultPrompts
 
 AUTHORS = ("user", "agent", "environment")
@@ -21,14 +21,14 @@ _OBJECT = re.compile(r'\{\s*"')
 _MOST_OBJECTS = 100
 
 
-class Label(NamedTuple):
+class FaultLabel(NamedTuple):
     author: str
     author_description: str
     fault_type: str | None = None
     fault_description: str | None = None
 
 
-async def label(calls: Calls, prompts: FaultPrompts, intro: str, context: str) -> Label:
+async def label(calls: CallLog, prompts: FaultPrompts, intro: str, context: str) -> FaultLabel:
     async def classify(name: str, meanings: Sequence[str]) -> str:
         question = prompts.fill(f"{name}_question", intro=intro)
         choices = prompts.choices(name)
@@ -43,13 +43,13 @@ async def label(calls: Calls, prompts: FaultPrompts, intro: str, context: str) -
     author = await classify("author", AUTHORS)
     why = await describe("author", author=author)
     if author != "agent":
-        return Label(author, why)
+        return FaultLabel(author, why)
     fault_type = await classify("type", FAULT_TYPES)
-    return Label(author, why, fault_type, await describe("type", fault_type=fault_type))
+    return FaultLabel(author, why, fault_type, await describe("type", fault_type=fault_type))
 
 
 async def _ask(
-    calls: Calls, system: str, user: str, read: Callable[[str], object] | None = None
+    calls: CallLog, system: str, user: str, read: Callable[[str], object] | None = None
 ) -> str:
     model = calls.models["judge"]
     messages = [Message.system(system), Message.user(user)]

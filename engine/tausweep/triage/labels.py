@@ -19,7 +19,7 @@ from tausweep.config.settings import ModelSettings
 from tausweep.errors import UsageError
 from tausweep.plan.fingerprint import digest
 from tausweep.replay.stored import find_domain
-from tausweep.runner.job.call_log import Calls
+from tausweep.runner.job.call_log import CallLog
 from tausweep.runner.job.rows import call_rows
 from tausweep.runner.judging import Bill, Errand, Judging, check_budget, providers_for
 from tausweep.store.journal import Journal
@@ -31,7 +31,7 @@ from tausweep.triage.prompts import FaultPrompts
 from tausweep.triage.run import KEYS, annotate, failures, table_of, unwritable
 from tausweep.world.rules import Rules
 
-_LABEL = [(name, pa.string()) for name in fault_judge.Label._fields]
+_LABEL = [(name, pa.string()) for name in fault_judge.FaultLabel._fields]
 _PAID = [EPISODES.field("cost"), EPISODES.field("calls")]
 FAULTS = pa.schema([*map(EPISODES.field, KEYS), ("judge", pa.string()), *_LABEL, *_PAID])
 _ANSWERS = pa.schema([("question", pa.string()), *_LABEL, *_PAID])
@@ -152,7 +152,7 @@ class FaultJudge:
             work = partial(self._ask, prompts, intro, context)
             yield Errand(question, self.model, episode, work)
 
-    async def _ask(self, prompts: FaultPrompts, intro: str, context: str, calls: Calls) -> None:
+    async def _ask(self, prompts: FaultPrompts, intro: str, context: str, calls: CallLog) -> None:
         label = await fault_judge.label(calls, prompts, intro, context)
         cost = None if any(call.cost is None for call in calls.made) else calls.paid
         self.answers[calls.episode_id] = well_formed((*label, cost, call_rows(calls.made, ())))

@@ -8,14 +8,14 @@ import pyarrow as pa
 from tausweep.analysis.names import titles
 from tausweep.analysis.tables.groups import Group, commonest
 from tausweep.messages import Json
-from tausweep.report.blocks import Block, Heading, Note, Quote, Table, count, dollars, percent
+from tausweep.report.blocks import Block, Heading, Note, Quote, TableBlock, count, dollars, percent
 from tausweep.triage.labels import Labelled
 
 _LABELS = ["author", "author_description", "fault_type", "fault_description"]
 _EXAMPLES = 2
 
 
-def triage_data(groups: Sequence[Group], classes: pa.Table, labelled: Labelled | None) -> Json:
+def triage_data(groups: Sequence[Group], classes: pa.TableBlock, labelled: Labelled | None) -> Json:
     rows = classes.to_pylist()
     if labelled:
         table = labelled.table
@@ -96,7 +96,7 @@ def _breakdown(group: Json) -> Iterator[Block]:
         if counts:
             whole = sum(counts.values())
             rows = [[key, f"{n:,}", percent(n / whole)] for key, n in counts.items()]
-            yield Table([name, "Episodes", "Share"], rows)
+            yield TableBlock([name, "Episodes", "Share"], rows)
     yield Note(f"Only a list's order or a spelling differs: {group['cosmetic']:,}.")
     yield Note(f"The customer is the likely cause: {group['customer_suspected']:,}.")
 

@@ -10,7 +10,7 @@ Kind = Literal["value", "missing", "extra", "order", "spelling"]
 _ABSENT: Any = object()
 
 
-class Difference(NamedTuple):
+class FieldDiff(NamedTuple):
     """`goal` and `actual` are JSON text, or None where that side has nothing at `path`."""
 
     table: str
@@ -21,7 +21,7 @@ class Difference(NamedTuple):
     actual: str | None
 
 
-def differences(goal: Database, actual: Database, canonical: Canonical) -> list[Difference]:
+def differences(goal: Database, actual: Database, canonical: Canonical) -> list[FieldDiff]:
     found = []
     for table, key in dict.fromkeys(touched(goal) + touched(actual)):
         wanted, got = goal[table].get(key, _ABSENT), actual[table].get(key, _ABSENT)
@@ -30,10 +30,10 @@ def differences(goal: Database, actual: Database, canonical: Canonical) -> list[
         try:
             for path, kind, *pair in _compare(_plain(wanted), _plain(got), "", canonical):
                 texts = (None if value is _ABSENT else to_json(value) for value in pair)
-                found.append(Difference(table, str(key), path.lstrip("."), kind, *texts))
+                found.append(FieldDiff(table, str(key), path.lstrip("."), kind, *texts))
         except ValueError:
             # A model's arithmetic can store a number too long for Python to print.
-            found.append(Difference(table, str(key), "", "value", None, None))
+            found.append(FieldDiff(table, str(key), "", "value", None, None))
     return found
 
 

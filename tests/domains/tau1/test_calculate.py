@@ -93,7 +93,7 @@ def test_large_but_quick_expressions_get_their_answer(expression, answer):
 
 def test_runaway_expressions_are_errors_that_neither_hang_nor_crash_nor_warn():
     program = """
-from tausweep_domains.published.calculate import evaluate
+from tausweep_domains.common.calculate import evaluate
 for expression in [
     "9**9**9**9", "2**10**12", "(" * 10_000, "(" * 10_000 + "1" + ")" * 10_000, "-" * 40_000 + "1",
     "1+" * 24_000 + "1", "2**" * 15_000 + "2", "9**99999*" * 2_000 + "1", "9" * 40_000,

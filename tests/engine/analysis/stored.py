@@ -7,7 +7,15 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tausweep.store.record import Launch, Measured, Prompts, Record, Setup, StoredTask, Suite
+from tausweep.store.record import (
+    LaunchRecord,
+    Prompts,
+    Record,
+    Setup,
+    SetupConfig,
+    StoredTask,
+    TaskSet,
+)
 from tausweep.store.schema import EPISODES
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
@@ -38,7 +46,7 @@ def group(outcomes, *, episode=None, task=None, setup=None, model="openai/m", **
         "user": {"strategy": "llm", "model": "openai/customer"},
         "rules": {"max_steps": 30}, "hashes": {"policy": "p", "database": "d", "tasks": "t"},
     }  # fmt: skip
-    measured = Measured(**defaults | measured)
+    measured = SetupConfig(**defaults | measured)
     key = digest(measured)
     tasks = [_task(at, task(at) if task else {}) for at in range(len(words))]
     stored = Setup(
@@ -51,7 +59,11 @@ def group(outcomes, *, episode=None, task=None, setup=None, model="openai/m", **
         for trial, letter in enumerate(word)
         if letter != "."
     ]
-    return stored, Suite(domain=measured.domain, split=measured.split, tools=[], tasks=tasks), rows
+    return (
+        stored,
+        TaskSet(domain=measured.domain, split=measured.split, tools=[], tasks=tasks),
+        rows,
+    )
 
 
 def write_run(folder, *groups, launch=None, errors=(), day=1):
@@ -64,7 +76,7 @@ def write_run(folder, *groups, launch=None, errors=(), day=1):
         if rows:
             write_part(folder, f"{at:04}", rows)
     created = START.replace(day=day).isoformat()
-    launch = Launch(**{"version": "1", "started": created, "ended": created} | (launch or {}))
+    launch = LaunchRecord(**{"version": "1", "started": created, "ended": created} | (launch or {}))
     record = Record(version="1", created=created, setups=[g[0] for g in groups], launches=[launch])
     (folder / "run.json").write_text(record.model_dump_json(), "utf-8")
     (folder / "errors.jsonl").write_text("".join(json.dumps(error) + "\n" for error in errors))

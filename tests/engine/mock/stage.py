@@ -4,9 +4,9 @@ import json
 
 from tausweep import Action, Domain, Task, ToolError, tool
 from tausweep.episode.loop import Episode
-from tausweep.episode.strategies.registry import Cast
+from tausweep.episode.strategies.registry import Participants
 from tausweep.messages import Message, ToolCall
-from tausweep.mock.request import Chat, Label
+from tausweep.mock.request import Chat, EpisodeLabel
 
 
 @tool
@@ -75,10 +75,12 @@ def asker(players, model, label):
     return ask
 
 
-async def play(players, domain, task, model="reference", trial=0, labelled=True, **cast):
+async def play(players, domain, task, model="reference", trial=0, labelled=True, **participants):
     """The finished conversation and its score. The customer is never told the agent's model."""
-    label = str(Label(domain.name, domain.splits[0], task.id, trial)) if labelled else None
+    label = str(EpisodeLabel(domain.name, domain.splits[0], task.id, trial)) if labelled else None
     other = asker(players, "other", label)
     models = {"agent": asker(players, model, label), "user": other, "judge": other}
-    episode = Episode(Cast(domain=domain, policy=domain.policy, **cast), task, models, "seed")
+    episode = Episode(
+        Participants(domain=domain, policy=domain.policy, **participants), task, models, "seed"
+    )
     return episode.conversation, await episode.play()

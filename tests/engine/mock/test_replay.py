@@ -25,7 +25,8 @@ async def test_every_four_trials_give_the_recorded_rewards(labelled):
             conversation, score = await play(players, domain, task, "gpt-4o", trial, labelled)
             index = int(conversation.transcript[0].message.text.split("(ref ")[1].split(".")[0])
             assert (task.id, score.reward) == tuple(
-                cast(recorded[index][key]) for cast, key in ((str, "task_id"), (float, "reward"))
+                participants(recorded[index][key])
+                for participants, key in ((str, "task_id"), (float, "reward"))
             )
             passed[index] += 1
     assert passed == dict.fromkeys(range(200), 2)

@@ -121,12 +121,12 @@ def test_the_rate_holds_on_average_and_some_tasks_are_harder(rate):
     ids=str,
 )
 @pytest.mark.parametrize("name", ["hotel", "airline"])
-async def test_text_strategies(name, cast, labelled):
+async def test_text_strategies(name, participants, labelled):
     domain = loaded(name)
     players = simulation(domain)
     for task in domain.split()[::10]:
         for model, reward in (("reference", 1), ("slip-1", 0)):
-            _, score = await play(players, domain, task, model, labelled=labelled, **cast)
+            _, score = await play(players, domain, task, model, labelled=labelled, **participants)
             assert score.reward == reward
 
 

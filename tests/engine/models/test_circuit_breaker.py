@@ -2,12 +2,12 @@ import asyncio
 import time
 
 from tausweep.errors import TransientError
-from tausweep.models.limits.circuit_breaker import Outage
+from tausweep.models.limits.circuit_breaker import CircuitBreaker
 from tausweep.models.providers.endpoint import Endpoint
 
 
 def failing(times):
-    outage = Outage(Endpoint(name="lab", preset="generic", urls=()), "lab/model")
+    outage = CircuitBreaker(Endpoint(name="lab", preset="generic", urls=()), "lab/model")
     for _ in range(times):
         outage.failed(TransientError("503"))
     return outage

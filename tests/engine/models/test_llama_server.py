@@ -8,7 +8,7 @@ import pytest
 from tausweep.errors import ContextOverflow, ModelError
 from tausweep.messages import Message, ToolCall
 from tausweep.models.providers.classify import classify
-from tausweep.models.providers.endpoint import Request
+from tausweep.models.providers.endpoint import RequestOptions
 from tausweep.models.providers.presets import endpoint_for
 from tausweep.models.wires import wire_for
 from tests.engine.models.wire_kit import APIS, ASK, AWKWARD, TOOLS
@@ -23,7 +23,7 @@ def ask(request, llama_url):  # noqa: F811
     async def ask(messages, tools=(), url=llama_url, **fields):
         endpoint = endpoint_for("llama.cpp", {"base_url": url}, {})
         defaults = {"temperature": 0.0, "seed": 7, "tool_choice": "auto"}
-        party = Request(
+        party = RequestOptions(
             model="smol", api=request.param, params={"max_tokens": CAP}, defaults=defaults
         )
         wire = wire_for(endpoint, replace(party, **fields))

@@ -13,7 +13,7 @@ from genai_prices.data_snapshot import get_snapshot
 from tausweep.errors import UsageError
 from tausweep.messages import Usage
 from tausweep.models.prices import price_for, service_of
-from tausweep.models.providers.endpoint import Request
+from tausweep.models.providers.endpoint import RequestOptions
 from tausweep.models.providers.presets import PRESETS, endpoint_for
 from tausweep.models.wires.reading import cache_counts
 from tests.engine.models.wire_kit import ENVIRON, LOOPBACK
@@ -28,7 +28,7 @@ def price(model, settings=None, reply=None, **request):
     provider, name = model.split("/", 1)
     return price_for(
         endpoint_for(provider, settings or {}, ENVIRON),
-        Request(model=name, **request),
+        RequestOptions(model=name, **request),
         service_of(reply or {}),
     )
 

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tausweep.errors import UsageError
 from tausweep.messages import Message, ToolCall, ToolSchemas
-from tausweep.models.providers.endpoint import Request
+from tausweep.models.providers.endpoint import RequestOptions
 from tausweep.models.providers.presets import endpoint_for
 from tausweep.models.wires import wire_for
 from tests.engine.models.wire_kit import (
@@ -255,10 +255,10 @@ def test_headers_carry_the_key_as_each_server_reads_it():
     own = {"authorization": "Basic abc"}
     assert wire("openai/m", {"headers": own}).headers == content | own
     token = endpoint_for("anthropic", {}, {"ANTHROPIC_AUTH_TOKEN": KEY})
-    assert wire_for(token, Request(model="m")).headers == content | bearer | {
+    assert wire_for(token, RequestOptions(model="m")).headers == content | bearer | {
         "anthropic-version": NEW
     }
-    assert wire_for(endpoint_for("mock", {}, {}), Request(model="m")).headers == content
+    assert wire_for(endpoint_for("mock", {}, {}), RequestOptions(model="m")).headers == content
     with pytest.raises(UsageError, match="password"):
         wire("openai/m", {"base_url": "http://me:pw@127.0.0.1:9/v1"})
 

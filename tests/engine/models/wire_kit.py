@@ -3,7 +3,7 @@
 import json
 
 from tausweep.messages import Message, ToolCall, ToolSchemas
-from tausweep.models.providers.endpoint import Request
+from tausweep.models.providers.endpoint import RequestOptions
 from tausweep.models.providers.presets import PRESETS, endpoint_for
 from tausweep.models.wires import wire_for
 
@@ -32,7 +32,9 @@ AWKWARD = [
 def wire(model="mock/m", settings=None, **request):
     """A wire is only ever asked for bytes here, so a vendor's address is never reached."""
     provider, name = model.split("/", 1)
-    return wire_for(endpoint_for(provider, settings or {}, ENVIRON), Request(model=name, **request))
+    return wire_for(
+        endpoint_for(provider, settings or {}, ENVIRON), RequestOptions(model=name, **request)
+    )
 
 
 def body(speaker, messages=ASK, tools=TOOLS):

@@ -153,11 +153,11 @@ def test_every_way_to_lose_a_worker_is_a_death(loss, cause, tmp_path, monkeypatc
     async def exchange(orders):
         raise loss(ray.exceptions)
 
-    def players(sweep):
-        return nullcontext(lambda books: Driver(sweep, books, [worker]))
+    def executor(sweep):
+        return nullcontext(lambda recorder: Driver(sweep, recorder, [worker]))
 
     worker, killed = SimpleNamespace(exchange=SimpleNamespace(remote=exchange)), []
-    monkeypatch.setattr(connection, "ray_players", players)
+    monkeypatch.setattr(connection, "ray_players", executor)
     monkeypatch.setattr(ray, "kill", killed.append)
     run = tausweep.run(domain="hotel", agent="noop", workers=2, out=tmp_path)
     assert run.record.launches[0].stopped == [f"The last of Ray's workers died{cause}."]

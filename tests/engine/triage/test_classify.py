@@ -10,12 +10,12 @@ from tausweep import AbortEpisode, Action, Assertion, Domain, Rules, Task, ToolE
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.outcomes import Stop
 from tausweep.episode.reward import Check, score
-from tausweep.episode.strategies.registry import Cast
+from tausweep.episode.strategies.registry import Participants
 from tausweep.messages import Message, ToolCall
 from tausweep.plan.manifest import Selection, describe
 from tausweep.runner.job.rows import make_row
 from tausweep.store.parts import to_batch
-from tausweep.store.record import Party
+from tausweep.store.record import RoleConfig
 from tausweep.triage.case import Case
 from tausweep.triage.classify import classify
 
@@ -108,9 +108,11 @@ def case_of(task, lines, *, ending=None, verdicts=(), **rules):
             conversation.add(Message.assistant(line) if isinstance(line, str) else line)
     if ending:
         conversation.fail(ending)
-    parties = dict.fromkeys(("agent", "user"), Party(strategy="llm"))
+    parties = dict.fromkeys(("agent", "user"), RoleConfig(strategy="llm"))
     selection = Selection(domain, "test", [task], [task])
-    setup, _ = describe(selection, Cast(domain=domain, policy=""), parties, label="a", trials=1)
+    setup, _ = describe(
+        selection, Participants(domain=domain, policy=""), parties, label="a", trials=1
+    )
     scored = score(conversation, verdicts)
     made = make_row(setup, 0, conversation, scored, [], started=0, duration=0)
     (row,) = to_batch([made]).to_pylist()

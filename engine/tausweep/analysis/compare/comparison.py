@@ -8,17 +8,17 @@ import numpy as np
 from tausweep.analysis.compare import manifest_diff
 from tausweep.analysis.compare.pairing import Pair, pair_up
 from tausweep.analysis.compare.significance import (
-    Difference,
+    GateVerdict,
     Outcome,
+    ScoreDelta,
     Tally,
-    Verdict,
     differences,
     verdicts,
 )
 from tausweep.analysis.names import agent_names
 from tausweep.analysis.pass_k import Floats, percentile
 from tausweep.analysis.scores import by_k, total_cost
-from tausweep.analysis.tables.calls import Calls, load_calls
+from tausweep.analysis.tables.calls import CallArrays, load_calls
 from tausweep.analysis.tables.columns import PARTIES
 from tausweep.analysis.tables.groups import Group
 from tausweep.store.reader import Run
@@ -57,8 +57,8 @@ class Compared:
     tasks: int
     baseline: Side
     candidate: Side
-    pass_hat: dict[int, Difference]
-    verdict: Verdict | None
+    pass_hat: dict[int, ScoreDelta]
+    verdict: GateVerdict | None
     """None while no task is scored on both sides."""
     broke: list[TaskChange]
     fixed: list[TaskChange]
@@ -110,7 +110,9 @@ def compare(
     )
 
 
-def _compared(pair: Pair, calls: dict[Run, Calls], names: dict[tuple[Run, str], str]) -> Compared:
+def _compared(
+    pair: Pair, calls: dict[Run, CallArrays], names: dict[tuple[Run, str], str]
+) -> Compared:
     before, after = _tally(pair.baselines), _tally([pair.candidate])
     both = np.flatnonzero((before.trials > 0) & (after.trials > 0))
     found = []
@@ -158,7 +160,7 @@ def _trials(pair: Compared) -> float:
 
 
 def _side(
-    groups: Sequence[Group], calls: dict[Run, Calls], names: dict[tuple[Run, str], str]
+    groups: Sequence[Group], calls: dict[Run, CallArrays], names: dict[tuple[Run, str], str]
 ) -> Side:
     durations = np.concatenate([group.column("duration") for group in groups])
     latencies = np.concatenate([_agent_latency(calls[group.run], group) for group in groups])
@@ -175,5 +177,5 @@ def _side(
     )
 
 
-def _agent_latency(calls: Calls, group: Group) -> Floats:
+def _agent_latency(calls: CallArrays, group: Group) -> Floats:
     return calls["latency"].compress(calls.of(group) & (calls.by == PARTIES.index("agent")))

@@ -28,7 +28,7 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Difference:
+class ScoreDelta:
     """Candidate minus baseline in pass^k, on these tasks. The p-value is two-sided."""
 
     baseline: float
@@ -42,7 +42,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateVerdict:
     """On pass^1. `p_regression` is one-sided, and adjusted for the number of pairs."""
 
     outcome: Outcome
@@ -53,7 +53,7 @@ class Verdict:
     """On each side, to tell a true difference of `gap` from noise."""
 
 
-def differences(baseline: Tally, candidate: Tally) -> list[Difference]:
+def differences(baseline: Tally, candidate: Tally) -> list[ScoreDelta]:
     """For k = 1, 2, …. Every task needs a trial on each side."""
     fewest = np.minimum(baseline.trials, candidate.trials)
     known, tasks = min(int(fewest.min()), MAX_K), len(fewest)
@@ -70,8 +70,8 @@ def differences(baseline: Tally, candidate: Tally) -> list[Difference]:
 
 
 def verdicts(
-    found: Sequence[Difference], trials: Sequence[float], margin: float = 0.0
-) -> list[Verdict]:
+    found: Sequence[ScoreDelta], trials: Sequence[float], margin: float = 0.0
+) -> list[GateVerdict]:
     """One per pair, with a 5% chance of any false alarm among them all.
 
     `trials` is the harmonic mean of each pair's trials per task.
@@ -91,17 +91,17 @@ def verdicts(
         detectable = reach * each.standard_error
         gap = max(abs(each.difference + margin), _SMALLEST_GAP)
         needed = math.ceil(now * (detectable / gap) ** 2)
-        results.append(Verdict(outcome, p_worse, margin + detectable, gap, needed))
+        results.append(GateVerdict(outcome, p_worse, margin + detectable, gap, needed))
     return results
 
 
-def _difference(before: Floats, after: Floats, error: float) -> Difference:
+def _difference(before: Floats, after: Floats, error: float) -> ScoreDelta:
     change, tasks = float((after - before).mean()), len(before)
     across = None
     if tasks > 1:
         spread = max(float((after - before).std(ddof=1)) / math.sqrt(tasks), error)
         across = _around(change, t95(tasks - 1) * spread)
-    return Difference(
+    return ScoreDelta(
         baseline=float(before.mean()),
         candidate=float(after.mean()),
         difference=change,

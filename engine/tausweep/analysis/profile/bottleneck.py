@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from tausweep.store.record import Launch
+from tausweep.store.record import LaunchRecord
 
 _BUSY = 0.75
 """Of a CPU or a limit, over the whole run, its slow start and its tail included."""
@@ -28,7 +28,7 @@ class Time:
         return seconds / whole if whole else 0.0
 
 
-class Traffic(NamedTuple):
+class ModelTraffic(NamedTuple):
     model: str
     requests: int
     input_tokens: int
@@ -44,7 +44,7 @@ class Load:
     rate_limited: int
     retries: int
     timeouts: int
-    traffic: list[Traffic]
+    traffic: list[ModelTraffic]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class _Limit(NamedTuple):
     """The option that set it. None for the provider's own."""
 
 
-def bottleneck(time: Time, load: Load, launch: Launch | None) -> Bottleneck:
+def bottleneck(time: Time, load: Load, launch: LaunchRecord | None) -> Bottleneck:
     limit = max(_limits(load, launch), default=None, key=lambda found: found.used)
     limited = time.share(time.limiter) >= _MUCH and time.limiter >= time.retries
     if limit and (limit.used >= _BUSY or (limited and limit.used >= _MUCH)):
@@ -103,7 +103,7 @@ def bottleneck(time: Time, load: Load, launch: Launch | None) -> Bottleneck:
     return _waiting_for_replies(time, load, launch)
 
 
-def _limits(load: Load, launch: Launch | None) -> list[_Limit]:
+def _limits(load: Load, launch: LaunchRecord | None) -> list[_Limit]:
     found = []
     for name, endpoint in launch.endpoints.items() if launch else ():
         own = [each for each in load.traffic if name in (each.model, each.model.split("/")[0])]
@@ -151,7 +151,7 @@ def _refused(time: Time, load: Load) -> Bottleneck:
     )
 
 
-def _waiting_for_replies(time: Time, load: Load, launch: Launch | None) -> Bottleneck:
+def _waiting_for_replies(time: Time, load: Load, launch: LaunchRecord | None) -> Bottleneck:
     waited = f"Episodes spent {time.share(time.provider):.0%} of their time waiting for replies"
     slots = (launch.concurrency or launch.peak_in_flight) if launch else 0
     if 0 < slots < load.episodes * _BUSY:

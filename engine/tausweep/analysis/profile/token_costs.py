@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tausweep.analysis.tables.calls import Calls
+from tausweep.analysis.tables.calls import CallArrays
 
 _FIELDS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
 _TOLERANCE = 1e-6
@@ -23,7 +23,7 @@ class TokenCosts:
     output: float
 
 
-def token_costs(calls: Calls, own: NDArray[np.int64]) -> TokenCosts | None:
+def token_costs(calls: CallArrays, own: NDArray[np.int64]) -> TokenCosts | None:
     """None where anything is unknown, the rates varied, or too few replies differ to tell."""
     costs, tokens = calls["cost"][own], np.empty((len(_FIELDS), len(own)))
     for kind, field in zip(tokens, _FIELDS, strict=True):

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tausweep.analysis.pass_k import Floats, percentile
-from tausweep.analysis.profile.bottleneck import Bottleneck, Load, Time, Traffic, bottleneck
+from tausweep.analysis.profile.bottleneck import Bottleneck, Load, ModelTraffic, Time, bottleneck
 from tausweep.analysis.profile.token_costs import TokenCosts, token_costs
 from tausweep.analysis.scores import total_cost
-from tausweep.analysis.tables.calls import Calls, load_calls, model_of, owners, timeouts
+from tausweep.analysis.tables.calls import CallArrays, load_calls, model_of, owners, timeouts
 from tausweep.analysis.tables.columns import PARTIES
 from tausweep.analysis.tables.groups import Group
 from tausweep.analysis.tables.rows import Rows
-from tausweep.store.record import Launch
+from tausweep.store.record import LaunchRecord
 
 _FIELDS = (
     "started", "queue_wait", "retry_wait", "latency", "attempts", "rate_limited", "input_tokens",
@@ -32,7 +32,7 @@ _BRIEF = 5.0
 
 
 @dataclass(frozen=True)
-class Usage:
+class ModelUsage:
     """One model in one role. Token counts are None where no reply gave them."""
 
     by: str
@@ -83,7 +83,7 @@ class Profile:
     priced_cost: float | None
     unusable_requests: int
     unusable_cost: float | None
-    usage: list[Usage]
+    usage: list[ModelUsage]
     dearest_tasks: list[DearTask]
     timeouts: dict[str, int]
     seconds: float | None
@@ -116,7 +116,7 @@ def profile(groups: Sequence[Group]) -> Profile:
             retries=sum(each.retries for each in usage),
             timeouts=int(sum(late.values())),
             traffic=[
-                Traffic(
+                ModelTraffic(
                     u.model,
                     u.requests,
                     u.input_tokens or 0,
@@ -148,7 +148,7 @@ def profile(groups: Sequence[Group]) -> Profile:
     )
 
 
-def _usage(groups: Sequence[Group], calls: Calls) -> list[Usage]:
+def _usage(groups: Sequence[Group], calls: CallArrays) -> list[ModelUsage]:
     roles: dict[tuple[str, str], int] = {}
     role_of = np.zeros((len(groups), len(PARTIES)), np.int32)
     for side, by in enumerate(PARTIES):
@@ -160,13 +160,13 @@ def _usage(groups: Sequence[Group], calls: Calls) -> list[Usage]:
     return [_usage_of(*role, calls, own) for role, own in chosen if own.size]
 
 
-def _usage_of(by: str, model: str, calls: Calls, own: NDArray[np.int64]) -> Usage:
+def _usage_of(by: str, model: str, calls: CallArrays, own: NDArray[np.int64]) -> ModelUsage:
     def total(field: str) -> int | None:
         values = calls[field][own]
         return int(np.nansum(values, dtype=np.float64)) if np.isfinite(values).any() else None
 
     costs, latency = calls["cost"][own], calls["latency"][own]
-    return Usage(
+    return ModelUsage(
         by=by,
         model=model,
         requests=len(own),
@@ -203,7 +203,7 @@ def _dearest(groups: Sequence[Group]) -> list[DearTask]:
     return sorted(found, key=lambda task: -task.cost / task.episodes)[:_DEAREST]
 
 
-def _time(rows: Rows, calls: Calls) -> Time:
+def _time(rows: Rows, calls: CallArrays) -> Time:
     durations, waits = rows.numbers["duration"], ("queue_wait", "retry_wait", "latency")
     limiter, retries, provider = (float(np.nansum(calls[field])) for field in waits)
     unmetered = 0.0
@@ -215,7 +215,7 @@ def _time(rows: Rows, calls: Calls) -> Time:
     return Time(limiter, provider, retries, engine, unmetered)
 
 
-def _timeline(calls: Calls) -> Timeline | None:
+def _timeline(calls: CallArrays) -> Timeline | None:
     ends = calls["started"] + calls["latency"]
     for wait in ("queue_wait", "retry_wait"):
         ends += np.nan_to_num(calls[wait])
@@ -243,7 +243,7 @@ def _time_stopped(starts: Floats, ends: Floats) -> Floats:
     return idle.cumsum(out=idle)
 
 
-def _cpu(launches: Sequence[Launch]) -> float | None:
+def _cpu(launches: Sequence[LaunchRecord]) -> float | None:
     """The share of its processes' time that the engine spent computing."""
     used = available = 0.0
     for launch in launches:

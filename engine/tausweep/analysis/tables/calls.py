@@ -16,14 +16,14 @@ from tausweep.analysis.status import failed_attempts
 from tausweep.analysis.tables.columns import PARTIES, askers, each_part, numbers, read_numbers
 from tausweep.analysis.tables.groups import Group, commonest
 from tausweep.messages import RETRIEVAL
-from tausweep.store.record import Measured
+from tausweep.store.record import SetupConfig
 
 _MEASURES = ("started", "queue_wait", "retry_wait", "latency", "cost")
 """The other fields are counts, which single precision holds exactly but must not add up."""
 
 
 @dataclass(frozen=True)
-class Calls:
+class CallArrays:
     """An entry per reply. `row` is its episode, as in `Group.grid`; `by` indexes `PARTIES`."""
 
     row: NDArray[np.int32]
@@ -37,7 +37,7 @@ class Calls:
         return np.isin(self.row, group.indices)
 
 
-def load_calls(group: Group, fields: Sequence[str]) -> Calls:
+def load_calls(group: Group, fields: Sequence[str]) -> CallArrays:
     """The calls of the group's whole run."""
     run = group.run
     starts = dict(zip(run.parts, group.rows.part_starts, strict=False))
@@ -59,7 +59,7 @@ def load_calls(group: Group, fields: Sequence[str]) -> Calls:
         for name, values in part.items():
             grown[name] += values.astype(types[name]).tobytes()
     joined: dict[str, NDArray[Any]] = {n: np.frombuffer(grown[n], types[n]) for n in types}
-    return Calls(joined.pop("row"), joined.pop("by"), joined)
+    return CallArrays(joined.pop("row"), joined.pop("by"), joined)
 
 
 def owners(groups: Sequence[Group]) -> NDArray[np.int64]:
@@ -70,7 +70,7 @@ def owners(groups: Sequence[Group]) -> NDArray[np.int64]:
     return found
 
 
-def model_of(measured: Measured, by: str) -> str:
+def model_of(measured: SetupConfig, by: str) -> str:
     if by == "retrieval" and (used := measured.retrieval):
         return " + ".join(used[role]["model"] for role in RETRIEVAL if role in used) or by
     party = {"agent": measured.agent, "user": measured.user, "judge": measured.judge}.get(by)

@@ -39,7 +39,7 @@ _CUSTOMER_MAKERS: dict[str, Callable[[Domain], Customer]] = {
 
 
 @dataclass(kw_only=True, eq=False)
-class Cast:
+class Participants:
     """`agent` and `customer` are each a strategy's name or a user's own function."""
 
     domain: Domain

@@ -33,7 +33,7 @@ _UNREAD_CALL = re.compile(
 NOT_JSON = "The file shows that a call ran, but its arguments are not stored as JSON."
 
 
-class Unscored(NamedTuple):
+class UnscoredRecording(NamedTuple):
     cause: str
 
 
@@ -56,24 +56,24 @@ class Replayed:
 
 def replay_episode(
     domain: Domain, task: Task, strategy: str, episode: Json, then: Task | None
-) -> Replayed | Unscored:
+) -> Replayed | UnscoredRecording:
     """`then` is the task as the file has it."""
     stop = episode.get("stop")
     if episode.get("error") is not None and stop is None:
-        return Unscored(_KEY.sub("[redacted]", episode["error"][:_LONGEST_ERROR]))
+        return UnscoredRecording(_KEY.sub("[redacted]", episode["error"][:_LONGEST_ERROR]))
     turns = [_turn(message) for message in episode["messages"]]
     if strategy in TEXT_STRATEGIES:
         turns = list(_from_text(turns, domain))
     if any(_ran_unreadably(turn.message, after.message) for turn, after in pairwise(turns)):
-        return Unscored(NOT_JSON)
+        return UnscoredRecording(NOT_JSON)
     conversation = Conversation(domain, task)
     try:
         cut = _play(conversation, turns)
     except UnusableReply:
-        return Unscored("The customer sent an empty message.")
+        return UnscoredRecording("The customer sent an empty message.")
     if conversation.stop is None:
         if stop is None:
-            return Unscored("The recorded conversation breaks off before its end.")
+            return UnscoredRecording("The recorded conversation breaks off before its end.")
         conversation.fail(Stop(stop))
     for _, message, *_ in conversation.transcript:
         if message.role != "tool":

@@ -10,7 +10,7 @@ from tausweep.analysis.pass_k import pass_hat
 from tausweep.analysis.scores import by_k
 from tausweep.analysis.tables.groups import SUCCESS
 from tausweep.episode.outcomes import Flag
-from tausweep.formats.importer.episode import NOT_JSON, Replayed, Unscored
+from tausweep.formats.importer.episode import NOT_JSON, Replayed, UnscoredRecording
 from tausweep.messages import Json
 from tausweep.report.blocks import count, some
 from tausweep.store.record import Setup
@@ -44,7 +44,7 @@ class Findings:
         if _criteria(then) != _criteria(now):
             self.changed_criteria.append(now.id)
 
-    def add(self, episode: Json, outcome: Replayed | Unscored) -> None:
+    def add(self, episode: Json, outcome: Replayed | UnscoredRecording) -> None:
         task_id, recorded, raised = episode["task_id"], episode["reward"], episode.get("error")
         self.episodes += 1
         if recorded is not None:
@@ -52,7 +52,7 @@ class Findings:
             self._passed[task_id] += recorded >= SUCCESS
         if raised is not None:
             self.exceptions[episode.get("stop") or "unscored"] += 1
-        if isinstance(outcome, Unscored):
+        if isinstance(outcome, UnscoredRecording):
             self.not_json += outcome.cause == NOT_JSON
             self.unfinished += raised is None and outcome.cause != NOT_JSON
             return

@@ -7,7 +7,7 @@ from tausweep.analysis.scores import score
 from tausweep.analysis.tables.groups import load_groups
 from tausweep.formats.importer.findings import Findings
 from tausweep.messages import Json
-from tausweep.report.blocks import Block, Heading, Note, Table, decimal, ks_shown
+from tausweep.report.blocks import Block, Heading, Note, TableBlock, decimal, ks_shown
 from tausweep.report.headline import cost, size
 from tausweep.store.reader import Run
 
@@ -24,7 +24,7 @@ def as_blocks(run: Run, findings: Findings) -> Iterator[Block]:
     yield Note(f"{group.setup.measured.split} split, {size(scores)}; cost {cost(scores)}")
     ks = ks_shown(scores.trials)
     cells = [[name, *(decimal(row.get(k)) for k in ks)] for name, row in rows.items()]
-    yield Table(["pass^k, for k =", *map(str, ks)], cells)
+    yield TableBlock(["pass^k, for k =", *map(str, ks)], cells)
     yield from map(Note, run.record.notes)
 
 

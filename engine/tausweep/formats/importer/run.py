@@ -12,10 +12,10 @@ from pydantic import BaseModel
 
 from tausweep.catalog.domains import load_domain
 from tausweep.config.settings import MOST_TRIALS
-from tausweep.episode.strategies.registry import AGENTS, Cast
+from tausweep.episode.strategies.registry import AGENTS, Participants
 from tausweep.errors import UsageError
 from tausweep.formats.files import read_results
-from tausweep.formats.importer.episode import Unscored, imported_row, replay_episode
+from tausweep.formats.importer.episode import UnscoredRecording, imported_row, replay_episode
 from tausweep.formats.importer.findings import Findings
 from tausweep.formats.registry import Results
 from tausweep.messages import Json
@@ -24,7 +24,7 @@ from tausweep.plan.manifest import Selection, describe
 from tausweep.replay.history import SYSTEMS, SYSTEMS_FILE, TEXT_STRATEGIES
 from tausweep.report.blocks import some
 from tausweep.store.parts import Row, write_table
-from tausweep.store.record import Party, Record, Setup
+from tausweep.store.record import Record, RoleConfig, Setup
 from tausweep.store.writer import RunWriter, check_is_free, now
 from tausweep.tasks.read import read_tasks
 from tausweep.text import choose, well_formed
@@ -65,8 +65,8 @@ def import_file(file: Path, out: Path, given: Given) -> Findings:
     try:
         episodes, trials = _numbered(results, findings)
         selection = _select(file, results, episodes, given, findings)
-        setup, files, cast = _describe(results, selection, trials, given, findings)
-        contents = _rescore(results, episodes, selection, setup, cast, findings)
+        setup, files, participants = _describe(results, selection, trials, given, findings)
+        contents = _rescore(results, episodes, selection, setup, participants, findings)
     except UsageError as error:
         raise UsageError(f"{file} cannot be imported: {error}") from None
     notes = [f"Imported from {file.name}, a {form.name} results file.", *findings.notes(setup)]
@@ -185,7 +185,7 @@ def _likeliest_split(domain: Domain, ids: set[str]) -> str:
 
 def _describe(
     results: Results, selection: Selection, trials: int, given: Given, findings: Findings
-) -> tuple[Setup, dict[str, BaseModel], Cast]:
+) -> tuple[Setup, dict[str, BaseModel], Participants]:
     domain = selection.domain
     agent = _party(results.agent, _strategy(results, given.agent), given.model)
     user = _party(results.user, results.user.get("strategy") or "llm", given.user_model)
@@ -194,28 +194,28 @@ def _describe(
         findings.remarks.append("The file does not name its models: see --model and --user-model.")
     judged = any(task.judged and "judge" in task.basis for task in selection.tasks)
     if judged:
-        parties["judge"] = Party(strategy="judge", model=domain.rules.judge_model)
+        parties["judge"] = RoleConfig(strategy="judge", model=domain.rules.judge_model)
 
     text = domain.policy if results.policy is None else results.policy
     known = {"published": domain.policy, "none": "", **domain.policies}
     policy = next((name for name in known if known[name].strip() == text.strip()), "recorded")
     if policy == "recorded":
         findings.remarks.append("Its policy is not the one that is published today.")
-    cast = Cast(
+    participants = Participants(
         domain=domain, policy=text, agent=agent.strategy, customer=user.strategy, judged=judged
     )
     label = [agent.model, agent.strategy, policy != "published" and f"policy={policy}"]
     reseeded = domain.rules.seed != results.domain.rules.seed
     setup, files = describe(
         selection,
-        cast,
+        participants,
         parties,
         label="+".join(str(part) for part in label if part and part != "tool-calling"),
         trials=trials,
         policy=policy,
         seed=(domain.rules.seed or 0) if reseeded else 0,
     )
-    return setup, files, cast
+    return setup, files, participants
 
 
 def _strategy(results: Results, given: str | None) -> str:
@@ -229,10 +229,10 @@ def _strategy(results: Results, given: str | None) -> str:
     return given
 
 
-def _party(recorded: Json, strategy: str, model: str | None) -> Party:
+def _party(recorded: Json, strategy: str, model: str | None) -> RoleConfig:
     model = (model or "").strip() or recorded.get("model") or UNKNOWN
     sent = recorded.get("sent") or {}
-    return Party(strategy=strategy, model=None if strategy == "human" else model, sent=sent)
+    return RoleConfig(strategy=strategy, model=None if strategy == "human" else model, sent=sent)
 
 
 def _rescore(
@@ -240,7 +240,7 @@ def _rescore(
     episodes: Sequence[Json],
     selection: Selection,
     setup: Setup,
-    cast: Cast,
+    participants: Participants,
     findings: Findings,
 ) -> _Contents:
     then, tasks = ({task.id: task for task in each} for each in (results.tasks, selection.tasks))
@@ -255,13 +255,13 @@ def _rescore(
             raise UsageError(f"in task {task.id}, trial {trial}, {error}") from None
         findings.add(episode, outcome)
         key = {"episode_id": episode_id(setup.id, task.id, trial)}
-        if isinstance(outcome, Unscored):
+        if isinstance(outcome, UnscoredRecording):
             where = {"setup": setup.id, "domain": measured.domain, "agent": measured.label}
             what = {"task_id": task.id, "trial": trial, "kind": "imported", "error": outcome.cause}
             contents.errors.append({"time": now(), **key, **where, **what})
             continue
         contents.rows.append(imported_row(setup, trial, outcome, episode))
-        if episode.get("system") not in (None, cast.agent_system.text):
+        if episode.get("system") not in (None, participants.agent_system.text):
             contents.systems.append(key | {"system": well_formed(episode["system"])})
     return contents
 

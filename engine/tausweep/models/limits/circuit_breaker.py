@@ -27,7 +27,7 @@ class Stalls:
     """Those of them that keep failing while the model serves others."""
 
 
-class Outage:
+class CircuitBreaker:
     """One model's health. While it is down its requests wait, and go out one by one as probes."""
 
     def __init__(self, endpoint: Endpoint, name: str) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable
 
 from tausweep.errors import Declined, EndpointError, ModelError, ProviderError, RequestRefused
-from tausweep.messages import RETRIEVAL, Asker
+from tausweep.messages import RETRIEVAL, Role
 
 ROLE_FLAGS = {"agent": "--model", "user": "--user-model", "judge": "--judge"}
 ROLE_FLAGS |= {role: f"`{role}` under `retrievals` in a sweep file" for role in RETRIEVAL}
@@ -26,7 +26,7 @@ def gist(error: ProviderError) -> str:
     return re.sub(r"\b[^\s\d]{0,40}\d\S*", "", str(error))
 
 
-def with_role(error: ModelError, by: Asker) -> ModelError:
+def with_role(error: ModelError, by: Role) -> ModelError:
     return ModelError(f"{error} It is {_ROLES[by]} ({ROLE_FLAGS[by]}).")
 
 
@@ -37,24 +37,22 @@ class Refusals:
         self.name = name
         self.in_flight = 0
         self.stopped: EndpointError | None = None
-        self._answered: set[Asker] = set()
-        self._tasks: dict[Asker, dict[str, list[Hashable]]] = {}
-        self._suspected: set[Asker] = set()
+        self._answered: set[Role] = set()
+        self._tasks: dict[Role, dict[str, list[Hashable]]] = {}
+        self._suspected: set[Role] = set()
 
     @property
     def undecided(self) -> bool:
         """Enough has been refused to stop the model, unless a request in flight is answered."""
         return bool(self._suspected and self.in_flight)
 
-    def served(self, by: Asker) -> None:
+    def served(self, by: Role) -> None:
         self._answered.add(by)
         if self._tasks:
             self._tasks.pop(by, None)
             self._suspected.discard(by)
 
-    def weigh(
-        self, error: ProviderError, by: Asker, task: Hashable, opening: bool
-    ) -> ProviderError:
+    def weigh(self, error: ProviderError, by: Role, task: Hashable, opening: bool) -> ProviderError:
         """The error to raise, which is an `EndpointError` only if it should stop something."""
         lasting = isinstance(error, EndpointError)
         if lasting and error.certainty == "sure":

@@ -48,7 +48,7 @@ class Endpoint:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class RequestOptions:
     """What every request of one party has in common, in no provider's spelling."""
 
     model: str

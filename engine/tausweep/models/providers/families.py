@@ -9,7 +9,7 @@ import orjson
 
 from tausweep.errors import UsageError
 from tausweep.messages import Json
-from tausweep.models.providers.endpoint import Endpoint, Request
+from tausweep.models.providers.endpoint import Endpoint, RequestOptions
 from tausweep.text import json_bytes
 
 SAMPLING = ("temperature", "top_p", "top_k")
@@ -25,7 +25,7 @@ _NEWEST = (99, 0)
 _CONVERSATION = ("messages", "input", "tools", "system", "instructions")
 
 
-def check(request: Request) -> None:
+def check(request: RequestOptions) -> None:
     """Refuse extra fields that no wire format can work with."""
     extra, where = request.extra, f"The extra fields of {request.model!r}"
     for field in _CONVERSATION:
@@ -44,7 +44,7 @@ def check(request: Request) -> None:
         raise UsageError(f"{where} cannot be written as JSON ({error}): correct them.") from None
 
 
-def chosen(request: Request, refused: Collection[str] = ()) -> Json:
+def chosen(request: RequestOptions, refused: Collection[str] = ()) -> Json:
     """The user's parameters, over those of the benchmark's defaults that are not `refused`."""
     if refuses_sampling(request):
         refused = (*refused, *SAMPLING)
@@ -53,7 +53,7 @@ def chosen(request: Request, refused: Collection[str] = ()) -> Json:
     return {key: value for key, value in merged.items() if value is not None}
 
 
-def ignored(endpoint: Endpoint, request: Request) -> tuple[str, ...]:
+def ignored(endpoint: Endpoint, request: RequestOptions) -> tuple[str, ...]:
     """The parameters that this model or its server accepts, and then does not use."""
     if request.version < 2:
         return ()
@@ -68,7 +68,7 @@ def ignored(endpoint: Endpoint, request: Request) -> tuple[str, ...]:
     return ()
 
 
-def without_ignored(endpoint: Endpoint, request: Request) -> Request:
+def without_ignored(endpoint: Endpoint, request: RequestOptions) -> RequestOptions:
     """So that the record claims no setting that had no effect."""
     unused = ignored(endpoint, request)
 
@@ -78,7 +78,7 @@ def without_ignored(endpoint: Endpoint, request: Request) -> Request:
     return replace(request, params=used(request.params), defaults=used(request.defaults))
 
 
-def cautions(endpoint: Endpoint, request: Request, sent: Json) -> Iterator[str]:
+def cautions(endpoint: Endpoint, request: RequestOptions, sent: Json) -> Iterator[str]:
     """What the user should know of settings that can be run. Each follows the model's name."""
     for key in ignored(endpoint, request):
         if key in request.extra:
@@ -93,7 +93,7 @@ def cautions(endpoint: Endpoint, request: Request, sent: Json) -> Iterator[str]:
         )
 
 
-def effort(request: Request) -> object:
+def effort(request: RequestOptions) -> object:
     """The reasoning effort, wherever it was set."""
     reasoning = request.extra.get("reasoning")
     if isinstance(reasoning, dict) and "effort" in reasoning:
@@ -119,7 +119,7 @@ def is_openai_reasoner(model: str) -> bool:
     return _OTHER_REASONER.match(_bare(model)) is not None
 
 
-def needs_responses(endpoint: Endpoint, request: Request) -> bool:
+def needs_responses(endpoint: Endpoint, request: RequestOptions) -> bool:
     """Whether OpenAI serves this model, or its tools while it reasons, only through Responses."""
     if endpoint.preset not in ("openai", "azure") or not is_openai_reasoner(request.model):
         return False
@@ -128,7 +128,7 @@ def needs_responses(endpoint: Endpoint, request: Request) -> bool:
     return (gpt_version(request.model) or (0, 0)) >= (5, 4) and effort(request) != "none"
 
 
-def refuses_sampling(request: Request) -> bool:
+def refuses_sampling(request: RequestOptions) -> bool:
     if is_openai_reasoner(request.model):
         return effort(request) != "none"
     if version := claude_version(request.model):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from tausweep.models.providers.endpoint import Api, Endpoint, Request
+from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
 from tausweep.models.providers.families import check, needs_responses, without_ignored
 from tausweep.models.providers.presets import preset_of
 from tausweep.models.wires.anthropic import AnthropicWire
@@ -10,14 +10,14 @@ from tausweep.models.wires.base import Wire
 from tausweep.models.wires.chat import ChatWire
 from tausweep.models.wires.responses import ResponsesWire
 
-_WIRES: Mapping[Api, Callable[[Endpoint, Request], Wire]] = {
+_WIRES: Mapping[Api, Callable[[Endpoint, RequestOptions], Wire]] = {
     "chat": ChatWire,
     "responses": ResponsesWire,
     "anthropic": AnthropicWire,
 }
 
 
-def wire_for(endpoint: Endpoint, request: Request) -> Wire:
+def wire_for(endpoint: Endpoint, request: RequestOptions) -> Wire:
     """How one party speaks to one endpoint. Settings that cannot work raise `UsageError`."""
     check(request)
     if request.embeds:

@@ -9,7 +9,7 @@ import orjson
 from tausweep.errors import ContextOverflow, UsageError
 from tausweep.messages import Json, Message, Reply, ToolCall, Usage
 from tausweep.models.providers.classify import classify_inside
-from tausweep.models.providers.endpoint import Api, Endpoint, Request
+from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
 from tausweep.models.providers.families import SAMPLING, chosen, claude_version
 from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
 from tausweep.models.wires.reading import (
@@ -49,7 +49,7 @@ class AnthropicWire(Writer):
     api: Api = "anthropic"
     route = "/messages"
 
-    def __init__(self, endpoint: Endpoint, request: Request) -> None:
+    def __init__(self, endpoint: Endpoint, request: RequestOptions) -> None:
         headers = {name.lower(): value for name, value in endpoint.headers.items()}
         pinned = headers.get("anthropic-version") or endpoint.anthropic_version
         fields = _fields(request, sampling=not pinned or pinned < CURRENT_VERSION)
@@ -198,7 +198,7 @@ class AnthropicWire(Writer):
         return objects(content, "its content"), stop, ending
 
 
-def _fields(request: Request, sampling: bool) -> Json:
+def _fields(request: RequestOptions, sampling: bool) -> Json:
     fields = chosen(request, ("seed",) if sampling else ("seed", *SAMPLING))
     version = claude_version(request.model) or (0, 0)
     effort = fields.pop("reasoning_effort", None)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tausweep.messages import Json, Message, Reply, ToolCall, Usage
 from tausweep.models.providers.classify import classify_inside
-from tausweep.models.providers.endpoint import Api, Endpoint, Request
+from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
 from tausweep.models.providers.families import chosen, claude_version, is_openai_reasoner
 from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
 from tausweep.models.wires.logprobs import from_choice
@@ -45,7 +45,7 @@ class ChatWire(Writer):
     api: Api = "chat"
     route = "/chat/completions"
 
-    def __init__(self, endpoint: Endpoint, request: Request) -> None:
+    def __init__(self, endpoint: Endpoint, request: RequestOptions) -> None:
         self.preset = endpoint.preset
         self.names = endpoint.tool_names
         if self.names is None:
@@ -193,7 +193,7 @@ class ChatWire(Writer):
         return counted
 
 
-def _fields(endpoint: Endpoint, request: Request) -> Json:
+def _fields(endpoint: Endpoint, request: RequestOptions) -> Json:
     preset = endpoint.preset
     fields = chosen(request, _REFUSED_DEFAULTS.get(preset, ()))
     # Behind OPENAI_BASE_URL there may be any server, and some know only the older name.

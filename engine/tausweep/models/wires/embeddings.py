@@ -8,7 +8,7 @@ import numpy as np
 
 from tausweep.messages import Json, Message, Reply
 from tausweep.models.providers.classify import classify_inside
-from tausweep.models.providers.endpoint import Endpoint, Request
+from tausweep.models.providers.endpoint import Endpoint, RequestOptions
 from tausweep.models.wires.chat import ChatWire
 from tausweep.models.wires.reading import malformed, objects, string
 from tausweep.text import json_bytes
@@ -17,7 +17,7 @@ from tausweep.text import json_bytes
 class EmbeddingsWire(ChatWire):
     route = "/embeddings"
 
-    def __init__(self, endpoint: Endpoint, request: Request) -> None:
+    def __init__(self, endpoint: Endpoint, request: RequestOptions) -> None:
         super().__init__(endpoint, request)
         # Base64 is a quarter of the size, but not every server has it.
         form = "base64" if endpoint.preset in ("openai", "azure") else "float"

@@ -6,7 +6,7 @@ from typing import Any
 from tausweep.errors import TransientError
 from tausweep.messages import Json, Message, Reply, ToolCall, Usage
 from tausweep.models.providers.classify import classify_inside
-from tausweep.models.providers.endpoint import Api, Endpoint, Request
+from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
 from tausweep.models.providers.families import chosen, gpt_version
 from tausweep.models.wires.finishes import check_produced, finish_flags
 from tausweep.models.wires.logprobs import from_parts
@@ -33,7 +33,7 @@ class ResponsesWire(Writer):
     api: Api = "responses"
     route = "/responses"
 
-    def __init__(self, endpoint: Endpoint, request: Request) -> None:
+    def __init__(self, endpoint: Endpoint, request: RequestOptions) -> None:
         fields = chosen(request, ("seed",))
         if "max_tokens" in fields:
             fields["max_output_tokens"] = fields.pop("max_tokens")

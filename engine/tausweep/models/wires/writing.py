@@ -13,7 +13,7 @@ import xxhash
 
 from tausweep.errors import UsageError
 from tausweep.messages import Json, Message, ToolCall, ToolSchemas
-from tausweep.models.providers.endpoint import Api, Endpoint, Request
+from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
 from tausweep.text import json_bytes, well_formed
 
 EPHEMERAL = {"type": "ephemeral"}
@@ -41,7 +41,9 @@ class Writer(ABC):
     api: Api
     route: str
 
-    def __init__(self, endpoint: Endpoint, request: Request, fields: Json, *style: object) -> None:
+    def __init__(
+        self, endpoint: Endpoint, request: RequestOptions, fields: Json, *style: object
+    ) -> None:
         """`style` is whatever, besides the origin, changes how a message is spelled."""
         self.endpoint, self.model = endpoint, request.model
         self.origin = (endpoint.name, request.model, self.api)

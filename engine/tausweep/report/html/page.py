@@ -10,6 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from tausweep.analysis.compare import manifest_diff
 from tausweep.analysis.names import agent_names, run_name, titles
 from tausweep.analysis.pivots import latest, series
 from tausweep.analysis.profile.usage import profile
@@ -112,7 +113,7 @@ def _environment() -> Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.globals.update(
-        version=__version__, show=blocks, evidence=evidence, details=details, type=type
+        version=__version__, show=blocks, evidence=manifest_diff, details=details, type=type
     )
     return environment
 

@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 
 from tausweep.errors import UsageError
 from tausweep.plan.sweep import Sweep
-from tausweep.runner.executor import Players
-from tausweep.runner.recorder import Books
+from tausweep.runner.executor import Executor
+from tausweep.runner.recorder import Recorder
 
 _HTTP2_PREFACE, _HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"
 """A head node speaks gRPC, so it answers the first with a frame of the second type."""
@@ -32,7 +32,7 @@ PRIVATE_RAY = {
 
 
 @contextmanager
-def ray_players(sweep: Sweep) -> Iterator[Callable[[Books], Players]]:
+def ray_executor(sweep: Sweep) -> Iterator[Callable[[Recorder], Executor]]:
     settings = sweep.settings
     if find_spec("ray") is None:
         raise UsageError("--workers and --ray need Ray: install tausweep with its [ray] extra.")
@@ -54,7 +54,7 @@ def ray_players(sweep: Sweep) -> Iterator[Callable[[Books], Players]]:
         count = settings.workers or len(cores)
         nodes = list(islice(cycle(cores), min(count, settings.concurrency or count)))
         actors = _start_workers(nodes, packed, restored, stack)
-        yield lambda books: Driver(sweep, books, actors)
+        yield lambda recorder: Driver(sweep, recorder, actors)
 
 
 def _connect(address: str | None, workers: int | None) -> None:

@@ -12,10 +12,10 @@ from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 from tausweep.plan.planner import Job, jobs
 from tausweep.plan.sweep import Sweep
 from tausweep.runner.cluster.protocol import Assignment, Orders, Report
-from tausweep.runner.executor import Status
+from tausweep.runner.executor import ExecutorStatus
 from tausweep.runner.job.attempt import Unscored, job_id
 from tausweep.runner.lanes import Lane, make_lanes
-from tausweep.runner.recorder import Books
+from tausweep.runner.recorder import Recorder
 
 _CLOSING_SECONDS = 5.0
 
@@ -41,8 +41,8 @@ class _Member:
 class Driver:
     """The `Players` of a launch under Ray."""
 
-    def __init__(self, sweep: Sweep, books: Books, actors: Sequence[Any]) -> None:
-        self._sweep, self._books = sweep, books
+    def __init__(self, sweep: Sweep, recorder: Recorder, actors: Sequence[Any]) -> None:
+        self._sweep, self._recorder = sweep, recorder
         self._lanes = make_lanes(sweep.plan, jobs)
         self._places = {planned: at for at, planned in enumerate(sweep.plan)}
         self._everyone = [_Member(actor) for actor in actors]
@@ -60,10 +60,10 @@ class Driver:
                 conversation.result()
 
     def has_jobs(self) -> bool:
-        return any(lane.peek(self._books.passes_over) for lane in self._lanes)
+        return any(lane.peek(self._recorder.passes_over) for lane in self._lanes)
 
-    def requests_on_their_way(self) -> int:
-        return sum(member.latest.on_their_way for member in self._alive)
+    def requests_in_flight(self) -> int:
+        return sum(member.latest.in_flight_requests for member in self._alive)
 
     def halt(self, reason: str) -> None:
         self._halt = reason
@@ -75,10 +75,10 @@ class Driver:
             for conversation in late:
                 conversation.cancel()
 
-    def status(self) -> Status:
+    def status(self) -> ExecutorStatus:
         known = [member.latest.status for member in self._everyone if member.latest.status]
         client = self._sweep.providers.client
-        return Status(
+        return ExecutorStatus(
             peak_in_flight=sum(each.peak_in_flight for each in known),
             slowest_reply=max((each.slowest_reply for each in known), default=0.0),
             endpoints=known[0].endpoints if known else client.describe(),
@@ -113,18 +113,18 @@ class Driver:
             holders=len(holders),
             concurrency=concurrency,
             dollars=self._renew_lease(member),
-            request_cost=self._books.allowance.request_cost,
+            request_cost=self._recorder.allowance.request_cost,
             halt=self._halt,
             last=last,
         )
 
     def _renew_lease(self, member: _Member) -> float:
         """Enough for its requests on their way, and an equal share of the rest."""
-        allowance = self._books.allowance
+        allowance = self._recorder.allowance
         if not allowance.budget:
             return math.inf
-        spare = allowance.left - self.requests_on_their_way() * allowance.request_cost
-        fair = member.latest.on_their_way * allowance.request_cost + spare / len(self._alive)
+        spare = allowance.left - self.requests_in_flight() * allowance.request_cost
+        fair = member.latest.in_flight_requests * allowance.request_cost + spare / len(self._alive)
         unpromised = allowance.left - sum(m.at_stake for m in self._alive if m is not member)
         lease = max(0.0, min(fair, unpromised))
         # Until these orders reach it, it goes on spending the old lease.
@@ -132,39 +132,39 @@ class Driver:
         return lease
 
     def _deal(self, member: _Member) -> list[Assignment]:
-        books, assignments = self._books, []
+        recorder, assignments = self._recorder, []
         for at, (lane, wanted) in enumerate(zip(self._lanes, member.latest.wants, strict=False)):
             for _ in range(wanted):
-                job = lane.peek(books.passes_over)
-                if job is None or not books.may_start(job):
+                job = lane.peek(recorder.passes_over)
+                if job is None or not recorder.may_start(job):
                     break
                 lane.take()
                 episode = job_id(job)
-                lines = books.began(job, episode)
+                lines = recorder.began(job, episode)
                 member.dealt[episode] = _Dealt(lane, job, lines.copy())
                 setup = self._places[job.planned]
                 assignments.append(Assignment(at, setup, job.task.id, job.trial, lines))
         return assignments
 
     def _enter(self, member: _Member, report: Report) -> None:
-        books = self._books
+        recorder = self._recorder
         for episode, line, model, cost in report.replies:
-            books.replied(episode, line, model, cost)
+            recorder.replied(episode, line, model, cost)
             member.lease -= cost or 0.0
             if episode in member.dealt:
                 member.dealt[episode].lines.append(line)
         for setup, reason in report.given_up.items():
-            books.give_up(self._sweep.plan[setup], reason)
+            recorder.give_up(self._sweep.plan[setup], reason)
         if report.rows is not None:
-            books.writer.store_batch(report.rows)
+            recorder.writer.store_batch(report.rows)
         for episode, summary in report.scored:
             lane, job, _ = member.dealt.pop(episode)
             lane.ended(job, scored=True)
-            books.count(job.planned, summary)
+            recorder.count(job.planned, summary)
         for episode, outcome in report.unscored:
             lane, job, _ = member.dealt.pop(episode)
-            lane.ended(job, scored=False, may_pass=outcome.may_pass)
-            books.unscored(job, outcome)
+            lane.ended(job, scored=False, retryable=outcome.retryable)
+            recorder.unscored(job, outcome)
 
     def _bury(self, member: _Member, cause: str) -> None:
         """Its episodes go to the others, and on from the last reply that it passed on."""
@@ -172,8 +172,10 @@ class Driver:
         self._alive.remove(member)
         for lane, job, lines in member.dealt.values():
             lane.hand_back(job)
-            self._books.unscored(job, Unscored(None, lines, may_pass=True))
+            self._recorder.unscored(job, Unscored(None, lines, retryable=True))
         if self._alive:
-            self._books.tell(f"A worker died{cause}; {len(self._alive)} go on with its episodes.")
+            self._recorder.tell(
+                f"A worker died{cause}; {len(self._alive)} go on with its episodes."
+            )
         else:
-            self._books.halt(f"The last of Ray's workers died{cause}.")
+            self._recorder.halt(f"The last of Ray's workers died{cause}.")

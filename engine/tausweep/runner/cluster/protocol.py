@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from tausweep.runner.executor import Status
+from tausweep.runner.executor import ExecutorStatus
 from tausweep.runner.job.attempt import Unscored
-from tausweep.runner.recorder import Summary
+from tausweep.runner.recorder import RowSummary
 
 
 class Assignment(NamedTuple):
@@ -37,12 +37,12 @@ class Report:
     """What has happened since the last one."""
 
     replies: list[tuple[str, bytes, str, float | None]] = field(default_factory=list)
-    scored: list[tuple[str, Summary]] = field(default_factory=list)
+    scored: list[tuple[str, RowSummary]] = field(default_factory=list)
     rows: pa.RecordBatch | None = None
     unscored: list[tuple[str, Unscored]] = field(default_factory=list)
     given_up: dict[int, str] = field(default_factory=dict)
     wants: list[int] = field(default_factory=list)
     """For each lane, how many more jobs it could start."""
-    on_their_way: int = 0
+    in_flight_requests: int = 0
     """Requests sent, and those that wait only for more money."""
-    status: Status | None = None
+    status: ExecutorStatus | None = None

@@ -18,23 +18,25 @@ from tausweep.episode.strategies.registry import BASELINES
 from tausweep.errors import UsageError
 from tausweep.models.client import Client
 from tausweep.models.model import Model
-from tausweep.plan.planner import Planned
+from tausweep.plan.planner import PlannedSetup
 from tausweep.world.domain import Domain
 
 
-def pack(plan: Sequence[Planned]) -> tuple[bytes, bytes]:
+def pack(plan: Sequence[PlannedSetup]) -> tuple[bytes, bytes]:
     """The casts and tasks; and apart from them the models, which hold keys.
 
     The second is small, so Ray hands it straight to each worker and never spills it to a disk.
     """
-    domains = {planned.cast.domain: _portable(planned.cast.domain) for planned in plan}
+    domains = {
+        planned.participants.domain: _portable(planned.participants.domain) for planned in plan
+    }
     public = [
         replace(
             planned,
             files={},
             models={},
             stored={},
-            cast=replace(planned.cast, domain=domains[planned.cast.domain]),
+            participants=replace(planned.participants, domain=domains[planned.participants.domain]),
         )
         for planned in plan
     ]
@@ -52,14 +54,18 @@ def pack(plan: Sequence[Planned]) -> tuple[bytes, bytes]:
         ) from None
 
 
-def unpack(public: bytes, models: bytes, client: Client) -> list[Planned]:
-    shipped: tuple[list[Planned], list[str]] = pickle.loads(public)
+def unpack(public: bytes, models: bytes, client: Client) -> list[PlannedSetup]:
+    shipped: tuple[list[PlannedSetup], list[str]] = pickle.loads(public)
     plan, folders = shipped
     sys.path += [folder for folder in folders if folder not in sys.path]
     for planned, parties in zip(plan, pickle.loads(models), strict=True):
         planned.models = {by: Model(client, *party) for by, party in parties.items()}
     # A worker may be on another machine than the one that was checked.
-    playing = (each.cast.domain.retrieval for each in plan if each.cast.agent not in BASELINES)
+    playing = (
+        each.participants.domain.retrieval
+        for each in plan
+        if each.participants.agent not in BASELINES
+    )
     for check in {each.check for each in playing if each and each.check}:
         check()
     return plan

@@ -9,11 +9,11 @@ from typing import Self
 
 from tausweep.models.client import Client
 from tausweep.models.transport import room_for_connections
-from tausweep.plan.planner import Job, Planned
+from tausweep.plan.planner import Job, PlannedSetup
 from tausweep.runner.cluster.connect import restore
 from tausweep.runner.cluster.protocol import Orders, Report
 from tausweep.runner.cluster.serialise import unpack
-from tausweep.runner.executor import Status
+from tausweep.runner.executor import ExecutorStatus
 from tausweep.runner.job.attempt import Unscored, job_id
 from tausweep.runner.lanes import make_lanes
 from tausweep.runner.local import hosts_of
@@ -71,7 +71,7 @@ class Worker:
             await asyncio.sleep(_EXCHANGE_SECONDS)
         report, self._report = self._report, Report()
         report.rows, self._rows = to_batch(self._rows) if self._rows else None, []
-        report.given_up, report.on_their_way = self._given_up, self._on_their_way()
+        report.given_up, report.in_flight_requests = self._given_up, self._on_their_way()
         # Twice what it has just started, so that the supply can double with each exchange.
         lanes = zip(scheduler.lanes, started, self._backlogs, strict=True)
         report.wants = [
@@ -79,7 +79,7 @@ class Worker:
             for lane, before, backlog in lanes
         ]
         cpu = time.process_time() - self._cpu_before
-        report.status = Status.of(scheduler)._replace(workers_cpu_seconds=cpu)
+        report.status = ExecutorStatus.of(scheduler)._replace(workers_cpu_seconds=cpu)
         return report
 
     def _new_backlog(self, _: object) -> _Backlog:
@@ -133,7 +133,7 @@ class Worker:
     def unscored(self, job: Job, outcome: Unscored) -> None:
         self._report.unscored.append((job_id(job), outcome))
 
-    def give_up(self, planned: Planned, reason: str) -> None:
+    def give_up(self, planned: PlannedSetup, reason: str) -> None:
         self._given_up.setdefault(self._plan.index(planned), reason)
 
     def passes_over(self, job: Job) -> bool:

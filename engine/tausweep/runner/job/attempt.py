@@ -21,10 +21,10 @@ from tausweep.errors import (
     UsageError,
 )
 from tausweep.messages import Call, Json
-from tausweep.models.model import Model, Seat
+from tausweep.models.model import Affinity, Model
 from tausweep.plan.fingerprint import episode_id
 from tausweep.plan.planner import Job
-from tausweep.runner.job.call_log import Calls
+from tausweep.runner.job.call_log import CallLog
 from tausweep.runner.job.fetches import fetch
 from tausweep.runner.job.rows import make_row, message_rows
 from tausweep.store.parts import Row
@@ -37,7 +37,7 @@ class Unscored(NamedTuple):
     """For `errors.jsonl`. None where the run was merely stopping."""
     lines: list[bytes]
     """Its journal, so that another try in this launch pays for nothing twice."""
-    may_pass: bool = False
+    retryable: bool = False
     """Worth one more try at the end, if other episodes have been scored since."""
 
 
@@ -47,23 +47,26 @@ def job_id(job: Job) -> str:
 
 def open_calls(
     job: Job, replica: int, on_reply: Callable[[str, Model, Call, bytes], None]
-) -> Calls:
+) -> CallLog:
     planned, task, trial = job
     measured = planned.setup.measured
-    seat = Seat(replica, (measured.domain, measured.split, task.id, trial))
+    affinity = Affinity(replica, (measured.domain, measured.split, task.id, trial))
     if planned.stored and task.id not in planned.stored:
-        seat.suspect |= {"agent", "user"}  # An earlier launch may have failed on this task alone.
-    return Calls(job_id(job), planned.models_for(trial), seat, on_reply)
+        affinity.suspect |= {
+            "agent",
+            "user",
+        }  # An earlier launch may have failed on this task alone.
+    return CallLog(job_id(job), planned.models_for(trial), affinity, on_reply)
 
 
-def new_episode(job: Job, calls: Calls) -> Episode:
+def new_episode(job: Job, calls: CallLog) -> Episode:
     """Its draws depend on the seed, task and trial alone, so that every agent meets the same."""
     measured = job.planned.setup.measured
     seed = f"{measured.seed}/{measured.domain}/{job.task.id}/{job.trial}"
-    return Episode(job.planned.cast, job.task, calls.askers(), seed, partial(fetch, calls))
+    return Episode(job.planned.participants, job.task, calls.askers(), seed, partial(fetch, calls))
 
 
-async def attempt(job: Job, calls: Calls, recalled: Sequence[bytes]) -> Row | Unscored:
+async def attempt(job: Job, calls: CallLog, recalled: Sequence[bytes]) -> Row | Unscored:
     began = time.time()
     episode = None
     try:
@@ -103,7 +106,7 @@ async def attempt(job: Job, calls: Calls, recalled: Sequence[bytes]) -> Row | Un
         return _unscored(job, calls, episode, error)
 
 
-def _unscored(job: Job, calls: Calls, episode: Episode | None, raised: BaseException) -> Unscored:
+def _unscored(job: Job, calls: CallLog, episode: Episode | None, raised: BaseException) -> Unscored:
     error = calls.failure or raised
     if isinstance(error, Halted):
         return Unscored(None, calls.lines)

@@ -20,10 +20,10 @@ from tausweep.errors import (
     UnusableReply,
     UsageError,
 )
-from tausweep.messages import Asker, Call, Json, Message, Reply
+from tausweep.messages import Call, Json, Message, Reply, Role
 from tausweep.models.bodies import Body
 from tausweep.models.limits.refusals import ROLE_FLAGS
-from tausweep.models.model import Model, Seat
+from tausweep.models.model import Affinity, Model
 from tausweep.store.journal import Entry, journal_line, read_line
 
 DRAWS = 3
@@ -36,7 +36,7 @@ _TOOL: Any = "tool"
 """What the journal has in place of a role, for the result of a tool that fetches."""
 _CALL_FIELDS = Entry._fields[Entry._fields.index("by") :]
 _journalled = attrgetter(*_CALL_FIELDS)
-_ASKERS: tuple[Asker, ...] = ("agent", "user", "judge")
+_ASKERS: tuple[Role, ...] = ("agent", "user", "judge")
 _WITHHELD = {
     b'"filtered"': ContentFiltered,
     b'"unparsed_call"': MalformedCall,
@@ -47,17 +47,17 @@ _BODIES = {kind: body for body, kind in _WITHHELD.items()}
 _RETRIED = {"user": Flag.CUSTOMER_RETRIED, "judge": Flag.JUDGE_RETRIED}
 
 
-class Calls:
+class CallLog:
     """`on_reply` is told each new call, and its journal line, before the episode sees it."""
 
     def __init__(
         self,
         episode_id: str,
-        models: Mapping[Asker, Model],
-        seat: Seat,
+        models: Mapping[Role, Model],
+        affinity: Affinity,
         on_reply: Callable[[str, Model, Call, bytes], None],
     ) -> None:
-        self.episode_id, self.models, self.seat = episode_id, models, seat
+        self.episode_id, self.models, self.affinity = episode_id, models, affinity
         self.on_reply = on_reply
         self.made: list[Call] = []
         """Every reply that this episode has paid for, in any launch."""
@@ -66,7 +66,7 @@ class Calls:
         self.generation = 0
         self.failure: BaseException | None = None
         """What leaves the episode unscored. It stands even if a user's agent catches it."""
-        self.asking: Asker = "user"
+        self.asking: Role = "user"
         self.blocked = False
         """A content filter has refused a request of the customer or the judge."""
         self.flags: set[str] = set()
@@ -76,7 +76,7 @@ class Calls:
         """Is told the journal line of each newly fetched result."""
         self.fetch_state = ""
         self._results: dict[Key, bytes] = {}
-        self._answered: set[Asker] = set()
+        self._answered: set[Role] = set()
         self._known: dict[Key, Call] = {}
         self._asked: dict[str, int] = {}
 
@@ -84,12 +84,12 @@ class Calls:
     def paid(self) -> float:
         return sum(call.cost or 0.0 for call in self.made)
 
-    def askers(self) -> dict[Asker, Ask]:
+    def askers(self) -> dict[Role, Ask]:
         return {by: partial(self.ask, by) for by in _ASKERS}
 
-    def fork(self) -> "Calls":
+    def fork(self) -> "CallLog":
         """For a copy of the episode, which has paid for nothing yet."""
-        twin = Calls(self.episode_id, self.models, self.seat, self.on_reply)
+        twin = CallLog(self.episode_id, self.models, self.affinity, self.on_reply)
         twin._answered, twin.fetch_state = self._answered.copy(), self.fetch_state
         return twin
 
@@ -126,7 +126,7 @@ class Calls:
 
     async def ask(
         self,
-        by: Asker,
+        by: Role,
         messages: Sequence[Message],
         tools: Sequence[Json] = (),
         *,
@@ -157,7 +157,7 @@ class Calls:
                     self.failure = error
                 raise
         self._answered.add(by)
-        self.seat.suspect.add(by)
+        self.affinity.suspect.add(by)
         if "filtered" in call.reply.flags:
             raise ContentFiltered("the provider withheld the reply")
         return call.reply.message
@@ -167,7 +167,7 @@ class Calls:
         return self.generation, request, occurrence
 
     async def ask_for_tool(
-        self, by: Asker, messages: Sequence[Message], scope: str, check: Check | None, params: Json
+        self, by: Role, messages: Sequence[Message], scope: str, check: Check | None, params: Json
     ) -> Message:
         """A request of the fetch that `scope` names."""
         self.asking = by
@@ -176,7 +176,7 @@ class Calls:
         key = self.next_key(scope + body.digest)
         call = self._known.pop(key, None) or await self._draw(by, model, body, key, check)
         self._answered.add(by)
-        self.seat.suspect.add(by)
+        self.affinity.suspect.add(by)
         return call.reply.message
 
     def recalled_result(self, key: Key, scope: str) -> bytes | None:
@@ -192,12 +192,12 @@ class Calls:
         self.on_result(self.episode_id, self.lines[-1])
 
     async def _draw(
-        self, by: Asker, model: Model, body: Body, key: Key, check: Check | None
+        self, by: Role, model: Model, body: Body, key: Key, check: Check | None
     ) -> Call:
         for _ in range(DRAWS):
             call = Call(by, _NO_REPLY, time.time())
             try:
-                raw = await model.send(body, call, self.seat)
+                raw = await model.send(body, call, self.affinity)
             except ContextOverflow as error:
                 raise self._overflow(by, model, error) from None
             except (CapReached, ContentFiltered, MalformedCall) as error:
@@ -228,7 +228,7 @@ class Calls:
         self.lines.append(line)
         self.on_reply(self.episode_id, model, call, line)
 
-    def _note(self, by: Asker, key: Key, kind: type[ProviderError]) -> None:
+    def _note(self, by: Role, key: Key, kind: type[ProviderError]) -> None:
         if by == "agent":
             self._withheld[key] = kind
         elif by in _RETRIED:
@@ -243,7 +243,7 @@ class Calls:
             self.flags.add(Flag.UNPARSED_CALL)
         raise error
 
-    def _overflow(self, by: Asker, model: Model, error: ContextOverflow) -> ProviderError:
+    def _overflow(self, by: Role, model: Model, error: ContextOverflow) -> ProviderError:
         if by in self._answered or by == "judge":
             return error
         return ContextTooSmall(
@@ -251,7 +251,7 @@ class Calls:
             "a larger context, or lower its max_tokens."
         )
 
-    def model(self, by: Asker) -> Model:
+    def model(self, by: Role) -> Model:
         if by not in self.models:
             raise UsageError(
                 f"view.model was called, but there is no model: give {ROLE_FLAGS[by]}."

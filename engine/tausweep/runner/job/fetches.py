@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tausweep.errors import RequestRefused, ToolError
-from tausweep.messages import Asker, Json, Message
+from tausweep.messages import Json, Message, Role
 from tausweep.plan.fingerprint import digest
 from tausweep.world.tool import Tool
 from tausweep.world.world import Result
@@ -15,13 +15,13 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from tausweep.runner.job.call_log import Calls, Check
+    from tausweep.runner.job.call_log import CallLog, Check
 
 
 class FetchContext:
     """The first argument of a tool that fetches. Its requests are limited, retried and billed."""
 
-    def __init__(self, calls: "Calls", scope: str) -> None:
+    def __init__(self, calls: "CallLog", scope: str) -> None:
         self._calls, self._scope = calls, scope
         self.state = calls.fetch_state
         """Text that the episode's next fetch will find here, also after a resume or a fork."""
@@ -60,13 +60,13 @@ class FetchContext:
         return [reply if isinstance(reply, Message) else None for reply in replies]
 
     async def _ask(
-        self, by: Asker, texts: Sequence[str], check: "Check | None", params: Json
+        self, by: Role, texts: Sequence[str], check: "Check | None", params: Json
     ) -> Message:
         messages = [Message.user(text) for text in texts]
         return await self._calls.ask_for_tool(by, messages, self._scope, check, params)
 
 
-async def fetch(calls: "Calls", tool: Tool, arguments: Json) -> Result:
+async def fetch(calls: "CallLog", tool: Tool, arguments: Json) -> Result:
     """Only a `ToolError` is shown to the model. Any other failure leaves the episode unscored."""
     if calls.failure:
         raise calls.failure

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from types import FrameType
 
-from tausweep.plan.planner import Planned
+from tausweep.plan.planner import PlannedSetup
 
 _SAMPLE_SECONDS, _STALL_SECONDS = 0.05, 0.2
 _SAMPLES_TO_WARN = 10
@@ -20,11 +20,14 @@ _SAMPLES_TO_WARN = 10
 class Blocking:
     """While the loop is stalled, a thread samples its stack. Built-in strategies need no thread."""
 
-    def __init__(self, plan: Iterable[Planned]) -> None:
+    def __init__(self, plan: Iterable[PlannedSetup]) -> None:
         self._owners: dict[str, str] = {}
         """Whose code each source file holds."""
         for planned in plan:
-            for role, own in (("agent", planned.cast.agent), ("customer", planned.cast.customer)):
+            for role, own in (
+                ("agent", planned.participants.agent),
+                ("customer", planned.participants.customer),
+            ):
                 if isinstance(own, str):
                     continue
                 function = inspect.unwrap(own.func if isinstance(own, partial) else own)

@@ -9,7 +9,7 @@ import pytest
 from tausweep import UsageError
 from tausweep.check.domain import check
 from tausweep.episode.reward import needs_judge, score
-from tausweep.episode.strategies.registry import Cast
+from tausweep.episode.strategies.registry import Participants
 from tausweep.episode.strategies.scripted import replay
 from tausweep_domains.tau3.results_writer import _published
 from tests.domains.tau3.test_reference import breakdown, in_order, line, load, play
@@ -67,8 +67,11 @@ def test_the_reference_passes_every_task_and_doing_nothing_none(domain):
 
 
 def test_each_customer_gets_the_published_prompt_and_tools(domain):
-    cast, published = Cast(domain=domain, policy=""), reference_json("tau3/banking/user_tools.json")
-    prompts = {task.id: cast.customer_system(task).text for task in domain.split()}
+    participants, published = (
+        Participants(domain=domain, policy=""),
+        reference_json("tau3/banking/user_tools.json"),
+    )
+    prompts = {task.id: participants.customer_system(task).text for task in domain.split()}
     hashes = {key: sha256(text.encode()).hexdigest() for key, text in prompts.items()}
     assert hashes == reference_json("tau3/banking/prompt_hashes.json")["user"]
     for task in domain.split():

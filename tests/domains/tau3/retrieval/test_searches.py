@@ -8,7 +8,7 @@ from itertools import groupby
 import pytest
 
 from tausweep import UsageError, load_domain
-from tausweep.episode.strategies.registry import Cast
+from tausweep.episode.strategies.registry import Participants
 from tausweep.errors import ProviderError, UnusableReply
 from tausweep_domains.tau3.banking.retrieval import grep, sandbox
 from tausweep_domains.tau3.banking.retrieval.configurations import CONFIGURATIONS
@@ -37,9 +37,9 @@ def test_every_configuration_has_upstreams_prompt_and_tools():
     assert load_domain("tau3-banking").retrieval.name == "alltools"
     for name, wanted in hashes.items():
         domain = load_domain("tau3-banking").with_retrieval(name)
-        cast, tasks = Cast(domain=domain, policy=domain.policy), domain.split()
+        participants, tasks = Participants(domain=domain, policy=domain.policy), domain.split()
         by_task = wanted if isinstance(wanted, dict) else {tasks[0].id: wanted}
-        assert {id: hashed(cast.told(domain.task(id))[0].text) for id in by_task} == by_task
+        assert {id: hashed(participants.told(domain.task(id))[0].text) for id in by_task} == by_task
         assert json.dumps(domain.schemas["agent"]) == json.dumps(tools[name])
 
 
