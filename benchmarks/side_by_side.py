@@ -115,7 +115,7 @@ def main() -> None:
     for name, ratio in sorted(against.items(), key=lambda pair: pair[1]):
         targets.at_least(f"{name}'s CPU per episode, times ours", ratio, 100)
     if not peers:
-        print("No peer was measured: docs/performance.md says how to name them.")
+        print("No peer was measured: docs/design/performance.md says how to name them.")
     elif given.chart:
         draw(found, given.chart)
     sys.exit(targets.missed)

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 import tausweep
 from tests.support import ROOT, cli, mock_provider
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def tokens(page):
@@ -66,10 +66,10 @@ def folder(provider, tmp_path, monkeypatch):
 
 
 def test_the_agent_is_short_and_runs_beside_the_built_in_one(folder):
-    agent = examples("own-agent.md")[0]
+    agent = examples("guides/own-agent.md")[0]
     assert len(agent.splitlines()) < 20
     (folder / "careful.py").write_text(agent)
-    start, *commands = examples("own-agent.md", "sh")[0].splitlines()
+    start, *commands = examples("guides/own-agent.md", "sh")[0].splitlines()
     assert start == "tausweep mock &"
     for command in commands:
         done = cli(*command.split()[1:])
@@ -82,7 +82,7 @@ def test_the_agent_is_short_and_runs_beside_the_built_in_one(folder):
 
 
 def test_the_customer_states_its_instruction_agrees_and_hangs_up(folder):
-    (folder / "blunt.py").write_text(examples("own-agent.md")[1])
+    (folder / "blunt.py").write_text(examples("guides/own-agent.md")[1])
     players = {"agent": "noop", "user": "blunt.py:blunt", "user_model": "mock/reference"}
     [row] = tausweep.run(domain="hotel", task_ids=[0], **players).episodes.to_pylist()
     said = [each["content"] for each in row["messages"] if each["by"] == "user"]
@@ -93,9 +93,9 @@ def test_the_customer_states_its_instruction_agrees_and_hangs_up(folder):
 PRINTED = [r"\S*runs\S+ True 200\n", r"50 0\.0\n", r"(.+\n)+\[.*'reservations'.*\]\n"]
 
 
-@pytest.mark.parametrize("at", range(len(examples("python.md"))))
+@pytest.mark.parametrize("at", range(len(examples("reference/python.md"))))
 def test_the_python_examples_run(folder, at):
-    command = [sys.executable, "-c", examples("python.md")[at]]
+    command = [sys.executable, "-c", examples("reference/python.md")[at]]
     done = subprocess.run(command, capture_output=True, text=True, timeout=180, check=False)
     assert done.returncode == 0, done.stderr
     assert re.fullmatch(PRINTED[at], done.stdout), done.stdout

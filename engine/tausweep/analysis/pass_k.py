@@ -1,4 +1,4 @@
-"""pass^k, pass@k and their intervals. docs/statistics.md gives the reasoning."""
+"""pass^k, pass@k and their intervals. docs/design/statistics.md gives the reasoning."""
 
 import math
 from collections.abc import Sequence

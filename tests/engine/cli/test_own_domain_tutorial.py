@@ -1,4 +1,4 @@
-"""Follows docs/own-domain.md: saves its files, and runs its commands in order."""
+"""Follows docs/guides/own-domain.md: saves its files, and runs its commands in order."""
 
 import re
 import shlex
@@ -6,7 +6,7 @@ import shlex
 import tausweep
 from tests.support import ROOT, cli, mock_provider
 
-PAGE = (ROOT / "docs/own-domain.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/guides/own-domain.md").read_text(encoding="utf-8")
 
 
 def test_the_tutorial_works_as_written(tmp_path):

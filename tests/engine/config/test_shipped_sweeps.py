@@ -11,7 +11,7 @@ from tausweep.plan.sweep import Sweep
 from tausweep.preflight.report import print_estimate
 from tests.support import ROOT, reference
 
-PAGE = ROOT / "docs" / "sweep-files.md"
+PAGE = ROOT / "docs" / "reference/settings.md"
 
 
 def shipped(name):

@@ -42,19 +42,21 @@ def test_every_column_and_field_is_described():
     models = [each for each in vars(record).values() if isinstance(each, type(record.Record))]
     fields = [name for model in models for name in model.model_fields]
     assert "peak_in_flight" in fields
-    assert missing([*field_names(EPISODES), *fields, *Stop, *Flag], "run-folder.md") == set()
+    assert (
+        missing([*field_names(EPISODES), *fields, *Stop, *Flag], "reference/run-folder.md") == set()
+    )
 
 
 def test_every_key_of_the_json_report_is_described(tmp_path):
     data = report_data(summarise(load_all([load_run(write_run(tmp_path, group("10")))])))
-    assert missing([*data, *data["groups"][0]], "reports.md") == set()
+    assert missing([*data, *data["groups"][0]], "guides/results.md") == set()
 
 
 def test_the_examples_run(tmp_path, monkeypatch):
     write_run(tmp_path / "runs" / "example", group("11 10 00 10"))
     monkeypatch.chdir(tmp_path)
     found = {}
-    for example in examples("run-folder.md", "python"):
+    for example in examples("reference/run-folder.md", "python"):
         exec(example, found)
     assert found["tokens"]["input_tokens_sum"].to_pylist() == [8000, 8000]
     assert found["pass_1"].tolist() == [0.5]
@@ -66,7 +68,7 @@ def nights(tmp_path_factory):
     """The documented job, on a good night and then a bad one."""
     folder = tmp_path_factory.mktemp("nightly")
     (folder / "runs").mkdir()
-    (folder / "nightly.sh").write_text(examples("nightly.md", "sh")[0])
+    (folder / "nightly.sh").write_text(examples("guides/nightly.md", "sh")[0])
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     done = []
     for strategy in ("reference", "noop"):
@@ -86,4 +88,4 @@ def test_the_nightly_job_keeps_a_good_night_and_fails_a_bad_one(nights):
 
 def test_every_file_of_a_real_run_is_described(nights):
     (run,) = nights[0].glob("baseline/*")
-    assert missing([path.name for path in run.iterdir()], "run-folder.md") == set()
+    assert missing([path.name for path in run.iterdir()], "reference/run-folder.md") == set()

@@ -41,7 +41,7 @@ def test_bad_options_are_refused(options, cause):
 
 
 def test_the_manuals_example_is_a_sound_task(tmp_path):
-    manual = (ROOT / "docs/tasks.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/task-files.md").read_text(encoding="utf-8")
     (tmp_path / "t.yaml").write_text(re.search(r"```yaml\n(.*?)```", manual, re.S)[1])
     (task,) = read_tasks(tmp_path / "t.yaml", HOTEL)
     guest = HOTEL.goal(task).world.changes()["guests"][task.actions[0].arguments["guest_id"]]

@@ -1,4 +1,4 @@
-"""Whether two agents differ on the same tasks. docs/statistics.md gives the reasoning."""
+"""Whether two agents differ on the same tasks. docs/design/statistics.md gives the reasoning."""
 
 import math
 from collections import Counter
