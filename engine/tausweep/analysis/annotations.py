@@ -42,7 +42,7 @@ class Faults:
 
 
 def classes(run: Run) -> dict[str, Classes]:
-    """By setup."""
+    """Count the classes of failure for each setup."""
     return {
         setup: Classes(
             episodes=_tally(rows, "setup")[setup],
@@ -55,7 +55,7 @@ def classes(run: Run) -> dict[str, Classes]:
 
 
 def faults(run: Run) -> dict[str, Faults]:
-    """By setup."""
+    """Count the judge's labels for each setup."""
     return {
         setup: Faults(
             episodes=_tally(rows, "setup")[setup],
@@ -68,7 +68,7 @@ def faults(run: Run) -> dict[str, Faults]:
 
 
 def explanations(run: Run) -> dict[tuple[str, str, int], Json]:
-    """All that is known of each episode, by setup, task and trial."""
+    """Gather all that triage says of each episode, by setup, task and trial."""
     found: dict[tuple[str, str, int], Json] = defaultdict(dict)
     keys = ["setup", "task_id", "trial"]
     for name, columns in _EXPLAINED.items():

@@ -8,20 +8,25 @@ from tausweep.analysis.tables.groups import Group
 from tausweep.store.reader import Run
 from tausweep.store.record import RoleConfig, SetupConfig
 
+_EDITIONS = {"tau1": "τ-bench (2024) rules", "tau3": "τ³-bench rules", "tausweep": "default rules"}
 
-def party(who: RoleConfig) -> str:
-    """A customer or judge in a word or two."""
+
+def edition_name(edition: str) -> str:
+    return _EDITIONS.get(edition, f"{edition} rules")
+
+
+def _customer(who: RoleConfig) -> str:
     if who.model is None:
         return who.strategy
-    return who.model if who.strategy in ("llm", "judge") else f"{who.model} ({who.strategy})"
+    return who.model if who.strategy == "llm" else f"{who.model} ({who.strategy})"
 
 
 def conditions(measured: SetupConfig) -> dict[str, str]:
-    """What an agent was measured under. Scores are never pooled across any of these."""
+    """An agent was measured under these conditions, and scores are never pooled across them."""
     return {
         "edition": measured.edition,
         "split": measured.split,
-        "customer": party(measured.user),
+        "customer": _customer(measured.user),
         "policy": measured.policy,
         "persona": _clipped(measured.persona or "none"),
         "seed": str(measured.seed),
@@ -30,7 +35,7 @@ def conditions(measured: SetupConfig) -> dict[str, str]:
 
 
 def agent_names(groups: Sequence[Group]) -> dict[Group, str]:
-    """Each group's label, with whatever sets it apart from that domain's others of that label."""
+    """Name each group by its label, and by what sets it apart from others with that label."""
     alike: dict[tuple[str, str], list[Group]] = defaultdict(list)
     for group in groups:
         alike[group.setup.measured.domain, group.setup.measured.label].append(group)
@@ -48,7 +53,7 @@ def agent_names(groups: Sequence[Group]) -> dict[Group, str]:
 
 
 def titles(groups: Sequence[Group]) -> dict[Group, str]:
-    """Domain and agent, and the run where there are several."""
+    """A title names the domain and the agent, and the run where there are several."""
     names = agent_names(groups)
     several = len({group.run for group in groups}) > 1
     return {
@@ -59,7 +64,7 @@ def titles(groups: Sequence[Group]) -> dict[Group, str]:
 
 
 def run_name(run: Run) -> str:
-    """The last part of its folder or URL."""
+    """A run's name is the last part of its folder or URL."""
     return Path(run.location).resolve().name
 
 

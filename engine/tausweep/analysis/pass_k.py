@@ -21,14 +21,14 @@ class Curve(NamedTuple):
 
 
 def all_pass(successes: Counts, trials: Counts, up_to: int) -> Floats:
-    """C(successes, k) / C(trials, k): a row per task, a column per k = 1..up_to."""
+    """Give C(successes, k) / C(trials, k), with a row per task and a column per k = 1..up_to."""
     drawn = np.arange(up_to)
     next_passes = np.maximum(successes[:, None] - drawn, 0) / (trials[:, None] - drawn)
     return np.asarray(np.cumprod(next_passes, axis=1), dtype=np.float64)
 
 
 def per_task(successes: Counts, trials: Counts) -> Floats:
-    """`all_pass` for the tasks that have a trial, up to the k that every one of them reaches."""
+    """Give `all_pass` for the tasks that have a trial, up to the k that they all reach."""
     tried = trials > 0
     if not tried.any():
         return np.zeros((0, 0))
@@ -41,7 +41,7 @@ def pass_hat(successes: Counts, trials: Counts) -> list[float]:
 
 
 def curve(domains: Sequence[Floats]) -> Curve:
-    """The mean over tasks, each domain weighing the same. `domains` holds `per_task` arrays."""
+    """Average over tasks, weighing each domain the same. `domains` holds `per_task` arrays."""
     known = min(values.shape[1] for values in domains)
     if known == 0:
         return Curve([], [])
@@ -62,7 +62,7 @@ def curve(domains: Sequence[Floats]) -> Curve:
 
 
 def t95(freedom: int) -> float:
-    """Student's two-sided 95% point, within 0.005, by Fisher's expansion."""
+    """Give Student's two-sided 95% point, within 0.005, by Fisher's expansion."""
     if freedom <= len(_T95):
         return _T95[freedom - 1]
     z = Z95

@@ -13,7 +13,7 @@ from tausweep.analysis.summary import Summary
 
 @dataclass(frozen=True)
 class Line:
-    """Groups that are alike in all but one dimension, by their value of it."""
+    """A line holds groups that differ in one dimension only, keyed by their value of it."""
 
     traits: dict[str, str]
     cells: dict[str, Summary]
@@ -48,7 +48,7 @@ def lines(summaries: Sequence[Summary], across: str) -> list[Line]:
 
 
 def series(summaries: Sequence[Summary]) -> list[list[Summary]]:
-    """The same agent on the same tasks under the same conditions, run after run."""
+    """A series is one agent on the same tasks under the same conditions, run after run."""
     found = defaultdict(list)
     seen: Counter[object] = Counter()
     for summary in summaries:

@@ -33,9 +33,9 @@ class Published:
     user_model: str | None
     pass_hat: dict[int, float]
     with_policy: dict[int, float]
-    """For an ablation, the score that its own run had with the policy."""
+    """For an ablation, this is the score that the same study had with the policy."""
     caveats: list[str]
-    """How our run differs from theirs."""
+    """These say how our run differs from theirs, or may differ."""
 
 
 def published(group: Group) -> list[Published]:
@@ -74,9 +74,9 @@ def _caveats(group: Group, entry: _Entry) -> list[str]:
     customer = measured.user.model or measured.user.strategy
     found = []
     if _bare(entry.model) != _bare(measured.agent.model or ""):
-        found.append(f"it names no snapshot of {entry.model}")
+        found.append(f"it does not say which snapshot of {entry.model} it used")
     if entry.user_model is None:
-        found.append("its customer model is not stated")
+        found.append("it does not say which model played the customer")
     elif _bare(entry.user_model) != _bare(customer):
         found.append(f"its customer is {entry.user_model}, and ours {customer}")
     if measured.user.strategy != "llm" or measured.persona:

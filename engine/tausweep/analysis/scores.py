@@ -28,7 +28,7 @@ class Scores:
     pass_hat_interval: dict[int, Interval]
     pass_at_interval: dict[int, Interval]
     bounds: dict[int, Interval] | None
-    """While incomplete: pass^k if every unscored episode fails, and if every one passes."""
+    """An incomplete run's pass^k lies between these: if the rest all fail, and if they pass."""
     cost: float | None
     cost_per_episode: float | None
     cost_per_success: float | None
@@ -74,7 +74,7 @@ def score(group: Group) -> Scores:
 
 
 def total_cost(groups: Sequence[Group]) -> float | None:
-    """None unless every episode's cost is known."""
+    """The total is None unless every episode's cost is known."""
     costs = np.concatenate([group.column("cost") for group in groups])
     return float(costs.sum()) if costs.size and np.isfinite(costs).all() else None
 

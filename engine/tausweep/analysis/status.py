@@ -31,7 +31,7 @@ def statuses(groups: Sequence[Group]) -> list[RunStatus]:
 
 
 def how_to_finish(run: Run) -> str:
-    """`resume` takes only a run that tausweep played."""
+    """Say how to finish the run. `resume` takes only one that `tausweep run` made."""
     if run.record.origin == "import":
         return "An import cannot be resumed: finish it in its own harness, and import that file."
     if run.record.origin == "rescore":
@@ -74,7 +74,7 @@ def _causes(run: Run, groups: list[Group]) -> list[str]:
 
 
 def _latest_errors(run: Run, groups: list[Group]) -> list[tuple[str, str]]:
-    """The last error of each episode that is still missing, with its task's id."""
+    """Give the last error of each episode that is still missing, with its task's id."""
     latest = {
         (str(entry.get("setup")), str(entry.get("task_id")), str(entry.get("trial"))): entry
         for entry in failed_attempts(run)

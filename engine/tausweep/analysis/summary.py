@@ -18,7 +18,7 @@ _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 @dataclass(frozen=True)
 class Noop:
-    """What doing nothing scores, at every k, and our score on the tasks that it fails."""
+    """Doing nothing gets `score` at every k. The rest are the tasks that it fails."""
 
     tasks: int
     score: float
@@ -27,7 +27,7 @@ class Noop:
 
 @dataclass(frozen=True)
 class Recount:
-    """The score with some episodes counted another way."""
+    """A recount is the score with some episodes counted another way."""
 
     episodes: int
     pass_hat: dict[int, float]

@@ -23,7 +23,7 @@ _COMMANDS = {
 
 
 class _Command(TyperCommand):
-    """The parser alone would keep a repeated flag's last value in silence, and guess wildly."""
+    """This warns of a repeated flag, and hints at a misspelt one only if a flag is close."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         options: dict[str, Any] = {
@@ -94,12 +94,12 @@ def build() -> typer.Typer:
 
 
 def _summary(command: object) -> str:
-    """Given outright, since the list of commands would otherwise cut it short."""
+    """Give the first line whole, since the list of commands would otherwise cut it short."""
     return (command.__doc__ or "").strip().partition("\n")[0]
 
 
 def _add_plug_in(app: typer.Typer, entry: EntryPoint) -> None:
-    """A function from the remaining arguments, which it parses itself, to an exit status."""
+    """A plug-in is a function that parses its own arguments and returns an exit status."""
     function = entry.load()
 
     @app.command(

@@ -1,4 +1,4 @@
-"""What every command that plays a sweep does: show progress, then print the scores."""
+"""Every command that runs a sweep shows its progress, and then prints the scores."""
 
 import gc
 import shlex
@@ -17,7 +17,7 @@ INCOMPLETE, INTERRUPTED = 3, 130
 
 @expendable_output()
 def launch_and_report(sweep: Sweep) -> int:
-    """Returns the exit status."""
+    """Run the sweep, and return the exit status."""
     gc.freeze()  # the domains' data need never be searched for garbage
     with progress_display(quiet=sweep.attended) as (notify, show):
         launch = Launch(sweep, notify, show)
@@ -26,7 +26,7 @@ def launch_and_report(sweep: Sweep) -> int:
     if launch.progress.scored:
         from tausweep.report.terminal import print_scores
 
-        # Or reading the run back would add to what writing it has left in the pool.
+        # Otherwise, reading the run back would add to the memory that writing it has left.
         pa.default_memory_pool().release_unused()
         print_scores(load_run(sweep.path))
     if launch.complete:

@@ -15,7 +15,7 @@ Display = tuple[Callable[[str], None], Callable[[Progress], None]]
 
 @contextmanager
 def progress_display(*, quiet: bool = False) -> Iterator[Display]:
-    """Gives a function for notices, and one to call often with the totals."""
+    """Yield a function for notices, and one to call often with the totals."""
     if quiet:
         yield tell, lambda progress: None
     elif sys.stderr.isatty():

@@ -21,7 +21,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Quote:
-    """Someone else's text, with its line breaks."""
+    """A quote is someone else's text, and keeps its line breaks."""
 
     text: str
 
@@ -72,13 +72,13 @@ def count(number: int, noun: str) -> str:
 
 
 def some(items: Sequence[str], room: int) -> str:
-    """As many as fit in about `room` characters, and always the first."""
+    """List as many items as fit in about `room` characters, and always the first."""
     fit = max(1, sum(end <= room for end in accumulate(len(item) + 2 for item in items)))
     rest = f" and {len(items) - fit:,} more" if len(items) > fit else ""
     return ", ".join(items[:fit]) + rest
 
 
 def ks_shown(trials: int) -> list[int]:
-    """Every k up to 16, then powers of two, and the last."""
+    """Reports show every k up to 16, then powers of two, and the last."""
     doublings = (2**power for power in range(5, trials.bit_length()))
     return sorted({*range(1, min(trials, 16) + 1), *doublings, trials})

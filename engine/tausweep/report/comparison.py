@@ -20,6 +20,7 @@ from tausweep.report.blocks import (
 )
 
 _LONGEST_VALUE = 160
+_WORDS = {"too close to tell": "no significant change"}
 _USAGE = (
     ("Cost per episode", "cost_per_episode", dollars),
     ("Episode, median", "episode_seconds", seconds),
@@ -34,15 +35,15 @@ def comparison_report(found: Comparison) -> Iterator[Block]:
         yield from (Note(caveat, warning=True) for caveat in pair.caveats)
         yield from _scores(pair)
         yield _usage(pair)
-        yield from _changes(pair.differences, "Nothing that is measured differs.")
-    yield Heading("The runs' records")
-    yield from _changes(found.differences, "They do not differ.")
+        yield from _changes(pair.differences, "Both sides ran with the same settings.")
+    yield Heading("How the runs were launched")
+    yield from _changes(found.differences, "They were launched in the same way.")
     yield from (Note(sentence, warning=True) for sentence in found.left_out)
-    yield Heading(f"Verdict: {found.outcome}")
+    yield Heading(f"Verdict: {_WORDS.get(found.outcome, found.outcome)}")
     for pair in found.pairs:
         yield Note(f"{pair.domain} · {pair.candidate.agent}: {_verdict(pair, found.margin)}")
     if len(found.pairs) > 1:
-        yield Note(f"The verdicts' p-values allow for {len(found.pairs)} comparisons.")
+        yield Note(f"The verdicts are corrected for making {len(found.pairs)} comparisons.")
 
 
 def _name(side: Side) -> str:
@@ -64,13 +65,15 @@ def _scores(pair: Compared) -> Iterator[Block]:
             decimal(each.candidate),
             signed(each.difference),
             _range(each.interval),
-            _p(each.p_value),
         ]
         for k, each in pair.pass_hat.items()
     ]
-    yield TableBlock(["", "Baseline", "Candidate", "Change", "95% interval", "p"], rows)
+    yield TableBlock(["", "Baseline", "Candidate", "Change", "95% interval"], rows)
     if across := pair.pass_hat[1].interval_across_tasks:
-        yield Note(f"That is for these tasks. For others like them, pass^1 moves {_range(across)}.")
+        yield Note(
+            "Those intervals hold for these tasks. On other tasks like them, the change in pass^1 "
+            f"would lie between {signed(across[0])} and {signed(across[1])}."
+        )
     yield from (_moved("Broke", pair.broke), _moved("Fixed", pair.fixed))
 
 
@@ -115,22 +118,23 @@ def _verdict(pair: Compared, margin: float) -> str:
     if verdict is None or verdict.outcome == "incomplete":
         return "incomplete, so there is no verdict yet."
     beyond = f" of more than {margin:.3f}" if margin else ""
-    text = (
-        f"{verdict.outcome}. pass^1 moved {signed(pair.pass_hat[1].difference)} "
-        f"(p for a drop{beyond}: {_p(verdict.p_regression)}). {_reach(verdict)}"
-    )
+    change = signed(pair.pass_hat[1].difference)
+    text = f"{_WORDS.get(verdict.outcome, verdict.outcome)}. pass^1 changed by {change}"
+    if verdict.outcome == "regressed":
+        return f"{text} (p {_p(verdict.p_regression)} for a drop{beyond})."
+    text += f". {_reach(verdict)}"
     if verdict.outcome == "too close to tell":
         text += (
-            f" Telling a gap of {verdict.gap:.3f}{' from the margin' if margin else ''} would take "
-            f"about {count(verdict.trials_needed, 'trial')} on each side."
+            f" To detect a gap of {verdict.gap:.3f}{' from the margin' if margin else ''}, each "
+            f"side would need about {count(verdict.trials_needed, 'trial')}."
         )
     return text
 
 
 def _reach(verdict: GateVerdict) -> str:
     if verdict.detectable > 1:
-        return "So few episodes could detect no drop at all."
-    return f"The smallest drop that these trials detect 4 times in 5 is {verdict.detectable:.3f}."
+        return "These episodes are too few to detect any drop."
+    return f"These trials would detect a drop of {verdict.detectable:.3f} with 80% power."
 
 
 def _range(interval: tuple[float, float]) -> str:
@@ -138,4 +142,4 @@ def _range(interval: tuple[float, float]) -> str:
 
 
 def _p(value: float) -> str:
-    return "<0.001" if value < 0.001 else f"{value:.3f}"
+    return "< 0.001" if value < 0.001 else f"= {value:.3f}"

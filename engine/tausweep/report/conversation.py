@@ -1,4 +1,4 @@
-"""One episode in the terminal."""
+"""What `tausweep view --task` prints: one episode."""
 
 import json
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ def conversation(cell: Cell) -> Iterator[Block]:
     )
     flags = f"; flags {', '.join(episode['flags'])}" if episode["flags"] else ""
     yield Note(
-        f"Ended by {episode['stop']} after {count(len(episode['messages']), 'message')}; cost "
+        f"Ending: {episode['stop']}, after {count(len(episode['messages']), 'message')}; cost "
         f"{dollars(episode['cost'])}{flags}"
     )
     yield from (Heading("The customer's instruction"), Quote(task.instruction))

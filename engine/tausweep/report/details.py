@@ -1,8 +1,8 @@
-"""One group in full: its scores with their intervals, and the evidence behind them."""
+"""One group's section of a report: its scores, their intervals, and how episodes ended."""
 
 from collections.abc import Iterator, Mapping
 
-from tausweep.analysis.names import conditions
+from tausweep.analysis.names import conditions, edition_name
 from tausweep.analysis.summary import Summary, dropped_stops
 from tausweep.report.blocks import (
     Block,
@@ -22,8 +22,8 @@ def details(summary: Summary) -> Iterator[Block]:
     scores, measured = summary.scores, summary.group.setup.measured
     under = conditions(measured)
     yield Note(
-        f"{measured.agent.model or 'No model'}, {measured.agent.strategy}; customer "
-        f"{under['customer']}; edition {measured.edition}, split {measured.split}, policy "
+        f"Agent {measured.agent.model or 'with no model'} ({measured.agent.strategy}); customer "
+        f"{under['customer']}; {edition_name(measured.edition)}, split {measured.split}, policy "
         f"{measured.policy}" + (f", retrieval {under['retrieval']}" if measured.retrieval else "")
     )
     yield Note(f"{size(scores)}; cost {cost(scores)}")
@@ -64,26 +64,30 @@ def _beside(summary: Summary) -> Iterator[Block]:
     if noop.tasks:
         notes.append(f"An agent that does nothing passes {count(noop.tasks, 'task')}.")
         if noop.pass_hat_on_the_rest:
-            rows.append(("This run, on tasks where that fails", noop.pass_hat_on_the_rest))
+            rows.append(
+                ("This run, without the tasks that doing nothing passes", noop.pass_hat_on_the_rest)
+            )
     if recount := found.departures_failed:
-        rows.append(("With departures failed", recount.pass_hat))
+        rows.append(("This run, failing the episodes that departed", recount.pass_hat))
         notes.append(
-            f"Departures: in {count(recount.episodes, 'episode')} we carried on where the "
-            "edition's own harness would not have."
+            f"{count(recount.episodes, 'episode')} departed from the benchmark's own harness: we "
+            "carried on after an odd reply that it would have handled otherwise."
         )
     if recount := found.upstream_dropped:
-        rows.append(("With upstream's drops left out", recount.pass_hat))
+        rows.append(("This run, as the benchmark's own harness counts it", recount.pass_hat))
         stops = [stop for stop in dropped_stops(summary.group) if stop in found.stops]
         notes.append(
-            f"The edition's own harness would drop {count(recount.episodes, 'episode')} that we "
-            f"score 0 ({', '.join(stops)})."
+            f"The benchmark's own harness would leave out {count(recount.episodes, 'episode')} "
+            f"that we score 0 ({', '.join(stops)})."
         )
     for figure in found.published:
         rows.append((f"Published: {figure.source}", figure.pass_hat))
         if figure.with_policy:
             rows.append((f"Published: {figure.source}, with the policy", figure.with_policy))
         if figure.caveats:
-            notes.append(f"Unlike the {figure.source}: {'; '.join(figure.caveats)}.")
+            notes.append(
+                f"Compare with the {figure.source} with care: {'; '.join(figure.caveats)}."
+            )
     ks = ks_shown(max(len(ours), 1))
     ks += sorted({k for figure in found.published for k in figure.pass_hat} - set(ks))
     cells = [[name, *(decimal(row[k]) if k in row else "–" for k in ks)] for name, row in rows]
@@ -99,7 +103,7 @@ def _tasks(summary: Summary) -> Iterator[Block]:
             f"{name}: {count(len(ids), 'task')}" + (f" ({some(ids, room=120)})" if ids else "")
         )
     yield TableBlock(
-        ["Writes needed", "Tasks", "pass^1"],
+        ["Database writes needed", "Tasks", "pass^1"],
         [[str(each.writes), f"{each.tasks:,}", decimal(each.pass_1)] for each in found.by_writes],
     )
 
@@ -120,7 +124,7 @@ def _endings(summary: Summary) -> Iterator[Block]:
 def _timeouts(summary: Summary) -> Iterator[Block]:
     if late := summary.details.timeouts:
         listed = ", ".join(f"{model} {number:,}" for model, number in late.items())
-        yield Note(f"Time-outs, among which runaway replies can hide: {listed}.")
+        yield Note(f"Some requests timed out, perhaps on replies that never ended: {listed}.")
 
 
 def _triage(summary: Summary) -> Iterator[Block]:
@@ -129,7 +133,7 @@ def _triage(summary: Summary) -> Iterator[Block]:
         yield _shares("Why it failed", found.classes, found.episodes)
         yield Note(
             f"Of these, {found.cosmetic:,} differ from the goal only in a list's order or in "
-            f"spelling, and in {found.customer_suspected:,} the customer is suspected."
+            f"spelling, and in {found.customer_suspected:,} the customer may be to blame."
         )
         if found.episodes < failures:
             yield Note(

@@ -41,7 +41,7 @@ def warnings(groups: Sequence[Group]) -> Iterator[Block]:
                 yield Note(f"{names[group]}: {text}, and this score mixes them.", warning=True)
     if simulated := [group for group in groups if group.setup.simulated]:
         labels = ", ".join(dict.fromkeys(group.setup.measured.label for group in simulated))
-        text = f"Simulated models ({labels}): these scores and costs say nothing about a real one."
+        text = f"Simulated models ({labels}): these scores and costs say nothing about real ones."
         yield Note(text, warning=True)
 
 

@@ -57,7 +57,7 @@ def report_data(summaries: Sequence[Summary]) -> Json:
 
 
 def as_csv(summaries: Sequence[Summary]) -> str:
-    """A row per group and k. What is not known is empty."""
+    """The CSV has a row for each group and k. An unknown value is left empty."""
     rows = []
     for summary in summaries:
         scores = summary.scores
@@ -104,7 +104,7 @@ def _identity(summary: Summary) -> Json:
 
 
 def _inert(value: object) -> object:
-    """Text that a spreadsheet will not run as a formula."""
+    """Quote text that a spreadsheet would run as a formula."""
     if not isinstance(value, str):
         return value
     text = one_line(value)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from tausweep.analysis.names import agent_names, run_name, titles
+from tausweep.analysis.names import agent_names, edition_name, run_name, titles
 from tausweep.analysis.pivots import Line, latest, lines, series
 from tausweep.analysis.summary import Summary
 from tausweep.report.blocks import Block, Heading, Note, TableBlock, decimal, dollars, signed, span
@@ -11,7 +11,7 @@ from tausweep.report.details import details
 from tausweep.report.headline import warnings
 from tausweep.store.differences import differences
 
-_PARTIAL = "* Incomplete: from the episodes scored so far."
+_PARTIAL = "* This run is incomplete, so the figure comes from the episodes scored so far."
 
 
 def full_report(summaries: Sequence[Summary]) -> Iterator[Block]:
@@ -32,17 +32,17 @@ def run_notes(summaries: Sequence[Summary]) -> Iterator[Block]:
 
 
 def layouts(summaries: Sequence[Summary]) -> Iterator[Block]:
-    """The paper's tables, for each dimension that the groups span."""
+    """Lay the groups out as the paper does, with a table for each dimension that they span."""
     editions = defaultdict(list)
     for line in lines(summaries, "domain"):
         editions[line.traits["edition"], line.traits["split"]].append(line)
     for (edition, split), found in editions.items():
         if len(found) > 1 or len(found[0].cells) > 1:
-            yield Heading(f"pass^1 by agent and domain (edition {edition}, split {split})")
+            yield Heading(f"pass^1 by agent and domain ({edition_name(edition)}, split {split})")
             yield from _pivot(found, "agent", average=True)
     for across, title in (("method", "pass^1 by method"), ("policy", "pass^1 by policy")):
         found = [line for line in lines(summaries, across) if len(line.cells) > 1]
-        # Agents that call no model are baselines, and no method of anything.
+        # Agents that call no model are baselines, so they have no place in these tables.
         if found := [line for line in found if line.traits["model"] != "none"]:
             yield Heading(title)
             yield from _pivot(found, "model", average=False)
@@ -56,7 +56,7 @@ def trends(summaries: Sequence[Summary]) -> Iterator[Block]:
         yield Heading(f"Trend: {last.setup.measured.domain} · {names[last]}")
         pairs = list(zip([None, *nights], nights, strict=False))
         yield TableBlock(
-            ["Run", "Date", "pass^1", "95% interval", "Change", "Per episode"],
+            ["Run", "Date", "pass^1", "95% interval", "Change", "Cost per episode"],
             [_night(before, night) for before, night in pairs],
             labels=2,
         )
@@ -98,13 +98,13 @@ def _pivot(found: list[Line], lead: str, average: bool) -> Iterator[Block]:
         yield Note("The average weighs each domain equally.")
     cells = [summary for line in found for summary in line.cells.values()]
     if any(figure.caveats for summary in cells for figure in summary.details.published):
-        yield Note("† Published under other conditions, which each group's own section names.")
+        yield Note("† This figure was measured under other conditions: see the sections above.")
     if not all(line.complete for line in found):
         yield Note(_PARTIAL)
 
 
 def _names(found: list[Line], lead: str) -> list[str]:
-    """The leading trait, with every other that it does not already imply."""
+    """Name each line by its leading trait, and by every other trait that this does not imply."""
     shown = [lead]
     for trait in found[0].traits:
         keys = {(*(line.traits[name] for name in shown), line.traits[trait]) for line in found}
@@ -135,7 +135,7 @@ def _average(line: Line) -> list[str]:
 
 
 def _published(line: Line, columns: list[str], averaged: bool) -> Iterator[list[str]]:
-    """A row for each source, so that no average mixes two."""
+    """Each source gets a row of its own, so that no average mixes two."""
     sources: dict[str, dict[str, float]] = defaultdict(dict)
     unlike = set()
     for column, summary in line.cells.items():

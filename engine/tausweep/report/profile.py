@@ -18,11 +18,11 @@ from tausweep.report.blocks import (
 )
 
 _TIME_NAMES = {
-    "provider": "The provider",
-    "limiter": "Waiting for our limiter",
+    "provider": "Waiting for replies",
+    "limiter": "Waiting for the rate limit",
     "retries": "Retries",
     "engine": "The engine and tools",
-    "unmetered": "Own code and its calls",
+    "unmetered": "Your own code and its calls",
 }
 _BARS = " ▁▂▃▄▅▆▇█"
 _LITTLE_CACHED, _CACHEABLE_PROMPT = 0.1, 1024
@@ -51,7 +51,7 @@ def money(found: Profile) -> Iterator[Block]:
     if found.cost is None and found.priced_cost:
         yield Note(f"The known part is {dollars(found.priced_cost)}.")
     if found.usage:
-        header = ["Who", "Requests", "Input", "Cached", "Output", "Cost", "Share"]
+        header = ["Role", "Requests", "Input tokens", "Cached", "Output tokens", "Cost", "Share"]
         yield TableBlock(header, [_usage(each, found.cost) for each in found.usage])
     yield from _token_costs(found.usage)
     for each in found.usage:
@@ -71,7 +71,7 @@ def money(found: Profile) -> Iterator[Block]:
             ]
             for t in found.dearest_tasks
         ]
-        yield TableBlock(["Dearest tasks", "Priced episodes", "Each", "In all"], rows)
+        yield TableBlock(["Most expensive tasks", "Episodes", "Cost each", "In all"], rows)
 
 
 def time(found: Profile) -> Iterator[Block]:
@@ -79,7 +79,7 @@ def time(found: Profile) -> Iterator[Block]:
     if found.time is None:
         yield Note("No request's timing is stored, so there is no time to account for.")
         return
-    yield Note(f"Requests went on for {seconds(found.seconds)}. Summed over episodes:")
+    yield Note(f"The run took {seconds(found.seconds)}. Summed over all episodes, time went to:")
     spent = time_spent(found.time)
     yield TableBlock(
         ["Where", "Time", "Share"],
@@ -94,14 +94,14 @@ def time(found: Profile) -> Iterator[Block]:
         ]
         for each in found.usage
     ]
-    yield TableBlock(["Latency", "Median", "90th", "99th", "Retries", "Refused"], rows)
+    yield TableBlock(["Latency", "Median", "90th", "99th", "Retries", "Rate-limited"], rows)
     if found.timeouts:
         listed = ", ".join(f"{model} {number:,}" for model, number in found.timeouts.items())
         yield Note(f"Time-outs: {listed}.")
 
 
 def time_spent(total: Time) -> dict[str, float]:
-    """Seconds, by the name of where they went."""
+    """Give the seconds by the name of what they were spent on."""
     shown = (field for field in _TIME_NAMES if field != "unmetered" or total.unmetered)
     return {_TIME_NAMES[field]: getattr(total, field) for field in shown}
 

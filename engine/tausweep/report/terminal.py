@@ -18,7 +18,7 @@ _NARROWEST_LABEL = 16
 
 
 def print_scores(run: Run) -> None:
-    """The short table that ends a run."""
+    """Print the short table that ends a run."""
     show(short_report(load_groups(run)))
 
 
@@ -28,13 +28,13 @@ def show(blocks: Iterable[Block]) -> None:
 
 
 def warn(blocks: Iterable[Block]) -> None:
-    """To stderr, while stdout carries data."""
+    """Print to stderr, while stdout carries data."""
     for line in _lines(blocks, _width(), styled=False):
         print(line, file=sys.stderr)
 
 
 def write(text: str) -> None:
-    """To stdout, even one whose encoding has no τ or ×."""
+    """Write to stdout, even if its encoding has no τ or ×."""
     encoding = sys.stdout.encoding or "utf-8"
     sys.stdout.write(text.encode(encoding, "replace").decode(encoding))
     sys.stdout.flush()

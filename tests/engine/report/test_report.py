@@ -131,7 +131,7 @@ def test_departures_failed_and_upstreams_drops(report):
     assert found.first["departures_failed"]["pass_hat"] == {"1": pytest.approx(1 / 3), "2": 0}
     # The last task drops out, and the second has one trial left.
     assert found.first["upstream_dropped"] == {"episodes": 3, "pass_hat": {"1": 1.0}}
-    assert "would drop 3 episodes that we score 0 (empty_reply)" in found.text
+    assert "would leave out 3 episodes that we score 0 (empty_reply)" in found.text
 
 
 def test_flags_name_the_cap_and_time_outs_the_model(report):
@@ -169,7 +169,10 @@ def figures(*entries):
     ("ours", "caveats"),
     [
         ({}, []),
-        ({"model": "openai/gpt-4o-2024-08-06"}, ["it names no snapshot of gpt-4o"]),
+        (
+            {"model": "openai/gpt-4o-2024-08-06"},
+            ["it does not say which snapshot of gpt-4o it used"],
+        ),
         ({"user": {"strategy": "llm", "model": "x/y"}}, ["its customer is customer, and ours x/y"]),
         ({"outcomes": "1"}, ["we ran only 1 of the 2 tasks"]),
         ({"model": "openai/gpt-4o-mini"}, None),

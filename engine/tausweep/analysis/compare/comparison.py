@@ -46,7 +46,7 @@ class Side:
 class TaskChange:
     task_id: str
     baseline: tuple[int, int]
-    """Successes, and trials."""
+    """Each side is a pair of successes and trials."""
     candidate: tuple[int, int]
 
 
@@ -59,7 +59,7 @@ class Compared:
     candidate: Side
     pass_hat: dict[int, ScoreDelta]
     verdict: GateVerdict | None
-    """None while no task is scored on both sides."""
+    """The verdict is None while no task is scored on both sides."""
     broke: list[TaskChange]
     fixed: list[TaskChange]
     caveats: list[str]

@@ -1,4 +1,4 @@
-"""The evidence record as flat fields, and how two records differ."""
+"""A run manifest as flat fields, and how two manifests differ."""
 
 import json
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from tausweep.store.record import Record, Setup
 class Change:
     field: str
     baseline: list[Any]
-    """Each value that the baseline's runs have. None where a record lacks the field."""
+    """These are the values that the baseline's runs have, with None where one lacks the field."""
     candidate: Any
 
 

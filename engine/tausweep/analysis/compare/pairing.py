@@ -37,7 +37,7 @@ class Pair:
 
 
 def select(groups: Sequence[Group], name: str) -> list[Group]:
-    """The groups of a run that have this label, model or start of a setup id."""
+    """Find the groups of a run that have this label, model or start of a setup id."""
     names, wanted = agent_names(groups), name.strip().lower()
     ways: tuple[Callable[[Group], bool], ...] = (
         lambda group: _label(group) == name,
@@ -56,7 +56,7 @@ def select(groups: Sequence[Group], name: str) -> list[Group]:
 def pair_up(
     baselines: Sequence[Sequence[Group]], candidate: Sequence[Group], shared: bool
 ) -> tuple[list[Pair], list[str]]:
-    """The pairs, and a sentence for each group that is left out."""
+    """Return the pairs, and a sentence for each group that is left out."""
     partners: dict[Group, list[Group]] = {group: [] for group in candidate}
     for night in baselines:
         _check_domains(night, candidate, shared)
@@ -91,7 +91,7 @@ def _check_domains(night: Sequence[Group], candidate: Sequence[Group], shared: b
 
 
 def _match(before: list[Group], after: list[Group]) -> dict[Group, Group]:
-    """One domain's groups, by the closest likeness that is unique on both sides."""
+    """Match one domain's groups by the closest likeness that is unique on both sides."""
     found: dict[Group, Group] = {}
     for likeness in _LIKENESSES:
         if likeness is _LIKENESSES[-1] and found:
@@ -155,11 +155,11 @@ def _check_distinct(baselines: list[Group], candidate: Group) -> None:
 
 
 def _pool(baselines: list[Group]) -> tuple[list[Group], list[str]]:
-    """The baselines that are like the newest, and a sentence for each of the others."""
+    """Keep the baselines that are like the newest, and say why each other one is left out."""
     newest, *older = sorted(baselines, key=lambda group: group.run.record.created)[::-1]
     pooled, left_out = [newest], []
     for group in older:
-        # Against each, since the newest may not record what two others differ in.
+        # It is compared with each, since the newest may not record what two others differ in.
         found = {d.field: d for kept in pooled for d in differences(group.setup, kept.setup)}
         if unlike := [each for field, each in found.items() if field not in _SEEDS_AND_NAMES]:
             left_out.append(
@@ -172,7 +172,7 @@ def _pool(baselines: list[Group]) -> tuple[list[Group], list[str]]:
 
 
 def _traits(group: Group) -> list[object]:
-    """What tells apart the groups of one run that share a label."""
+    """These traits tell apart the groups of one run that share a label."""
     measured = group.setup.measured
     fixed = [value for name, value in conditions(measured).items() if name != "seed"]
     return [measured.agent.model, measured.agent.strategy, *fixed]

@@ -21,7 +21,7 @@ Outcome = Literal["regressed", "improved", "within the margin", "too close to te
 
 
 class Tally(NamedTuple):
-    """Successes and scored trials, task by task."""
+    """A tally holds the successes and the scored trials of each task."""
 
     successes: Counts
     trials: Counts
@@ -29,7 +29,7 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoreDelta:
-    """Candidate minus baseline in pass^k, on these tasks. The p-value is two-sided."""
+    """This is the candidate's pass^k minus the baseline's. The p-value is two-sided."""
 
     baseline: float
     candidate: float
@@ -38,23 +38,23 @@ class ScoreDelta:
     interval: tuple[float, float]
     p_value: float
     interval_across_tasks: tuple[float, float] | None
-    """For other tasks like these, which more trials of these alone cannot narrow."""
+    """This interval holds for other tasks like these. More trials alone cannot narrow it."""
 
 
 @dataclass(frozen=True)
 class GateVerdict:
-    """On pass^1. `p_regression` is one-sided, and adjusted for the number of pairs."""
+    """The verdict is on pass^1. `p_regression` is one-sided, and adjusted for all the pairs."""
 
     outcome: Outcome
     p_regression: float
     detectable: float
     gap: float
     trials_needed: int
-    """On each side, to tell a true difference of `gap` from noise."""
+    """Each side needs this many trials to tell a true difference of `gap` from noise."""
 
 
 def differences(baseline: Tally, candidate: Tally) -> list[ScoreDelta]:
-    """For k = 1, 2, …. Every task needs a trial on each side."""
+    """Give the change for k = 1, 2, …. Every task needs a trial on each side."""
     fewest = np.minimum(baseline.trials, candidate.trials)
     known, tasks = min(int(fewest.min()), MAX_K), len(fewest)
     before, after = all_pass(*baseline, known), all_pass(*candidate, known)
@@ -72,7 +72,7 @@ def differences(baseline: Tally, candidate: Tally) -> list[ScoreDelta]:
 def verdicts(
     found: Sequence[ScoreDelta], trials: Sequence[float], margin: float = 0.0
 ) -> list[GateVerdict]:
-    """One per pair, with a 5% chance of any false alarm among them all.
+    """Give a verdict for each pair, with a 5% chance of any false alarm among them all.
 
     `trials` is the harmonic mean of each pair's trials per task.
     """
@@ -118,7 +118,7 @@ def _around(change: float, half: float) -> tuple[float, float]:
 
 @lru_cache(maxsize=4096)
 def _shuffled_variance(before: int, after: int, successes: int, up_to: int) -> Floats:
-    """Of a task's difference, over every way to deal its successes between the two sides."""
+    """Give the variance of a task's change, over all ways to split its successes by side."""
     ours = np.arange(max(0, successes - before), min(after, successes) + 1)
     theirs = successes - ours
     log_factorial = np.concatenate([[0.0], np.log(np.arange(1, max(before, after) + 1)).cumsum()])

@@ -6,22 +6,22 @@ from typing import Literal, NamedTuple
 from tausweep.store.record import LaunchRecord
 
 _BUSY = 0.75
-"""Of a CPU or a limit, over the whole run, its slow start and its tail included."""
+"""A CPU or a limit is busy at this share, taken over the whole run with its start and tail."""
 _MUCH = 0.2
-"""Of the episodes' time."""
+"""A wait counts as a bottleneck at this share of the episodes' time."""
 _CACHING = "Prompt caching helps where the provider leaves cached tokens out of its limit."
 
 
 @dataclass(frozen=True)
 class Time:
-    """Seconds, summed over episodes. `engine` is all else that lies between requests."""
+    """Each field is seconds, summed over episodes. `engine` is all else between requests."""
 
     limiter: float
     provider: float
     retries: float
     engine: float
     unmetered: float = 0.0
-    """Between requests, where a user's own code may have been calling a model by itself."""
+    """This passed between requests, while a user's own code may have been calling a model."""
 
     def share(self, seconds: float) -> float:
         whole = self.limiter + self.provider + self.retries + self.engine + self.unmetered
@@ -62,7 +62,7 @@ class _Limit(NamedTuple):
     unit: str
     per_minute: float
     flag: str | None
-    """The option that set it. None for the provider's own."""
+    """This flag set the limit. It is None for the provider's own limit."""
 
 
 def bottleneck(time: Time, load: Load, launch: LaunchRecord | None) -> Bottleneck:
@@ -71,7 +71,7 @@ def bottleneck(time: Time, load: Load, launch: LaunchRecord | None) -> Bottlenec
     if limit and (limit.used >= _BUSY or (limited and limit.used >= _MUCH)):
         return _at_limit(limit, time)
     if limited or (time.share(time.retries) >= _MUCH and load.rate_limited * 2 > load.retries):
-        return _refused(time, load)
+        return _rate_limited(time, load)
     if time.share(time.retries) >= _MUCH:
         return Bottleneck(
             "retries",
@@ -140,11 +140,11 @@ def _at_limit(limit: _Limit, time: Time) -> Bottleneck:
     return Bottleneck("rate limit", evidence, remedy + caching)
 
 
-def _refused(time: Time, load: Load) -> Bottleneck:
+def _rate_limited(time: Time, load: Load) -> Bottleneck:
     rate = sum(each.requests for each in load.traffic) / load.seconds * 60
     return Bottleneck(
         "rate limit",
-        f"The provider refused {load.rate_limited:,} requests, and waiting took "
+        f"The provider rate-limited {load.rate_limited:,} requests, and waiting took "
         f"{time.share(time.limiter + time.retries):.0%} of the episodes' time.",
         f"It served about {rate:,.0f} requests a minute. Give your account's limits as --rpm and "
         "--tpm to keep within them, or ask the provider for more.",
@@ -157,7 +157,7 @@ def _waiting_for_replies(time: Time, load: Load, launch: LaunchRecord | None) ->
     if 0 < slots < load.episodes * _BUSY:
         return Bottleneck(
             "concurrency",
-            f"{waited}, at most {slots:,} at once, and no limit was reached.",
+            f"{waited}, with at most {slots:,} in flight, and no limit was reached.",
             f"Raise --concurrency, to {min(slots * 2, load.episodes):,} or more.",
         )
     return Bottleneck(

@@ -23,17 +23,17 @@ _FIELDS = (
     "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens", "cost", "spent",
 )  # fmt: skip
 _UNMETERED = ("unmetered_agent", "unmetered_customer")
-_DEAREST = 10
+_TASKS_LISTED = 10
 _BINS, _PER_BIN = 60, 20
 _PAUSE = 60.0
-"""Seconds with no request under way, past which the run is taken to have been stopped."""
+"""After this many seconds with no request in flight, the run is taken to have been stopped."""
 _BRIEF = 5.0
-"""Seconds under which a launch's computing is mostly that of starting up."""
+"""A launch of fewer seconds than this spends most of its CPU on starting up."""
 
 
 @dataclass(frozen=True)
 class ModelUsage:
-    """One model in one role. Token counts are None where no reply gave them."""
+    """This is what one model used in one role. A token count is None if no reply gave it."""
 
     by: str
     model: str
@@ -55,7 +55,7 @@ class ModelUsage:
 
 
 @dataclass(frozen=True)
-class DearTask:
+class TaskCost:
     domain: str
     task_id: str
     episodes: int
@@ -64,7 +64,7 @@ class DearTask:
 
 @dataclass(frozen=True)
 class Timeline:
-    """Replies by when they arrived, in bins of `step` seconds, with pauses between launches cut."""
+    """Replies are binned by arrival, `step` seconds a bin, without pauses between launches."""
 
     step: float
     requests_per_second: list[float]
@@ -84,7 +84,7 @@ class Profile:
     unusable_requests: int
     unusable_cost: float | None
     usage: list[ModelUsage]
-    dearest_tasks: list[DearTask]
+    dearest_tasks: list[TaskCost]
     timeouts: dict[str, int]
     seconds: float | None
     time: Time | None
@@ -139,7 +139,7 @@ def profile(groups: Sequence[Group]) -> Profile:
         unusable_requests=len(unusable),
         unusable_cost=_cost(unusable),
         usage=usage,
-        dearest_tasks=_dearest(groups),
+        dearest_tasks=_most_expensive(groups),
         timeouts=dict(late),
         seconds=seconds,
         time=time,
@@ -191,16 +191,16 @@ def _cost(costs: Floats) -> float | None:
     return float(costs.sum()) if costs.size and np.isfinite(costs).all() else None
 
 
-def _dearest(groups: Sequence[Group]) -> list[DearTask]:
-    """By the cost of a priced episode, over every agent."""
+def _most_expensive(groups: Sequence[Group]) -> list[TaskCost]:
+    """Rank tasks by the mean cost of their priced episodes, over every agent."""
     costs: dict[tuple[str, str], list[Floats]] = defaultdict(list)
     for group in groups:
         for task, rows in zip(group.tasks, group.grid, strict=True):
             own = group.rows.numbers["cost"][rows[rows >= 0]]
             costs[group.setup.measured.domain, task.id].append(own[np.isfinite(own)])
     joined = {key: np.concatenate(values) for key, values in costs.items()}
-    found = [DearTask(*key, len(own), float(own.sum())) for key, own in joined.items() if own.any()]
-    return sorted(found, key=lambda task: -task.cost / task.episodes)[:_DEAREST]
+    found = [TaskCost(*key, len(own), float(own.sum())) for key, own in joined.items() if own.any()]
+    return sorted(found, key=lambda task: -task.cost / task.episodes)[:_TASKS_LISTED]
 
 
 def _time(rows: Rows, calls: CallArrays) -> Time:
@@ -236,7 +236,7 @@ def _timeline(calls: CallArrays) -> Timeline | None:
 
 
 def _time_stopped(starts: Floats, ends: Floats) -> Floats:
-    """For each request, in order of start, the time before it that was not the run's."""
+    """For each request, in order of start, give how long the run had been stopped before it."""
     idle = starts.copy()
     idle[1:] -= np.maximum.accumulate(ends)[:-1]
     idle[1:][idle[1:] <= _PAUSE] = 0
@@ -244,7 +244,7 @@ def _time_stopped(starts: Floats, ends: Floats) -> Floats:
 
 
 def _cpu(launches: Sequence[LaunchRecord]) -> float | None:
-    """The share of its processes' time that the engine spent computing."""
+    """Give the share of its processes' time that the engine spent computing."""
     used = available = 0.0
     for launch in launches:
         try:

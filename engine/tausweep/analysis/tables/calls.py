@@ -24,7 +24,7 @@ _MEASURES = ("started", "queue_wait", "retry_wait", "latency", "cost")
 
 @dataclass(frozen=True)
 class CallArrays:
-    """An entry per reply. `row` is its episode, as in `Group.grid`; `by` indexes `PARTIES`."""
+    """Each reply has an entry. `row` is its episode, as in `Group.grid`; `by` indexes `PARTIES`."""
 
     row: NDArray[np.int32]
     by: NDArray[np.int8]
@@ -38,7 +38,7 @@ class CallArrays:
 
 
 def load_calls(group: Group, fields: Sequence[str]) -> CallArrays:
-    """The calls of the group's whole run."""
+    """Load the calls of the group's whole run."""
     run = group.run
     starts = dict(zip(run.parts, group.rows.part_starts, strict=False))
 
@@ -63,7 +63,7 @@ def load_calls(group: Group, fields: Sequence[str]) -> CallArrays:
 
 
 def owners(groups: Sequence[Group]) -> NDArray[np.int64]:
-    """For each row of a run, which of its groups holds it."""
+    """For each row of a run, say which of its groups holds it."""
     found = np.zeros(groups[0].rows.part_starts[-1], np.int64)
     for at, group in enumerate(groups):
         found[group.indices] = at
@@ -78,7 +78,7 @@ def model_of(measured: SetupConfig, by: str) -> str:
 
 
 def timeouts(groups: Sequence[Group]) -> dict[Group, dict[str, int]]:
-    """Requests that ran out of time, by model. `groups` are those of one run."""
+    """Count the requests that timed out, by model. `groups` are those of one run."""
     found: dict[Group, Counter[str]] = {group: Counter() for group in groups}
     for group, counts in found.items():
         for by, number in zip(PARTIES, group.rows.timeouts[group.indices].sum(axis=0), strict=True):

@@ -28,18 +28,18 @@ def each_part(run: Run, read: Callable[[Path], T]) -> Iterator[T]:
 
 
 def read_numbers(run: Run, part: Path, columns: Sequence[str], of_calls: Sequence[str]) -> pa.Table:
-    """These columns, and `calls` with those fields alone, which spares reading its text."""
+    """Read these columns, and only those fields of `calls`, so that its text is not read."""
     return run.read_part(part, [*columns, "calls"], of_calls)
 
 
 def askers(calls: pa.ChunkedArray) -> NDArray[np.int64]:
-    """Who made each call, as an index into `PARTIES`."""
+    """Give the role that made each call, as an index into `PARTIES`."""
     by, names = codes(pc.struct_field(calls, "by"))
     return np.array([PARTIES.index(name) if name in PARTIES else 0 for name in names], np.int64)[by]
 
 
 def numbers(column: pa.Array | pa.ChunkedArray) -> NDArray[np.float64]:
-    """Any numeric or boolean column, with NaN for null."""
+    """Convert any numeric or boolean column, with NaN for null."""
     if len(column) == 0:
         return np.zeros(0)
     array = _whole(pc.cast(column, pa.float64(), safe=False))
@@ -48,7 +48,7 @@ def numbers(column: pa.Array | pa.ChunkedArray) -> NDArray[np.float64]:
 
 
 def codes(column: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int64], list[str]]:
-    """A text column as indices into its distinct values. Null reads as "unknown"."""
+    """Convert a text column to indices into its distinct values. Null reads as "unknown"."""
     if len(column) == 0:
         return np.zeros(0, np.int64), []
     encoded = pc.dictionary_encode(_whole(column), null_encoding="encode")

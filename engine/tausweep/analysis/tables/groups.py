@@ -20,7 +20,7 @@ SUCCESS = 1 - 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """One setup's episodes. `grid[task, trial]` is an index into `rows`, or -1 if not scored."""
+    """A group is one setup's episodes. `grid[task, trial]` indexes `rows`; -1 is not scored."""
 
     run: Run
     setup: Setup
@@ -45,11 +45,11 @@ class Group:
         return self.indices.size == self.grid.size
 
     def column(self, name: str) -> NDArray[np.float64]:
-        """A number for each scored episode."""
+        """Give this column's value for each scored episode."""
         return self.rows.numbers[name][self.indices]
 
     def where(self, holds: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """A truth about each scored episode, laid out as task × trial."""
+        """Lay out a boolean for each scored episode as task × trial."""
         found = np.zeros(self.grid.shape, np.bool_)
         found[self.scored] = holds
         return found
@@ -66,7 +66,7 @@ class Group:
         return commonest({name: has[self.indices].sum() for name, has in self.rows.flags.items()})
 
     def only(self, task_ids: Sequence[str]) -> "Group":
-        """These of its tasks, in this order."""
+        """Keep only these tasks, in this order."""
         places = {task.id: at for at, task in enumerate(self.tasks)}
         kept = [places[task_id] for task_id in task_ids]
         tasks = [self.tasks[at] for at in kept]
@@ -74,7 +74,7 @@ class Group:
 
 
 def commonest(counts: dict[str, Any]) -> dict[str, int]:
-    """The counts above zero, largest first."""
+    """Keep the counts above zero, largest first."""
     ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
     return {name: int(count) for name, count in ranked if count}
 
@@ -86,7 +86,7 @@ def load_groups(run: Run) -> list[Group]:
 
 
 def load_all(runs: Sequence[Run]) -> list[Group]:
-    """The groups of several runs, oldest run first."""
+    """Load the groups of several runs, oldest run first."""
     for path, count in Counter(run.path.resolve() for run in runs).items():
         if count > 1:
             raise UsageError(f"{path} is given twice, and would count twice: give it once.")

@@ -32,25 +32,25 @@ _NUMBERS = [
 _COLUMNS = [*_KEYS, *_NUMBERS, "stop", "flags"]
 _FLAT = pa.schema([EPISODES.field(name) for name in _COLUMNS])
 _PARTS_AT_ONCE = 16
-"""Enough to spread the cost of each step, and few enough that only the results take room."""
+"""These are enough to spread each step's cost, and few enough to take little memory."""
 
 _Part = tuple[pa.Table, NDArray[np.float64]]
 
 
 class Rows:
-    """The parts end to end. A null number is NaN."""
+    """The rows of all parts stand end to end here. A null number is NaN."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
         self._spans: dict[tuple[str, str], tuple[int, int]] = {}
-        """Each setup and task's first cell, and its number of trials."""
+        """Each setup and task has its first cell here, and its number of trials."""
         planned = 0
         for setup in run.record.setups:
             for task_id in setup.task_ids:
                 self._spans[setup.id, task_id] = planned, setup.trials
                 planned += setup.trials
         self._cells = np.full(planned, -1, np.int64)
-        """For each planned episode, setup by setup, the row that holds it."""
+        """This gives the row of each planned episode, setup by setup."""
         # No sound run has more rows than it plans, and room that is never written takes no memory.
         self.numbers = {name: np.zeros(planned) for name in _NUMBERS}
         self.stops = np.zeros(planned, np.int32)
@@ -58,18 +58,18 @@ class Rows:
         self.flags: dict[str, NDArray[np.bool_]] = defaultdict(lambda: np.zeros(planned, np.bool_))
         self.timeouts = np.zeros((planned, len(PARTIES)), np.int32)
         self.part_starts = [0]
-        """Each part's first row, and last of all the number of rows."""
+        """This gives each part's first row, and ends with the number of rows."""
         for parts in _batches(run):
             self._add(parts)
         self.numbers = {name: each[: self.part_starts[-1]] for name, each in self.numbers.items()}
 
     def grid(self, setup: Setup) -> NDArray[np.int64]:
-        """The row of each of its episodes, as task × trial. -1 if not scored."""
+        """Give the row of each of the setup's episodes, as task × trial, or -1 if not scored."""
         first, trials = self._spans[setup.id, setup.task_ids[0]]
         return self._cells[first : first + len(setup.task_ids) * trials].reshape(-1, trials)
 
     def locate(self, row: int) -> tuple[int, int]:
-        """Which part holds a row, and where in it."""
+        """Say which part holds a row, and where in it."""
         part = bisect_right(self.part_starts, row) - 1
         return part, row - self.part_starts[part]
 
@@ -133,7 +133,7 @@ def _batches(run: Run) -> Iterator[list[_Part]]:
 
 
 def _read(run: Run, part: Path) -> _Part:
-    """Its flat columns and its time-outs at once: opening a part costs more than reading them."""
+    """Read flat columns and time-outs at once, as opening a part costs more than reading it."""
     table = read_numbers(run, part, _COLUMNS, ["by", "timeouts"])
     flat = table.select(_COLUMNS)
     for field, expected in zip(flat.schema, _FLAT, strict=True):

@@ -63,7 +63,7 @@ def command(
 
 
 def _split(given: str) -> tuple[str, str | None]:
-    """RUN, and LABEL if there is one. A folder's name and a label may both hold colons."""
+    """Split RUN:LABEL. The label is optional, and both parts may hold colons."""
     if "://" in given:
         path_start = given.find("/", given.index("://") + 3)
         colon = given.find(":", path_start) if path_start > 0 else -1

@@ -36,7 +36,7 @@ def command(
     ] = None,
 ) -> None:
     """Sweep two simulated models, with no key and no network."""
-    # In a session of its own, so that on Ctrl-C it still answers the requests in flight.
+    # The mock has its own session, so that on Ctrl-C it still answers the requests in flight.
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "tausweep", *_MOCK],
         stdout=subprocess.PIPE,
@@ -64,8 +64,8 @@ def _sweep(mock: subprocess.Popen[str], out: Path | None) -> Path:
     from tausweep.store.writer import free_path
 
     if not (url := mock.stdout and mock.stdout.readline().strip()):
-        raise UsageError("The mock did not start: mend the cause above, and try again.")
-    # Not among the settings, so that the run can be resumed against any `tausweep mock`.
+        raise UsageError("The mock did not start: fix the cause above, and try again.")
+    # The URL is not among the settings, so that any `tausweep mock` can resume the run.
     os.environ.update(MOCK_BASE_URL=url, MOCK_API_KEY="")
     options = {
         "domain": DOMAIN,

@@ -37,7 +37,7 @@ _MARKED_POINTS = 16
 _WIDE, _SMALL = (5.6, 2.8), (3.8, 2.2)
 
 Series = tuple[str, int, Summary]
-"""A name, its hue and its scores."""
+"""A series is a name, its hue and its scores."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Chart:
 
 
 class Charts:
-    """Draws a page's charts, and gathers their styles, since its policy forbids inline ones."""
+    """This draws a page's charts, and gathers their styles, as the page forbids inline ones."""
 
     def __init__(self) -> None:
         self._classes: dict[str, str] = {}

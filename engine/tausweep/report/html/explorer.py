@@ -78,7 +78,7 @@ class Explorer:
 
 
 def _shown(task: Json) -> Json:
-    """Arguments as text, since JavaScript would turn 1.0 into 1."""
+    """Arguments are sent as text, since JavaScript would turn 1.0 into 1."""
     for action in task["actions"]:
         action["arguments"] = json.dumps(action["arguments"], ensure_ascii=False)
     return task | {"assertions": [json.dumps(each) for each in task["assertions"]]}

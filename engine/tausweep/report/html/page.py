@@ -119,7 +119,7 @@ def _environment() -> Environment:
 
 
 def _embedded(data: Json) -> Markup:
-    """JSON that cannot end the script element that holds it."""
+    """Write JSON that cannot end the script element that holds it."""
     return Markup(json_bytes(data).decode().replace("<", "\\u003c"))
 
 

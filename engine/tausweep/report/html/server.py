@@ -63,7 +63,7 @@ class Viewer:
 
 
 def serve(run: str, port: int, announce: Callable[[str], None]) -> None:
-    """Until interrupted."""
+    """Serve the run until interrupted."""
     with contextlib.suppress(KeyboardInterrupt), ThreadPoolExecutor(1) as worker:
         asyncio.run(_listen(_application(Viewer(run), worker), port, announce))
 
