@@ -7,7 +7,7 @@ from typing import Any
 
 from tausweep.config.settings import Settings
 from tausweep.config.sweep_file import anchored
-from tausweep.config.validation import Place, hint, spelled, validated
+from tausweep.config.validation import Place, dotted, hint, validated
 from tausweep.episode.strategies.registry import BASELINES
 from tausweep.errors import UsageError
 from tausweep.messages import Json
@@ -63,7 +63,7 @@ def _flag(name: str) -> str:
 def _checked(settings: Json) -> Settings:
     def flag(place: Place) -> str:
         name = str(place[-1] if place[-1] in _OF_AGENTS else place[0])
-        return _flag(name) if name in OPTIONS else spelled(place)
+        return _flag(name) if name in OPTIONS else dotted(place)
 
     return validated(settings, flag)
 
@@ -110,13 +110,13 @@ def _crossed(listed: list[Json], models: Any, strategies: Any) -> list[Json]:
     )
 
 
-def _with_strategy(party: Json, strategy: str) -> Json:
-    if strategy == party.get("strategy", "tool-calling"):
-        return party
+def _with_strategy(table: Json, strategy: str) -> Json:
+    if strategy == table.get("strategy", "tool-calling"):
+        return table
     if strategy in BASELINES:
         return {"strategy": strategy}
-    label = {"label": f"{party['label']}+{strategy}"} if "label" in party else {}
-    return {**party, "strategy": strategy, **label}
+    label = {"label": f"{table['label']}+{strategy}"} if "label" in table else {}
+    return {**table, "strategy": strategy, **label}
 
 
 def _picked(listed: Any, names: Any) -> list[Any]:

@@ -12,7 +12,7 @@ from dotenv.parser import parse_stream
 from pydantic import BaseModel
 
 from tausweep.config.settings import Settings
-from tausweep.config.validation import spelled, validated
+from tausweep.config.validation import dotted, validated
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 
@@ -64,7 +64,7 @@ def read_sweep(file: Path) -> Json:
         raise UsageError(f"{file} has a number with too many digits: shorten it.") from None
     except RecursionError:
         raise UsageError(f"{file} nests too deeply to be a sweep file.") from None
-    settings = validated(written, lambda place: f"In {file}, {spelled(place)}")
+    settings = validated(written, lambda place: f"In {file}, {dotted(place)}")
     return anchored(settings, file.parent).model_dump(exclude_unset=True)
 
 

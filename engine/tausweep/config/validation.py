@@ -54,12 +54,12 @@ def validated(given: Json, name: Callable[[Place], str]) -> Settings:
     """`name` says where a setting came from, as the start of a sentence."""
     try:
         return Settings.model_validate(given)
-    except ValidationError as error:
-        faults = error.errors()
-    fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
+    except ValidationError as invalid:
+        errors = invalid.errors()
+    error = next((each for each in errors if each["type"] == "extra_forbidden"), errors[0])
     # Pydantic also names the member of a union that it tried.
-    place = [part for part in fault["loc"] if "[" not in str(part) and part != "constrained-float"]
-    raise UsageError(f"{name(place)} {_complaint(fault, place)}.")
+    place = [part for part in error["loc"] if "[" not in str(part) and part != "constrained-float"]
+    raise UsageError(f"{name(place)} {_problem(error, place)}.")
 
 
 def hint(given: str, choices: Collection[str]) -> str:
@@ -74,27 +74,27 @@ def hint(given: str, choices: Collection[str]) -> str:
     return suggest(given, choices)
 
 
-def spelled(place: Place) -> str:
+def dotted(place: Place) -> str:
     text = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)
     return text.lstrip(".")
 
 
-def _complaint(fault: ErrorDetails, place: Place) -> str:
-    kind = fault["type"]
+def _problem(error: ErrorDetails, place: Place) -> str:
+    kind = error["type"]
     if kind == "extra_forbidden":
-        return f"is not a setting: {_remedy(str(place[-1]), _table_at(place[:-1]), fault['input'])}"
+        return f"is not a setting: {_remedy(str(place[-1]), _table_at(place[:-1]), error['input'])}"
     if kind == "missing":
         return "is missing: add it"
     if kind == "greater_than_equal":
-        return f"is {fault['input']}, but must be at least {fault['ctx']['ge']:g}"
+        return f"is {error['input']}, but must be at least {error['ctx']['ge']:g}"
     if kind in ("less_than", "int_parsing_size"):
         return "is too large"
     if kind in _KINDS:
         return f"should be {_KINDS[kind]}"
-    complaint = fault["msg"].removeprefix("Value error, ")
+    problem = error["msg"].removeprefix("Value error, ")
     for subject in ("Input ", "String ", "List ", "Value "):
-        complaint = complaint.removeprefix(subject)
-    return complaint.removesuffix(" after validation, not 0")
+        problem = problem.removeprefix(subject)
+    return problem.removesuffix(" after validation, not 0")
 
 
 def _remedy(key: str, table: type[BaseModel], value: Any) -> str:

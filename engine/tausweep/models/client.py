@@ -22,12 +22,16 @@ _SHORTEST_SECRET = 6
 class Client:
     def __init__(self) -> None:
         self.limiters: dict[tuple[str, str | None], Limiter] = {}
-        self.outages: dict[str, CircuitBreaker] = {}
+        self.breakers: dict[str, CircuitBreaker] = {}
         self.stopped_models: dict[str, EndpointError] = {}
         self.simulated: set[str] = set()
         """The endpoints that have said that they are `tausweep mock`."""
         self.in_flight = 0
         self._secrets: set[str] = set()
+
+    @property
+    def outages(self) -> dict[str, CircuitBreaker]:
+        return self.breakers
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:
@@ -46,23 +50,23 @@ class Client:
         for (endpoint, _), limiter in self.limiters.items():
             if endpoint == name:
                 limiter.close(error)
-        for outage in self.outages.values():
-            if outage.endpoint.name == name:
-                outage.end()
+        for breaker in self.breakers.values():
+            if breaker.endpoint.name == name:
+                breaker.end()
 
     def halt(self, reason: str) -> None:
         """Send no more requests. Those on their way still get their replies."""
         for limiter in self.limiters.values():
             limiter.close(Halted(reason))
-        for outage in self.outages.values():
-            outage.end()
+        for breaker in self.breakers.values():
+            breaker.end()
 
     def renewed(self) -> "Client":
         """A client that has seen no failure, with this one's connections and its open limiters."""
         twin = copy.copy(self)
         twin.session = self.session
         twin.limiters = {key: each for key, each in self.limiters.items() if not each.closed}
-        twin.outages, twin.stopped_models, twin.in_flight = {}, {}, 0
+        twin.breakers, twin.stopped_models, twin.in_flight = {}, {}, 0
         return twin
 
     def redact(self, text: str) -> str:

@@ -24,7 +24,7 @@ from tausweep.models.bodies import Body, parse_body
 from tausweep.models.client import Client
 from tausweep.models.limits.circuit_breaker import CircuitBreaker, Stalls
 from tausweep.models.limits.limiter import Reserved
-from tausweep.models.limits.refusals import Refusals, gist, with_role
+from tausweep.models.limits.rejections import Rejections, gist, with_role
 from tausweep.models.prices import Price, Service, price_for, service_of
 from tausweep.models.providers.classify import classify
 from tausweep.models.providers.endpoint import Endpoint, RequestOptions
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 PARAMS = ("temperature", "top_p", "max_tokens", "reasoning_effort", "parallel_tool_calls")
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.1, 5.0
-_MOST_TIMEOUTS, _MOST_REFUSALS = 3, 200
+_MOST_TIMEOUTS, _MOST_RATE_LIMITED = 3, 200
 _FAILURES_ALONE = 4
 _QUICKEST_TIMEOUT = 5.0
 """A gateway that reports a time-out sooner than this did not wait for any model."""
@@ -80,12 +80,13 @@ class Model:
         """At the tier asked for. A reply is billed at the tier that served it."""
         self._prices: dict[Service, Price | None] = {Service(): self.price}
         self.limiter = client.limiter(endpoint, self._asked.model)
-        self.outage = client.outages.setdefault(self.name, CircuitBreaker(endpoint, self.name))
-        self.refusals = Refusals(self.name)
+        self.breaker = client.breakers.setdefault(self.name, CircuitBreaker(endpoint, self.name))
+        self.rejections = Rejections(self.name)
+        self.outage = self.breaker
         self._routes = [
             Route(endpoint, url + self.wire.path, self.wire.headers) for url in endpoint.urls
         ]
-        self._secrets = _spellings(secrets(endpoint))
+        self._secrets = _json_forms(secrets(endpoint))
         self._variants: dict[str, Model] = {}
         self._answers = 0
         if endpoint.preset == "mock":
@@ -97,8 +98,12 @@ class Model:
         return self._stopped_alone or self.limiter.closed
 
     @property
+    def refusals(self) -> Rejections:
+        return self.rejections
+
+    @property
     def _stopped_alone(self) -> EndpointError | None:
-        return self.refusals.stopped or self.client.stopped_models.get(self.name)
+        return self.rejections.stopped or self.client.stopped_models.get(self.name)
 
     def variant(self, settings: Mapping[str, Any], *, seed: int | None = None) -> "Model":
         """The same model, asked with other parameters or with a trial's seed."""
@@ -117,7 +122,7 @@ class Model:
                 self._variants.clear()
             self._variants[key] = twin = Model(self.client, self.endpoint, request)
             if twin.name == self.name:
-                twin.refusals = self.refusals
+                twin.rejections = self.rejections
         return self._variants[key]
 
     def decode(self, raw: bytes) -> Reply:
@@ -129,10 +134,10 @@ class Model:
     async def send(self, body: Body, call: Call, affinity: Affinity) -> bytes:
         """Get a reply into `call`, with its timings and cost, and return it as it came."""
         # A new conversation goes ahead, since it is what shows whether the model is down.
-        if self.outage.down and (call.by in affinity.suspect or not self.outage.unconfirmed):
+        if self.breaker.down and (call.by in affinity.suspect or not self.breaker.unconfirmed):
             affinity.stalls.waiting += 1
             try:
-                await self._sit_out(call)
+                await self._wait_for_breaker(call)
             finally:
                 affinity.stalls.waiting -= 1
         try:
@@ -140,14 +145,19 @@ class Model:
         except TransientError as error:
             return await self._retry(error, body, call, affinity)
 
-    async def _sit_out(self, call: Call) -> None:
-        if self.outage.down and not self.stopped:
+    async def _wait_for_breaker(self, call: Call) -> None:
+        if self.breaker.down and not self.stopped:
             asked = time.monotonic()
-            await self.outage.turn()
+            await self.breaker.turn()
             call.retry_wait += time.monotonic() - asked
 
     async def _attempt(self, body: Body, call: Call, affinity: Affinity) -> bytes:
-        client, limiter, outage, refusals = self.client, self.limiter, self.outage, self.refusals
+        client, limiter, breaker, rejections = (
+            self.client,
+            self.limiter,
+            self.breaker,
+            self.rejections,
+        )
         asked = time.monotonic()
         reserved = await limiter.admit(body.size)
         if stopped := self._stopped_alone:
@@ -157,7 +167,7 @@ class Model:
         call.queue_wait += sent - asked
         route = self._routes[affinity.replica % len(self._routes)]
         client.in_flight += 1
-        refusals.in_flight += 1
+        rejections.in_flight += 1
         try:
             label = affinity.header if self.endpoint.name in client.simulated else None
             status, headers, raw = await route.post(client.session, body.take(), label)
@@ -171,12 +181,12 @@ class Model:
             failure = error
         finally:
             client.in_flight -= 1
-            refusals.in_flight -= 1
+            rejections.in_flight -= 1
         if failure:
             raise self._failed(failure, call, affinity, reserved, body.size, sent)
-        refusals.served(call.by)
-        outage.served(sent)
-        call.latency = outage.last_reply - sent
+        rejections.served(call.by)
+        breaker.served(sent)
+        call.latency = breaker.last_reply - sent
         limiter.served(reserved, body.size, call.reply.usage)
         return raw
 
@@ -225,25 +235,25 @@ class Model:
         """Learn from a failure, and give the error to raise."""
         opening = call.by not in affinity.suspect
         certain = isinstance(error, ModelError) and error.certainty == "sure"
-        error = self.refusals.weigh(self._narrowed(error), call.by, affinity.task, opening)
+        error = self.rejections.weigh(self._narrowed(error), call.by, affinity.task, opening)
         error.args = (self.client.redact(str(error)),)
         verdict = None
         if isinstance(error, RateLimited):
             call.rate_limited += 1
-            verdict = self.outage.failed(error, affinity.task, opening)
-            self.limiter.refused(reserved, size, sent, None if verdict else error.wait)
+            verdict = self.breaker.failed(error, affinity.task, opening)
+            self.limiter.rate_limited(reserved, size, sent, None if verdict else error.wait)
         elif isinstance(error, TransientError):
             quick = error.status == 504 and time.monotonic() - sent < _QUICKEST_TIMEOUT
             call.timeouts += isinstance(error, TimedOut) and not quick
             affinity.replica += 1
-            verdict = self.outage.failed(error, affinity.task, opening)
+            verdict = self.breaker.failed(error, affinity.task, opening)
             self.limiter.refund(reserved)
         elif isinstance(error, ModelError):
             error = with_role(error, call.by)
             if certain:
                 self.stop(error)
             else:  # The same model may still serve another setup, with other parameters.
-                self.refusals.stopped = self.refusals.stopped or error
+                self.rejections.stopped = self.rejections.stopped or error
         elif isinstance(error, EndpointError):
             self.stop(error)
         if verdict:
@@ -252,9 +262,9 @@ class Model:
 
     def _narrowed(self, error: ProviderError) -> ProviderError:
         """A key that works for the endpoint's other models is refused for this one alone."""
-        if type(error) is not EndpointError or error.certainty == "sure" or self.outage.answered:
+        if type(error) is not EndpointError or error.certainty == "sure" or self.breaker.answered:
             return error
-        others = self.client.outages.values()
+        others = self.client.breakers.values()
         if not any(each.answered and each.endpoint.name == self.endpoint.name for each in others):
             return error
         narrowed = ModelError(f"{error} Other models there are served, but not {self.name}.")
@@ -265,7 +275,7 @@ class Model:
         """Stop this model or, unless the fault is the model's alone, its whole endpoint."""
         if isinstance(error, ModelError):
             self.client.stopped_models.setdefault(self.name, error)
-            self.outage.end()
+            self.breaker.end()
         else:
             self.client.stop_endpoint(self.endpoint.name, error)
 
@@ -289,9 +299,9 @@ class Model:
                 raise pending.pop()
             if not blamed and fails_alone():
                 blamed.extend((affinity.task, gist(last)))
-                outage.alone.update(blamed)
+                breaker.alone.update(blamed)
                 stalls.alone += 1
-            await self._sit_out(call)
+            await self._wait_for_breaker(call)
             call.attempts += 1
             try:
                 return await self._attempt(body, call, affinity)
@@ -305,19 +315,19 @@ class Model:
                 type(last) is TransientError
                 and not last.wait
                 and call.attempts - call.rate_limited >= _FAILURES_ALONE
-                and (outage.last_served_sent > began or outage.alone[gist(last)] > 0)
+                and (breaker.last_served_sent > began or breaker.alone[gist(last)] > 0)
             )
 
         def exhausted(_: "RetryCallState") -> bool:
             return (
                 call.attempts - call.rate_limited >= attempts
                 or call.timeouts >= _MOST_TIMEOUTS
-                or call.rate_limited >= _MOST_REFUSALS
+                or call.rate_limited >= _MOST_RATE_LIMITED
             )
 
-        outage, stalls, began = self.outage, affinity.stalls, time.monotonic()
+        breaker, stalls, began = self.breaker, affinity.stalls, time.monotonic()
         attempts = self.endpoint.attempts
-        if body.digest in outage.hopeless:
+        if body.digest in breaker.hopeless:
             attempts = min(attempts, _FAILURES_ALONE)
         blamed: list[object] = []
         retrying = AsyncRetrying(
@@ -332,24 +342,24 @@ class Model:
             raw: bytes = await retrying(attempt)
         except TransientError:
             if blamed:
-                outage.hopeless.add(body.digest)
+                breaker.hopeless.add(body.digest)
             raise
         finally:
             stalls.waiting -= 1
             stalls.alone -= bool(blamed)
-        outage.alone -= Counter(blamed)
+        breaker.alone -= Counter(blamed)
         call.retry_wait = max(0.0, time.time() - call.started - call.queue_wait - call.latency)
         return raw
 
 
-def _spellings(hidden: list[str]) -> list[bytes]:
+def _json_forms(hidden: list[str]) -> list[bytes]:
     """Each secret in the ways that a server may write it inside a JSON string."""
     long = [secret for secret in hidden if len(secret) >= _SHORTEST_SECRET]
     quoted = [
         json.dumps(each, ensure_ascii=plain)[1:-1] for each in long for plain in (True, False)
     ]
-    spelled = (text.replace("/", slash) for text in quoted for slash in ("/", "\\/"))
-    return [text.encode() for text in dict.fromkeys(spelled)]
+    forms = (text.replace("/", slash) for text in quoted for slash in ("/", "\\/"))
+    return [text.encode() for text in dict.fromkeys(forms)]
 
 
 def _wait(state: "RetryCallState") -> float:

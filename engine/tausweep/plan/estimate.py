@@ -11,7 +11,7 @@ from tausweep.world.database import to_json
 
 
 class Use(NamedTuple):
-    """One party's share of an average episode."""
+    """One role's share of an average episode."""
 
     requests: float
     input: float
@@ -46,7 +46,7 @@ class Shape(NamedTuple):
     """Tokens of conversation in an average request, after the system prompt and tools."""
     output: int
     longest: int
-    """Tokens of the longest conversation, as this party saw it."""
+    """Tokens of the longest conversation, as this role saw it."""
 
 
 # Measured on τ-bench's 200 published GPT-4o airline conversations. They hold no token counts, so
@@ -77,7 +77,7 @@ def shape_of(planned: PlannedSetup, by: Role) -> Shape:
 
 
 def prompt_tokens(planned: PlannedSetup, by: Role) -> float:
-    """What every request of a party begins with: its system prompt and tools."""
+    """What every request of a role begins with: its system prompt and tools."""
     participants = planned.participants
     if by in RETRIEVAL:
         return 0

@@ -27,7 +27,7 @@ from tausweep.world.task import Task
 _TASK = ("id", "instruction", "actions", "outputs", "setup", "assertions", "judged", "basis")
 _ACTION = ("name", "arguments", "by", "compare")
 _ASSERTION = ("name", "arguments", "expected")
-_PARTY = ("strategy", "model", "api", "sent", "tool_names", "code")
+_ROLE = ("strategy", "model", "api", "sent", "tool_names", "code")
 _MEASURED = (
     "domain", "edition", "split", "label", "agent", "user", "judge", "policy", "persona", "seed",
     "rules", "hashes",
@@ -38,8 +38,8 @@ _RULES = (
     "catch_all", "sync_goal", "tool_choice", "name_tool_results", "reserialise_arguments", "seed",
     "dropped_stops",
 )  # fmt: skip
-# These reach the record through each party's `sent` and `model`.
-_RULES_OF_PARTIES = ("agent_params", "user_params", "judge_params", "user_model", "judge_model")
+# These reach the record through each role's `sent` and `model`.
+_RULES_OF_ROLES = ("agent_params", "user_params", "judge_params", "user_model", "judge_model")
 
 
 def digest(value: Any) -> str:
@@ -92,14 +92,14 @@ def tasks_file(measured: SetupConfig, task_ids: Sequence[str]) -> str:
 def recorded_rules(rules: Rules) -> Json:
     """The rules as `SetupConfig` holds them."""
     found = {name: getattr(rules, name) for name in _RULES}
-    found |= _later(rules, _RULES + _RULES_OF_PARTIES)
+    found |= _later(rules, _RULES + _RULES_OF_ROLES)
     return {name: list(v) if isinstance(v, tuple) else v for name, v in found.items()}
 
 
 def _counted(record: BaseModel, first: Sequence[str]) -> Json:
     changed = record.model_dump(exclude_defaults=True)
     found = record.model_dump(include={*first, *changed})
-    return found | {name: _counted(v, _PARTY) for name, v in record if isinstance(v, RoleConfig)}
+    return found | {name: _counted(v, _ROLE) for name, v in record if isinstance(v, RoleConfig)}
 
 
 def _later(value: Any, first: tuple[str, ...]) -> Json:
@@ -128,13 +128,13 @@ def _if_any(fields: Json) -> list[Json]:
     return [fields] if fields else []
 
 
-def player_code(player: Any, reference: str | None) -> dict[str, str]:
+def strategy_code(function: Any, reference: str | None) -> dict[str, str]:
     """An agent's or customer's source files. `reference` is its `FILE:NAME` or `MODULE:NAME`."""
-    if isinstance(player, str):
+    if isinstance(function, str):
         return {}
     where = (reference or "").rpartition(":")[0]
     home = Path(where) if where.endswith(".py") else sys.modules.get(where)
-    return _by_name(own_sources([player, home], whole_script=True))
+    return _by_name(own_sources([function, home], whole_script=True))
 
 
 def domain_code(domain: Domain, file: Path | None = None) -> dict[str, str]:

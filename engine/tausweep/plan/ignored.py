@@ -44,9 +44,9 @@ _CLIENT_ARGUMENTS = {
 def refuse_misplaced(settings: Settings, stored: Json | None = None) -> None:
     """A run that was started with such a setting goes on with it, as it was `stored`."""
     allowed = set(_misplaced(Settings.model_validate(stored or {})))
-    for complaint in _misplaced(settings):
-        if complaint not in allowed:
-            raise UsageError(complaint)
+    for problem in _misplaced(settings):
+        if problem not in allowed:
+            raise UsageError(problem)
 
 
 def _misplaced(settings: Settings) -> Iterator[str]:
@@ -58,9 +58,9 @@ def _misplaced(settings: Settings) -> Iterator[str]:
                 f"A task file has no splits, so the split {split!r} would be ignored: give --split "
                 "or --tasks, not both. --task-ids picks from a file."
             )
-    for role, party in _parties(settings):
-        where = f"The extra fields of {party.model or f'the {role}'}"
-        for name, value in party.extra.items():
+    for role, table in _model_tables(settings):
+        where = f"The extra fields of {table.model or f'the {role}'}"
+        for name, value in table.extra.items():
             if name in _CLIENT_ARGUMENTS:
                 yield (
                     f"{where} hold {name}, which is an argument of LiteLLM and no field of a "
@@ -75,7 +75,7 @@ def _misplaced(settings: Settings) -> Iterator[str]:
                 )
 
 
-def _parties(settings: Settings) -> Iterator[tuple[str, ModelSettings]]:
+def _model_tables(settings: Settings) -> Iterator[tuple[str, ModelSettings]]:
     yield from (("agent", agent) for agent in settings.agents)
     yield from (("customer", customer) for customer in settings.customers)
     if settings.judge:
@@ -104,8 +104,8 @@ def _repriced(settings: Settings, stored: Json | None) -> Iterator[str]:
 def _unused(
     settings: Settings, options: Mapping[str, Any], plan: Sequence[PlannedSetup]
 ) -> Iterator[str]:
-    def given(parties: Sequence[ModelSettings]) -> bool:
-        return any(each.model_fields_set & ModelSettings.model_fields.keys() for each in parties)
+    def given(tables: Sequence[ModelSettings]) -> bool:
+        return any(each.model_fields_set & ModelSettings.model_fields.keys() for each in tables)
 
     asked = {role for planned in plan for role in planned.models}
     if "agent" not in asked and (options.get("model") or given(settings.agents)):
@@ -124,8 +124,8 @@ def _unused(
         yield "The examples are not used: only the few-shot agent reads them."
     if settings.policies != ["published"] and all(each.policy for each in settings.agents):
         yield "The sweep's policies are not used: every agent has its own."
-    for role, party in _parties(settings):
-        for name in sorted(party.model_fields_set & party.extra.keys()):
+    for role, table in _model_tables(settings):
+        for name in sorted(table.model_fields_set & table.extra.keys()):
             yield f"The {role}'s {name} is not used: its extra fields set {name} too."
     for planned in plan:
         wanted, found = settings.num_tasks, len(planned.tasks)

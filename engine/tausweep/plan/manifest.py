@@ -84,13 +84,13 @@ def _action(action: Action, **outcome: bool) -> StoredAction:
     )
 
 
-def _retrieval(retrieval: Retrieval, parties: Mapping[str, RoleConfig]) -> Json:
+def _retrieval(retrieval: Retrieval, roles: Mapping[str, RoleConfig]) -> Json:
     found: Json = {name: getattr(retrieval, name) for name in ("name", "options", "documents")}
     unusual = dict(retrieval.options)
-    for role in (role for role in RETRIEVAL if role in parties):
-        found[role] = parties[role].model_dump(include={"model", "sent"})
-        if parties[role].model != retrieval.models[role]["model"]:
-            unusual[role] = parties[role].model
+    for role in (role for role in RETRIEVAL if role in roles):
+        found[role] = roles[role].model_dump(include={"model", "sent"})
+        if roles[role].model != retrieval.models[role]["model"]:
+            unusual[role] = roles[role].model
     label = " ".join([retrieval.name, *(f"{key}={value}" for key, value in unusual.items())])
     return found | {"label": label}
 
@@ -98,7 +98,7 @@ def _retrieval(retrieval: Retrieval, parties: Mapping[str, RoleConfig]) -> Json:
 def describe(
     selection: Selection,
     participants: Participants,
-    parties: Mapping[str, RoleConfig],
+    roles: Mapping[str, RoleConfig],
     *,
     label: str,
     trials: int,
@@ -107,7 +107,7 @@ def describe(
     seed: int = 0,
     references: Sequence[str | None] = (None, None),
 ) -> tuple[Setup, dict[str, BaseModel]]:
-    """The setup, and the files under `tasks/` that it names. `parties` are agent, user, judge.
+    """The setup, and the files under `tasks/` that it names. `roles` are agent, user, judge.
 
     `references` are the agent's and the customer's strategies, as the settings name them.
     """
@@ -124,14 +124,14 @@ def describe(
         edition=domain.rules.edition,
         split=selection.split,
         label=label,
-        agent=parties["agent"],
-        user=parties["user"],
-        judge=parties.get("judge"),
+        agent=roles["agent"],
+        user=roles["user"],
+        judge=roles.get("judge"),
         policy=policy,
         persona=persona,
         seed=seed,
         rules=fingerprint.recorded_rules(domain.rules),
-        retrieval=_retrieval(domain.retrieval, parties) if domain.retrieval else None,
+        retrieval=_retrieval(domain.retrieval, roles) if domain.retrieval else None,
         hashes={
             "policy": fingerprint.digest(participants.policy),
             "prompts": fingerprint.prompts_hash(prompts, participants.examples),
@@ -140,8 +140,8 @@ def describe(
     )
     task_ids = [task.id for task in selection.tasks]
     code = {
-        "agent": fingerprint.player_code(participants.agent, references[0]),
-        "user": fingerprint.player_code(participants.customer, references[1]),
+        "agent": fingerprint.strategy_code(participants.agent, references[0]),
+        "user": fingerprint.strategy_code(participants.customer, references[1]),
         "domain": fingerprint.domain_code(domain, selection.file),
     }
     setup = Setup(

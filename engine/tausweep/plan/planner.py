@@ -124,12 +124,12 @@ class _Planner:
         persona: str,
     ) -> PlannedSetup:
         domain = selection.domain
-        agent_name, agent_player = resolve.strategy("agent", agent.strategy, AGENTS, self.objects)
+        agent_name, agent_strategy = resolve.strategy("agent", agent.strategy, AGENTS, self.objects)
         baseline = agent_name in BASELINES
-        user_name = user_player = SCRIPTED
+        user_name = user_strategy = SCRIPTED
         if customer.strategy or not baseline:
             chosen = customer.strategy or "llm"
-            user_name, user_player = resolve.strategy("customer", chosen, CUSTOMERS, self.objects)
+            user_name, user_strategy = resolve.strategy("customer", chosen, CUSTOMERS, self.objects)
         if agent.model is None and agent_name in AGENTS and not baseline:
             raise UsageError(f"The {agent_name} agent has no model: give --model.")
 
@@ -150,30 +150,32 @@ class _Planner:
         participants = Participants(
             domain=domain,
             policy=policy_text,
-            agent=agent_player,
-            customer=user_player,
+            agent=agent_strategy,
+            customer=user_strategy,
             persona=persona_text,
             examples=resolve.examples(agent.examples, domain) if agent_name == "few-shot" else (),
             judged="judge" in models,
             agent_has_model="agent" in models,
         )
-        label = self._label(agent, party(agent_name, models.get("agent")), policy_name)
+        label = self._label(agent, role_config(agent_name, models.get("agent")), policy_name)
         version = self.request_versions.get(label, REQUEST_VERSION)
         if version != REQUEST_VERSION:
             models = {
                 by: Model(each.client, each.endpoint, replace(each.request, version=version))
                 for by, each in models.items()
             }
-        parties = {
-            "agent": party(agent_name, models.get("agent"), resolve.code_hash(agent_player)),
-            "user": party(user_name, models.get("user"), resolve.code_hash(user_player)),
-            **({"judge": party("judge", models["judge"])} if "judge" in models else {}),
-            **{str(by): party(by, models[by]) for by in RETRIEVAL if by in models},
+        roles = {
+            "agent": role_config(
+                agent_name, models.get("agent"), resolve.code_hash(agent_strategy)
+            ),
+            "user": role_config(user_name, models.get("user"), resolve.code_hash(user_strategy)),
+            **({"judge": role_config("judge", models["judge"])} if "judge" in models else {}),
+            **{str(by): role_config(by, models[by]) for by in RETRIEVAL if by in models},
         }
         setup, files = describe(
             selection,
             participants,
-            parties,
+            roles,
             label=label,
             trials=self.settings.trials,
             policy=policy_name,
@@ -236,7 +238,7 @@ class _Planner:
             ) from None
 
 
-def party(strategy: str, model: Model | None, code: str | None = None) -> RoleConfig:
+def role_config(strategy: str, model: Model | None, code: str | None = None) -> RoleConfig:
     if model is None:
         return RoleConfig(strategy=strategy, code=code)
     wire = model.wire

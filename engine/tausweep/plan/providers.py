@@ -24,14 +24,14 @@ class Providers:
         self._endpoints: dict[str, Endpoint] = {}
         self._models: dict[str, Model] = {}
 
-    def model(self, party: ModelSettings, defaults: Mapping[str, Any], rules: Rules) -> Model:
-        provider, slash, name = (party.model or "").partition("/")
+    def model(self, chosen: ModelSettings, defaults: Mapping[str, Any], rules: Rules) -> Model:
+        provider, slash, name = (chosen.model or "").partition("/")
         if not (provider.strip() and slash and name.strip()):
             raise UsageError(
-                f"The model {party.model!r} is not of the form provider/name: write it as, for "
-                f"example, 'openai/{(party.model or '').strip('/') or 'gpt-4o'}'."
+                f"The model {chosen.model!r} is not of the form provider/name: write it as, for "
+                f"example, 'openai/{(chosen.model or '').strip('/') or 'gpt-4o'}'."
             )
-        given = party.model_dump(include=set(PARAMS), exclude_none=True)
+        given = chosen.model_dump(include=set(PARAMS), exclude_none=True)
         request = RequestOptions(
             model=name.strip(),
             params={key: None if value == "default" else value for key, value in given.items()},
@@ -39,8 +39,8 @@ class Providers:
                 **defaults,
                 **({"tool_choice": rules.tool_choice} if rules.tool_choice else {}),
             },
-            extra=party.extra,
-            api=party.api,
+            extra=chosen.extra,
+            api=chosen.api,
             tool_names=rules.name_tool_results,
         )
         endpoint = self._endpoint(provider.strip())

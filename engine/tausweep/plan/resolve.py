@@ -81,9 +81,9 @@ def _in_range(first: int, last: int, known: Sequence[str], where: str) -> list[s
     found = [each for each, number in numbers.items() if first <= number <= last]
     lowest, highest = min(numbers.values()), max(numbers.values())
     if not found or last > highest:
-        fault = "goes past the last task" if found else "holds no task"
+        problem = "goes past the last task" if found else "holds no task"
         raise UsageError(
-            f"The range {first}-{last} {fault} of {where}: its ids go from {lowest} to {highest}, "
+            f"The range {first}-{last} {problem} of {where}: its ids go from {lowest} to {highest}, "
             "and a range includes both its ends."
         )
     return found
@@ -107,12 +107,12 @@ def strategy(role: str, name: str, known: Sequence[str], objects: Objects) -> tu
     return f"{Path(where).name}:{called}", function
 
 
-def code_hash(player: Any) -> str | None:
+def code_hash(function: Any) -> str | None:
     """Of the whole file, since a function's prompts and helpers usually stand beside it."""
-    if isinstance(player, str):
+    if isinstance(function, str):
         return None
     try:
-        return digest(Path(inspect.getfile(player)).read_text(encoding="utf-8"))
+        return digest(Path(inspect.getfile(function)).read_text(encoding="utf-8"))
     except (OSError, TypeError, ValueError):
         return None  # defined in a notebook, say
 

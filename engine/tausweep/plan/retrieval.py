@@ -50,13 +50,13 @@ def prepare(domain: Domain, entry: RetrievalSettings, providers: Providers) -> d
             fields = given.model_dump(exclude_unset=True) if given else {}
             # The default's parameters may not suit another model.
             usual = {"api": "chat", **({} if "model" in fields else default)}
-            party = ModelSettings.model_validate(usual | fields)
+            table = ModelSettings.model_validate(usual | fields)
             try:
-                model = providers.model(party, {}, Rules())
+                model = providers.model(table, {}, Rules())
             except UsageError as error:
                 raise UsageError(
                     f"{str(error).rstrip('.')}. The {role} of {domain.retrieval.name} is "
-                    f"{party.model}: a sweep file can name another, or give another --retrieval."
+                    f"{table.model}: a sweep file can name another, or give another --retrieval."
                 ) from None
             request = replace(model.request, embeds=role == "embedder")
             models[role] = Model(model.client, model.endpoint, request)

@@ -32,7 +32,7 @@ _LEAST_COUNTED = 0.95
 
 
 def writes_text(planned: PlannedSetup, by: Role) -> bool:
-    """Whether the party's replies are parsed from a text format."""
+    """Whether the role's replies are parsed from a text format."""
     participants = planned.participants
     return (
         participants.agent in ("act", "react")

@@ -12,13 +12,13 @@ from tausweep.models.model import Model
 from tausweep.plan.estimate import Use, guess
 from tausweep.plan.planner import PlannedSetup
 from tausweep.plan.sweep import Sweep
-from tausweep.preflight.past_run import Precedent
+from tausweep.preflight.past_run import PastRun
 from tausweep.runner.lanes import MOST_LIMITED, MOST_UNLIMITED
 from tausweep.store.record import Setup
 
 
 class Share(NamedTuple):
-    """One party of one setup."""
+    """One role of one setup."""
 
     planned: PlannedSetup
     by: Role
@@ -51,15 +51,15 @@ class Forecast:
     """The endpoints whose limits are not known, and which may make it take longer."""
 
 
-def forecast(sweep: Sweep, precedent: Precedent | None = None) -> Forecast:
-    shares = [share for planned in sweep.plan for share in _shares(planned, precedent)]
+def forecast(sweep: Sweep, past_run: PastRun | None = None) -> Forecast:
+    shares = [share for planned in sweep.plan for share in _shares(planned, past_run)]
     by_quota: dict[Limiter, list[Share]] = defaultdict(list)
     for share in shares:
         by_quota[share.model.limiter].append(share)
     bounds: list[Bound] = []
     limited = set()
     for limiter, drawing in by_quota.items():
-        stated = precedent.limits(drawing[0].model) if precedent else {}
+        stated = past_run.limits(drawing[0].model) if past_run else {}
         for bound in _rate_bounds(limiter, stated, drawing):
             bounds.append(bound)
             limited.add(limiter)
@@ -73,10 +73,10 @@ def total(shares: Iterable[Share], field: str) -> float:
     return float(sum(share.episodes * (getattr(share.use, field) or 0) for share in shares))
 
 
-def _shares(planned: PlannedSetup, precedent: Precedent | None) -> Iterator[Share]:
+def _shares(planned: PlannedSetup, past_run: PastRun | None) -> Iterator[Share]:
     for by, use in guess(planned).items():
-        if precedent and (basis := precedent.nearest(planned, by)):
-            seen = precedent.use(basis, by, planned.models[by])
+        if past_run and (basis := past_run.nearest(planned, by)):
+            seen = past_run.use(basis, by, planned.models[by])
             if guessed := bool(use.cached and not seen.cached):
                 scale = seen.input / use.input
                 seen = seen._replace(
@@ -104,14 +104,14 @@ def _rate_bounds(
 def _concurrency_bounds(
     shares: Sequence[Share], given: int | None, limited: set[Limiter]
 ) -> Iterator[Bound]:
-    """A conversation holds its place for the replies of all its parties."""
+    """A conversation holds its place for the replies of all its roles."""
     setups: dict[PlannedSetup, list[Share]] = defaultdict(list)
     lanes: dict[frozenset[Limiter], list[Share]] = defaultdict(list)
     for share in shares:
         setups[share.planned].append(share)
         lanes[frozenset(model.limiter for model in share.planned.models.values())].append(share)
-    for parties in setups.values():
-        yield Bound(sum(share.use.seconds for share in parties), "the length of one conversation")
+    for roles in setups.values():
+        yield Bound(sum(share.use.seconds for share in roles), "the length of one conversation")
     if given and shares:
         yield Bound(total(shares, "seconds") / given, f"the concurrency of {given:,}")
         return

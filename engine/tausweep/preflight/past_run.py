@@ -17,7 +17,7 @@ from tausweep.store.record import RoleConfig, Setup, SetupConfig
 _SUMMED = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "latency")
 
 
-class Precedent:
+class PastRun:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.episodes: Counter[str] = Counter()
@@ -30,7 +30,7 @@ class Precedent:
                 self._totals[totals.pop("setup"), totals.pop("by")].update(totals)
 
     def nearest(self, planned: PlannedSetup, by: Role) -> Setup | None:
-        """Of the setups on this domain that counted this party's tokens, the most alike."""
+        """Of the setups on this domain that counted this role's tokens, the most alike."""
         wanted = planned.setup
         usable = [
             setup
@@ -65,13 +65,13 @@ class Precedent:
         return {}
 
 
-def party_of(measured: SetupConfig, by: Role) -> RoleConfig:
-    party = {"agent": measured.agent, "user": measured.user, "judge": measured.judge}.get(by)
-    return party or RoleConfig(strategy="none")
+def config_of(measured: SetupConfig, by: Role) -> RoleConfig:
+    role = {"agent": measured.agent, "user": measured.user, "judge": measured.judge}.get(by)
+    return role or RoleConfig(strategy="none")
 
 
 def _likeness(old: Setup, new: Setup, by: Role) -> list[int]:
-    """What bears most on a party's tokens comes first."""
+    """What bears most on a role's tokens comes first."""
     fields = [each.field for each in differences(old, new)]
     kinds = (f"{by}.strategy", "policy", f"{by}.model", f"{by}.sent", "agent.", "user.", "persona")
     same = [not any(field.startswith(kind) for field in fields) for kind in (*kinds, "split")]

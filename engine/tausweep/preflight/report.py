@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tausweep.plan.sweep import Sweep
 from tausweep.plan.warnings import doubtful_settings
 from tausweep.preflight.forecast import Forecast, Share, forecast, total
-from tausweep.preflight.past_run import Precedent, party_of
+from tausweep.preflight.past_run import PastRun, config_of
 from tausweep.preflight.probe import probe_sweep
 from tausweep.preflight.target import Probe
 from tausweep.report.blocks import Block, Heading, Note, TableBlock, count, dollars
@@ -26,15 +26,15 @@ _GUESSED = (
 
 
 def print_estimate(sweep: Sweep, like: str | None) -> None:
-    precedent = Precedent(load_run(like)) if like else None
-    expected = forecast(sweep, precedent)
+    past_run = PastRun(load_run(like)) if like else None
+    expected = forecast(sweep, past_run)
     blocks = [*_plan(sweep), Heading("Estimate")]
     if not expected.shares:
         show([*blocks, Note("No model is called, so it costs nothing.")])
         return
     shares = expected.shares
     blocks += [_usage(shares), *_cost(sweep, shares), *_time(sweep, expected)]
-    show([*blocks, *_basis(shares, precedent)])
+    show([*blocks, *_basis(shares, past_run)])
 
 
 def print_probe(sweep: Sweep) -> int:
@@ -59,8 +59,8 @@ def _plan(sweep: Sweep) -> Iterator[Block]:
     yield from (Note(warning, warning=True) for warning in doubtful_settings(sweep))
 
 
-def _named(party: RoleConfig) -> str:
-    return "+".join(part for part in (party.model, party.strategy) if part and part != "llm")
+def _named(role: RoleConfig) -> str:
+    return "+".join(part for part in (role.model, role.strategy) if part and part != "llm")
 
 
 def _usage(shares: Sequence[Share]) -> TableBlock:
@@ -114,17 +114,17 @@ def _time(sweep: Sweep, expected: Forecast) -> Iterator[Note]:
         yield Note(late, warning=True)
 
 
-def _basis(shares: Sequence[Share], precedent: Precedent | None) -> Iterator[Note]:
-    if precedent is None:
+def _basis(shares: Sequence[Share], past_run: PastRun | None) -> Iterator[Note]:
+    if past_run is None:
         yield Note(
             f"This is a guess from {_GUESSED}. For a better one, run a few tasks, "
             "and give --like RUN."
         )
         return
-    where = precedent.run.location
+    where = past_run.run.location
     based = [(share, share.basis) for share in shares if share.basis]
     if based:
-        episodes = sum(precedent.episodes[each] for each in {basis.id for _, basis in based})
+        episodes = sum(past_run.episodes[each] for each in {basis.id for _, basis in based})
         yield Note(
             f"This is from {count(episodes, 'episode')} of {where}: its tokens, cache hits and "
             "reply times, at the planned models' prices. Other tasks take more or less."
@@ -150,8 +150,8 @@ def _basis(shares: Sequence[Share], precedent: Precedent | None) -> Iterator[Not
 
 def _alike(share: Share, earlier: SetupConfig) -> bool:
     planned = share.planned.setup.measured
-    same_party = party_of(earlier, share.by) == party_of(planned, share.by)
-    return same_party and (share.by != "agent" or earlier.policy == planned.policy)
+    same_config = config_of(earlier, share.by) == config_of(planned, share.by)
+    return same_config and (share.by != "agent" or earlier.policy == planned.policy)
 
 
 def _role(share: Share) -> str:

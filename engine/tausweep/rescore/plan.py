@@ -17,7 +17,7 @@ from tausweep.models.model import Model
 from tausweep.plan import fingerprint
 from tausweep.plan.fingerprint import task_hash
 from tausweep.plan.manifest import Selection
-from tausweep.plan.planner import party
+from tausweep.plan.planner import role_config
 from tausweep.plan.providers import Providers
 from tausweep.replay import stored
 from tausweep.rescore.verify import changed_data
@@ -203,7 +203,7 @@ def _describe(regrading: Regrading, *, from_file: bool) -> None:
         examples = [measured.hashes.get("prompts")] if measured.agent.strategy == "few-shot" else []
         measured.hashes["prompts"] = fingerprint.prompts_hash(prompts, examples)
     if regrading.model or not regrading.judged:
-        measured.judge = party("judge", regrading.model) if regrading.model else None
+        measured.judge = role_config("judge", regrading.model) if regrading.model else None
     if from_file:
         measured.split, measured.hashes["tasks"] = selection.split, selection.hashes["tasks"]
     task_ids = list(regrading.tasks)

@@ -7,27 +7,27 @@ from tausweep.models.providers.endpoint import Endpoint
 
 
 def failing(times):
-    outage = CircuitBreaker(Endpoint(name="lab", preset="generic", urls=()), "lab/model")
+    breaker = CircuitBreaker(Endpoint(name="lab", preset="generic", urls=()), "lab/model")
     for _ in range(times):
-        outage.failed(TransientError("503"))
-    return outage
+        breaker.failed(TransientError("503"))
+    return breaker
 
 
 async def test_only_a_request_sent_during_an_outage_can_end_it():
     before = time.monotonic() - 1
-    outage = failing(8)
-    waiting = [asyncio.create_task(outage.turn()) for _ in range(20)]
+    breaker = failing(8)
+    waiting = [asyncio.create_task(breaker.turn()) for _ in range(20)]
     await asyncio.sleep(0)
-    outage.served(before)
-    assert outage.down
-    outage.served(time.monotonic())
-    assert not outage.down
+    breaker.served(before)
+    assert breaker.down
+    breaker.served(time.monotonic())
+    assert not breaker.down
     await asyncio.wait_for(asyncio.gather(*waiting), 5)
 
 
 async def test_any_reply_breaks_a_row_of_failures():
     before = time.monotonic() - 1
-    outage = failing(7)
-    outage.served(before)
-    outage.failed(TransientError("503"))
-    assert not outage.down
+    breaker = failing(7)
+    breaker.served(before)
+    breaker.failed(TransientError("503"))
+    assert not breaker.down

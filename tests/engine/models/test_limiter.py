@@ -34,7 +34,7 @@ def simulate(monkeypatch):
                 if refuses(sent - began, size):
                     refused.append(sent - began)
                     await asyncio.sleep(0.05)
-                    limiter.refused(reserved, size, sent, None)
+                    limiter.rate_limited(reserved, size, sent, None)
                     await asyncio.sleep(draws.uniform(0.1, 2))
                 else:
                     served.append(sent - began)
@@ -115,7 +115,7 @@ def test_a_fresh_guess_sends_no_burst_into_the_refusal(monkeypatch, refused_size
         for size in [1000] * 200 + [refused_size] * 6:
             await limiter.admit(size)
         for _ in range(6):
-            limiter.refused([], refused_size, 1000.0, None)
+            limiter.rate_limited([], refused_size, 1000.0, None)
         waiting = [asyncio.create_task(limiter.admit(1000)) for _ in range(200)]
         await asyncio.sleep(0)
         return sum(each.done() for each in waiting)

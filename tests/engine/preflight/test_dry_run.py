@@ -8,7 +8,7 @@ from tausweep import load_run
 from tausweep.plan.estimate import guess
 from tausweep.plan.sweep import Sweep
 from tausweep.preflight.forecast import forecast, total
-from tausweep.preflight.past_run import Precedent
+from tausweep.preflight.past_run import PastRun
 from tausweep.preflight.report import print_estimate
 from tests.support import cli, recorded_provider, reference, reference_json
 
@@ -65,15 +65,15 @@ def test_the_guess_is_near_a_run_on_the_recorded_provider(recorded):
 
 
 def test_like_gives_back_the_earlier_run_and_reprices_it(recorded):
-    precedent = Precedent(recorded)
-    shares = forecast(planned(**AIRLINE), precedent).shares
+    past_run = PastRun(recorded)
+    shares = forecast(planned(**AIRLINE), past_run).shares
     assert total(shares, "requests") == pytest.approx(recorded.calls.num_rows)
     assert total(shares, "input") == pytest.approx(summed(recorded, "input_tokens"))
     assert total(shares, "output") == pytest.approx(summed(recorded, "output_tokens"))
     assert total(shares, "cost") == pytest.approx(summed(recorded, "cost"), rel=0.001)
 
     mini = {**AIRLINE, "model": "openai/gpt-4o-mini", "trials": 8}
-    agent, customer = forecast(planned(**mini), precedent).shares
+    agent, customer = forecast(planned(**mini), past_run).shares
     assert total([agent], "cost") == pytest.approx(2 * 0.06 * total(shares[:1], "cost"))
     assert total([customer], "cost") == pytest.approx(2 * total(shares[1:], "cost"))
 
@@ -89,7 +89,7 @@ def test_like_says_where_it_does_not_fit(recorded, estimate):
 
 
 def test_like_brings_the_limits_that_the_provider_stated(recorded):
-    many = forecast(planned(**{**AIRLINE, "trials": 4000}, concurrency=10**6), Precedent(recorded))
+    many = forecast(planned(**{**AIRLINE, "trials": 4000}, concurrency=10**6), PastRun(recorded))
     assert "600,000 requests a minute on openai, as stated" in many.bound.cause
 
 

@@ -10,7 +10,7 @@ from tausweep.analysis.scores import score
 from tausweep.analysis.tables.groups import load_groups
 from tausweep.plan.sweep import Sweep
 from tausweep.preflight.forecast import forecast, total
-from tausweep.preflight.past_run import Precedent
+from tausweep.preflight.past_run import PastRun
 from tausweep.report import headline
 from tausweep.report.output import as_markdown
 from tausweep.report.profile import money
@@ -135,7 +135,7 @@ def test_a_run_without_cache_hits_supports_no_false_claim(tmp_path, details):
     text = as_markdown(money(profile(load_groups(run))))
     assert ("little input was cached" in text) == (details is not None)
     sweep = Sweep.new(None, {"domain": ["hotel"], "model": ["openai/gpt-4o"]}, keyless=True)
-    agent = forecast(sweep, Precedent(run)).shares[:1]
+    agent = forecast(sweep, PastRun(run)).shares[:1]
     assert agent[0].basis
     assert total(agent, "cached_cost") < 0.7 * total(agent, "cost")
 

@@ -14,7 +14,7 @@ from tausweep.episode.reward import Check, Score, needs_judge, score
 from tausweep.episode.strategies.agents import parse_action
 from tausweep.errors import AgentFailure, UnusableReply, UsageError
 from tausweep.messages import Json, Message, Side, ToolCall
-from tausweep.models.wires.reading import sift
+from tausweep.models.wires.reading import split_reasoning
 from tausweep.replay.history import TEXT_STRATEGIES
 from tausweep.runner.job.rows import make_row
 from tausweep.store.parts import Row
@@ -100,7 +100,9 @@ def _ran_unreadably(message: Message, after: Message) -> bool:
 
 def _flags_of(message: Message) -> Iterator[Flag]:
     """As for a live reply. The text stays whole, since the other side was shown all of it."""
-    return map(Flag, sift(message.source or message.content, None, bool(message.tool_calls))[2])
+    return map(
+        Flag, split_reasoning(message.source or message.content, None, bool(message.tool_calls))[2]
+    )
 
 
 def _turn(stored: Json) -> Turn:

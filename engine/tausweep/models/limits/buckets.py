@@ -81,12 +81,12 @@ class TokenBucket:
         self.typical += 0.05 * (max(1, read + written) - self.typical)
 
 
-class Pace:
+class AdaptiveRate:
     """The share of its limits at which a quota is used: cut on 429s, then regained."""
 
     def __init__(self) -> None:
         self.share = 1.0
-        self._refusals = 0.0
+        self._limited_share = 0.0
         """The share of recent answers that were 429s."""
         self._least = _LEAST_AFTER_STRAYS
         self._calm, self._proven = _CALM_AT_FIRST, True
@@ -95,18 +95,18 @@ class Pace:
     @property
     def crowded(self) -> bool:
         """Refusals are too many to be the strays that a busy provider sends at any rate."""
-        return self._refusals > 0.2
+        return self._limited_share > 0.2
 
     def served(self) -> None:
-        self._refusals *= 0.95
+        self._limited_share *= 0.95
         self._proven = True
 
-    def refused(self) -> None:
-        self._refusals += 0.05 * (1 - self._refusals)
+    def rate_limited(self) -> None:
+        self._limited_share += 0.05 * (1 - self._limited_share)
 
     def cut(self) -> bool:
         """Not for a lone refusal, nor while nothing at all is served: neither is about pace."""
-        if self._refusals < 0.065 or not self._proven:
+        if self._limited_share < 0.065 or not self._proven:
             return False
         self._calm, self._proven, self._risen_at = 0.0, False, time.monotonic()
         if self.crowded:
@@ -147,7 +147,7 @@ class Traffic:
         kept, self._sent_at = math.exp(self._sent_at - now), now
         self.requests, self.bytes = self.requests * kept + 1, self.bytes * kept + size
 
-    def refused(self, size: int) -> None:
+    def rate_limited(self, size: int) -> None:
         self.requests, self.bytes = self.requests - 1, self.bytes - size
         if self.requests >= _FEWEST_REQUESTS and self.bytes > 0:
             ratio = min(2.0, size * self.requests / self.bytes)

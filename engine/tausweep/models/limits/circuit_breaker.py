@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from tausweep.errors import ModelError, Overloaded, RateLimited, TransientError, Unreachable
-from tausweep.models.limits.refusals import gist
+from tausweep.models.limits.rejections import gist
 from tausweep.models.providers.endpoint import Endpoint
 from tausweep.models.providers.presets import url_remedy
 

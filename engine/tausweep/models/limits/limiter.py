@@ -11,7 +11,7 @@ from tausweep.errors import EndpointError, Halted
 from tausweep.messages import Usage
 from tausweep.models.limits.buckets import (
     GUESSED_WINDOW_SECONDS,
-    Pace,
+    AdaptiveRate,
     RequestWindow,
     Starts,
     TokenBucket,
@@ -40,7 +40,7 @@ class Limiter:
         """The share of the limits that this process holds, where several share them."""
         self._guess: dict[str, float] = {}
         """Per minute, from bare 429s: of requests or of bytes."""
-        self._pace, self._traffic = Pace(), Traffic()
+        self._rate, self._traffic = AdaptiveRate(), Traffic()
         self._window: RequestWindow | None = None
         self._buckets: dict[str, TokenBucket] = {}
         self._queue: deque[tuple[int, asyncio.Future[Reserved]]] = deque()
@@ -87,35 +87,37 @@ class Limiter:
         if usage:
             for bucket, tokens in reserved:
                 bucket.settle(tokens, size, usage)
-        self._pace.served()
-        if self._pace.share < 1 or (self._guess and self._queue):
-            self._pace.rise(math.inf if self._guess else 1.0)
+        self._rate.served()
+        if self._rate.share < 1 or (self._guess and self._queue):
+            self._rate.rise(math.inf if self._guess else 1.0)
             self._apply()
         if self._queue:
             self._changed.set()
 
-    def refused(self, reserved: Reserved, size: int, sent_at: float, wait: float | None) -> None:
+    def rate_limited(
+        self, reserved: Reserved, size: int, sent_at: float, wait: float | None
+    ) -> None:
         """A 429: everyone waits as long as the provider asks, and then goes slower."""
         now = time.monotonic()
         self.refund(reserved)
-        self._pace.refused()
-        self._traffic.refused(size)
+        self._rate.rate_limited()
+        self._traffic.rate_limited(size)
         self._paused_until = max(self._paused_until, now + (wait or 0))
         kind, per_second = self._traffic.guess()
         if self._guess and kind not in self._guess:  # the other kind of limit, so guess afresh
             self._guessed_at = now
-            self._pace.reset()
-        if sent_at < self._guessed_at or (not self.limited and self._pace.crowded):
+            self._rate.reset()
+        if sent_at < self._guessed_at or (not self.limited and self._rate.crowded):
             self._guessed_at = self._adjusted_at = self._guessed_at or now
             self._guess = {kind: 60 * per_second / self.lease}
         # Requests that left before the last cut say nothing about the pace since.
-        elif self.limited and sent_at > self._adjusted_at and self._pace.cut():
+        elif self.limited and sent_at > self._adjusted_at and self._rate.cut():
             self._adjusted_at = now
         self._apply()
         # A guessed gauge, above all a new one, would send its credit into the same refusal.
         if guessed := self._buckets.get("bytes"):
             guessed.level = min(guessed.level, -size)
-        elif self._guess and self._pace.crowded:
+        elif self._guess and self._rate.crowded:
             self._paused_until = max(self._paused_until, now + GUESSED_WINDOW_SECONDS)
 
     def refund(self, reserved: Reserved) -> None:
@@ -130,7 +132,7 @@ class Limiter:
         self.learned |= lower
         if any(limit < self.given.get(kind, math.inf) for kind, limit in lower.items()):
             self._guess, self._guessed_at = {}, 0.0
-            self._pace.reset()
+            self._rate.reset()
             self._apply()
             # What went out before the limit was known has used some of it.
             self._adjusted_at = now = time.monotonic()
@@ -210,7 +212,7 @@ class Limiter:
         if "requests" not in limits:
             self._window = None
         for kind, per_minute in limits.items():
-            rate = per_minute / 60 * self._pace.share * self.lease
+            rate = per_minute / 60 * self._rate.share * self.lease
             if kind == "requests":
                 self._window = self._window or RequestWindow()
                 self._window.set_rate(rate, guessed=kind in self._guess)

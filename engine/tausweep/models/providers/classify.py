@@ -51,7 +51,7 @@ class Sign:
     presets: tuple[str, ...] = ()
     """For words that are too vague to trust from any server."""
     certainty: Certainty = "likely"
-    """How much `refusals.py` must see before an `EndpointError` stops anything."""
+    """How much `rejections.py` must see before an `EndpointError` stops anything."""
 
 
 _UNPARSED = "could not parse the model's tool call"
@@ -305,7 +305,7 @@ _STATUS_OF_CODE = {
 }
 
 
-class _Fault(NamedTuple):
+class _ErrorReply(NamedTuple):
     """An error reply, whatever shape it came in."""
 
     status: int
@@ -376,7 +376,7 @@ def _words(message: Any) -> str:
     return message if isinstance(message, str) else ""
 
 
-def _read(endpoint: Endpoint, status: int, headers: Mapping[str, str], error: Json) -> _Fault:
+def _read(endpoint: Endpoint, status: int, headers: Mapping[str, str], error: Json) -> _ErrorReply:
     metadata, availability = _part(error, "metadata"), _part(error, "availability")
     # OpenRouter's own message is only "Provider returned error"; `raw` has the provider's.
     message = f"{_words(error.get('message'))} {_words(metadata.get('raw'))}"
@@ -402,7 +402,7 @@ def _read(endpoint: Endpoint, status: int, headers: Mapping[str, str], error: Js
     delay = re.search(r"'retryDelay': '([^']*)'", details)
     text = "\n".join(part[:_READ_CHARACTERS] for part in (" ".join(marks), quotas, message))
     said = message.strip() or " ".join(code for code in codes if code != str(status))
-    return _Fault(
+    return _ErrorReply(
         status,
         # Only OpenRouter types its errors so, whichever preset it is reached through.
         "openrouter" if typed else endpoint.preset,
@@ -427,19 +427,19 @@ def _standing_alone(secret: str) -> str:
     return re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
 
 
-def _error_for(endpoint: Endpoint, model: str, fault: _Fault) -> ProviderError:
-    sign = next(filter(fault.shows, SIGNS))
+def _error_for(endpoint: Endpoint, model: str, reply: _ErrorReply) -> ProviderError:
+    sign = next(filter(reply.shows, SIGNS))
     blanks = {
         "model": repr(model),
         "key": endpoint.key_env or "the variable that the endpoint's key_env names",
         "url": " or ".join((*preset_of(endpoint).url_envs[:1], "the endpoint's base_url")),
-        "flags": " and ".join(dict.fromkeys(re.findall(_SERVER_FLAG, fault.text))),
+        "flags": " and ".join(dict.fromkeys(re.findall(_SERVER_FLAG, reply.text))),
         "lacks": "rejected the key" if endpoint.key else "wants a key",
     }
     cause, remedy = sign.cause.format_map(blanks), sign.remedy.format_map(blanks)
-    error = sign.error(f"Endpoint {endpoint.name!r} {cause} ({fault.quote}). {remedy}".rstrip())
-    error.status, error.quote, error.remedy = fault.status, fault.quote, remedy
+    error = sign.error(f"Endpoint {endpoint.name!r} {cause} ({reply.quote}). {remedy}".rstrip())
+    error.status, error.quote, error.remedy = reply.status, reply.quote, remedy
     error.certainty = sign.certainty
     if isinstance(error, TransientError):
-        error.wait = fault.wait
+        error.wait = reply.wait
     return error

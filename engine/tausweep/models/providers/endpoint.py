@@ -49,7 +49,7 @@ class Endpoint:
 
 @dataclass(frozen=True, kw_only=True)
 class RequestOptions:
-    """What every request of one party has in common, in no provider's spelling."""
+    """What every request of one role has in common, in no provider's spelling."""
 
     model: str
     """The name that the endpoint knows, without our `provider/`."""

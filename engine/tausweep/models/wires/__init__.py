@@ -18,7 +18,7 @@ _WIRES: Mapping[Api, Callable[[Endpoint, RequestOptions], Wire]] = {
 
 
 def wire_for(endpoint: Endpoint, request: RequestOptions) -> Wire:
-    """How one party speaks to one endpoint. Settings that cannot work raise `UsageError`."""
+    """How one role speaks to one endpoint. Settings that cannot work raise `UsageError`."""
     check(request)
     if request.embeds:
         from tausweep.models.wires.embeddings import EmbeddingsWire  # it loads NumPy

@@ -17,7 +17,7 @@ from tausweep.models.wires.reading import (
     detail,
     malformed,
     objects,
-    sift,
+    split_reasoning,
     stated,
     string,
     tool_call,
@@ -28,9 +28,9 @@ from tausweep.models.wires.writing import (
     Native,
     Writer,
     digest,
+    merge_items,
     overridden,
     replayable,
-    woven,
 )
 from tausweep.text import json_bytes
 
@@ -128,17 +128,17 @@ class AnthropicWire(Writer):
             blocks = message.encoded[self.key] = self.serialise(message)[:-1]
         return blocks
 
-    def spell(self, message: Message) -> list[Json]:
+    def encode_message(self, message: Message) -> list[Json]:
         if message.role == "tool":
             result: Json = {"type": "tool_result", "tool_use_id": _id(message.tool_call_id or "")}
             # `is_error` is never set: the other formats show a model the text alone.
             return [result | {"content": message.content} if message.text.strip() else result]
         native = self.native(message) if message.role == "assistant" else None
-        blocks = woven(message, native, _KINDS, _spell_text, _spell_call)
+        blocks = merge_items(message, native, _KINDS, _encode_text, _encode_call)
         blocks = [block for block in blocks if block["type"] != "text" or block["text"].strip()]
         return blocks if any(block["type"] in _KINDS for block in blocks) else []
 
-    def spell_tool(self, tool: Json) -> Json:
+    def encode_tool(self, tool: Json) -> Json:
         if "function" not in tool:
             return tool
         function = tool["function"]
@@ -167,7 +167,9 @@ class AnthropicWire(Writer):
                 raise malformed("a block has no type")
             state.append(block)
         said = "".join(texts) if texts else None
-        text, reasoning, flags = sift(said, "\n".join(filter(None, thoughts)), bool(calls))
+        text, reasoning, flags = split_reasoning(
+            said, "\n".join(filter(None, thoughts)), bool(calls)
+        )
         if stop == "model_context_window_exceeded" and not text and not calls:
             raise ContextOverflow(f"The conversation leaves {self.model} no room to reply.")
         if not stop:
@@ -194,7 +196,7 @@ class AnthropicWire(Writer):
         if content is None and ending in ((), UNUSUAL):
             raise malformed("it has no content")
         if type(content) is str:
-            content = [_spell_text(content, {})]
+            content = [_encode_text(content, {})]
         return objects(content, "its content"), stop, ending
 
 
@@ -240,11 +242,11 @@ def _id(call_id: str) -> str:
     return call_id if _VALID_ID.fullmatch(call_id) else f"call_{digest(call_id)}"
 
 
-def _spell_text(text: str, _: Json) -> Json:
+def _encode_text(text: str, _: Json) -> Json:
     return {"type": "text", "text": text}
 
 
-def _spell_call(call: ToolCall, block: Json) -> Json:
+def _encode_call(call: ToolCall, block: Json) -> Json:
     arguments = orjson.Fragment(replayable(call.arguments))
     return {**block, "type": "tool_use", "id": _id(call.id), "name": call.name, "input": arguments}
 

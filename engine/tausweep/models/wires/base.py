@@ -8,7 +8,7 @@ from tausweep.models.providers.endpoint import Api
 
 
 class Wire(Protocol):
-    """One party's requests to one endpoint. Made by `wire_for(endpoint, request)`."""
+    """One role's requests to one endpoint. Made by `wire_for(endpoint, request)`."""
 
     api: Api
     path: str

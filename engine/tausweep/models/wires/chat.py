@@ -17,7 +17,7 @@ from tausweep.models.wires.reading import (
     detail,
     malformed,
     objects,
-    sift,
+    split_reasoning,
     string,
     text_of,
     tool_call,
@@ -68,41 +68,41 @@ class ChatWire(Writer):
             parts[0] = messages[0].encoded.get(self.marked_key) or self._marked(messages[0])
         return self.joined(self.opening, parts, tools, conversation)
 
-    def spell(self, message: Message) -> list[Json]:
-        spelled: Json = {"role": message.role}
+    def encode_message(self, message: Message) -> list[Json]:
+        encoded: Json = {"role": message.role}
         if message.role == "tool":
-            spelled["tool_call_id"] = self._id(message.tool_call_id or "")
+            encoded["tool_call_id"] = self._id(message.tool_call_id or "")
             if self.names and message.name:
-                spelled["name"] = message.name
+                encoded["name"] = message.name
         if message.content is not None:
-            spelled["content"] = message.content
+            encoded["content"] = message.content
         elif self.endpoint.hosted and not message.tool_calls:
-            spelled["content"] = ""
+            encoded["content"] = ""
         if message.role == "assistant":
-            self._complete_turn(message, spelled)
-        return [spelled]
+            self._complete_turn(message, encoded)
+        return [encoded]
 
-    def spell_tool(self, tool: Json) -> Json:
+    def encode_tool(self, tool: Json) -> Json:
         return tool
 
-    def _complete_turn(self, message: Message, spelled: Json) -> None:
-        calls = [self._spell_call(call) for call in message.tool_calls]
+    def _complete_turn(self, message: Message, encoded: Json) -> None:
+        calls = [self._encode_call(call) for call in message.tool_calls]
         if calls:
-            spelled["tool_calls"] = calls
+            encoded["tool_calls"] = calls
         if message.native is not None and (native := self.native(message)):
             turn: _Turn = native.state
-            spelled |= turn.fields
+            encoded |= turn.fields
             if native.said == message.content and turn.content:
-                spelled["content"] = turn.content
+                encoded["content"] = turn.content
             for call, fields in zip(calls, turn.call_fields, strict=False):
                 call |= fields
         # These two refuse a turn without reasoning state, even one that they did not make.
         if self.preset == "deepseek":
-            spelled.setdefault("reasoning_content", "")
+            encoded.setdefault("reasoning_content", "")
         elif self.preset == "gemini" and calls:
             calls[0].setdefault("extra_content", _UNSIGNED)
 
-    def _spell_call(self, call: ToolCall) -> Json:
+    def _encode_call(self, call: ToolCall) -> Json:
         function = {"name": call.name, "arguments": replayable(call.arguments)}
         return {"id": self._id(call.id), "type": "function", "function": function}
 
@@ -131,7 +131,7 @@ class ChatWire(Writer):
             reasoning = reasoning or thought
         if listed := turn.get("tool_calls"):
             calls, call_fields = _calls(listed)
-        text, reasoning, flags = sift(text, reasoning, bool(calls))
+        text, reasoning, flags = split_reasoning(text, reasoning, bool(calls))
         if not (finish or ending):
             made = detail(body.get("usage"), "completion_tokens")
             check_produced(bool(text or calls or reasoning or flags), made)

@@ -92,7 +92,7 @@ def _raw(value: Any) -> str:
     return "" if value is None else json.dumps(value)
 
 
-def sift(
+def split_reasoning(
     text: str | None, reasoning: str | None, called: bool
 ) -> tuple[str | None, str | None, tuple[str, ...]]:
     """What was said, what was only thought, and the flags that the two deserve."""

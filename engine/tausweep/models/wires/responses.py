@@ -16,13 +16,13 @@ from tausweep.models.wires.reading import (
     detail,
     malformed,
     objects,
-    sift,
+    split_reasoning,
     string,
     text_of,
     tool_call,
     usage_from,
 )
-from tausweep.models.wires.writing import Native, Writer, replayable, woven
+from tausweep.models.wires.writing import Native, Writer, merge_items, replayable
 from tausweep.text import json_bytes
 
 _KINDS = ("message", "function_call")
@@ -56,20 +56,20 @@ class ResponsesWire(Writer):
         parts = [message.encoded.get(key) or self.serialise(message) for message in messages]
         return self.joined(opening, parts, tools, conversation)
 
-    def spell(self, message: Message) -> list[Json]:
+    def encode_message(self, message: Message) -> list[Json]:
         if message.role == "tool":
             call_id = message.tool_call_id or ""
             return [{"type": "function_call_output", "call_id": call_id, "output": message.text}]
         if message.role != "assistant":
             return [{"role": message.role, "content": message.text}]
-        items = woven(message, self.native(message), _KINDS, _spell_text, _spell_call)
+        items = merge_items(message, self.native(message), _KINDS, _encode_text, _encode_call)
         kept = [item for item in items if not _is_lost(item)]
         if len(kept) < len(items):
             # An item's id ties it to the reasoning before it, which would then be asked for.
             kept = [{key: item[key] for key in item if key != "id"} for item in kept]
-        return kept or [_spell_text("", {})]
+        return kept or [_encode_text("", {})]
 
-    def spell_tool(self, tool: Json) -> Json:
+    def encode_tool(self, tool: Json) -> Json:
         if "function" not in tool:
             return tool
         # Left unsaid, strict mode is on, and makes optional arguments required.
@@ -97,7 +97,7 @@ class ResponsesWire(Writer):
                     thoughts.append(refusal)
                     refused = True
         spoken = [text for text in texts if text is not None]
-        text, reasoning, flags = sift(
+        text, reasoning, flags = split_reasoning(
             "\n\n".join(spoken) if spoken else None, "\n".join(filter(None, thoughts)), bool(calls)
         )
         finish, ending = _ending(body, refused)
@@ -138,13 +138,13 @@ def _instructions(system: Message) -> bytes:
     return encoded
 
 
-def _spell_text(text: str, item: Json) -> Json:
+def _encode_text(text: str, item: Json) -> Json:
     if item:
         return {**item, "content": [{"type": "output_text", "text": text, "annotations": []}]}
     return {"type": "message", "role": "assistant", "content": text}
 
 
-def _spell_call(call: ToolCall, item: Json) -> Json:
+def _encode_call(call: ToolCall, item: Json) -> Json:
     fields = {"call_id": call.id, "name": call.name, "arguments": replayable(call.arguments)}
     return {**item, "type": "function_call", **fields}
 

@@ -36,7 +36,7 @@ class Native:
 
 
 class Writer(ABC):
-    """The fixed parts of one party's requests, and the caches of those that vary."""
+    """The fixed parts of one role's requests, and the caches of those that vary."""
 
     api: Api
     route: str
@@ -64,11 +64,11 @@ class Writer(ABC):
         self.keyed = known and endpoint.cache and "prompt_cache_key" not in body
 
     @abstractmethod
-    def spell(self, message: Message) -> list[Json]:
+    def encode_message(self, message: Message) -> list[Json]:
         """The message as elements of the body's list."""
 
     @abstractmethod
-    def spell_tool(self, tool: Json) -> Json:
+    def encode_tool(self, tool: Json) -> Json:
         """A Chat Completions tool in this format."""
 
     def own_headers(self) -> dict[str, str]:
@@ -82,18 +82,18 @@ class Writer(ABC):
     def serialise(self, message: Message) -> bytes:
         """The message's elements, each followed by a comma."""
         try:
-            listed = json_bytes(self.spell(message))
+            listed = json_bytes(self.encode_message(message))
         except orjson.JSONEncodeError:
             # State that JSON cannot carry back, such as a 100-digit number.
-            listed = json_bytes(self.spell(replace(message, native=None)))
+            listed = json_bytes(self.encode_message(replace(message, native=None)))
         encoded = message.encoded[self.key] = listed[1:-1] + b"," if listed != b"[]" else b""
         return encoded
 
     def tools_field(self, tools: Sequence[Json]) -> bytes:
         cache = tools.encoded if isinstance(tools, ToolSchemas) else {}
         if (encoded := cache.get(self.api)) is None:
-            spelled = [self.spell_tool(tool) for tool in tools]
-            encoded = cache[self.api] = b',"tools":' + json_bytes(spelled)
+            listed = [self.encode_tool(tool) for tool in tools]
+            encoded = cache[self.api] = b',"tools":' + json_bytes(listed)
         return encoded
 
     def joined(
@@ -151,12 +151,12 @@ def replayable(arguments: str) -> str:
         return "{}"
 
 
-def woven(
+def merge_items(
     message: Message,
     native: Native | None,
     kinds: tuple[str, str],
-    spell_text: Callable[[str, Json], Json],
-    spell_call: Callable[[ToolCall, Json], Json],
+    encode_text: Callable[[str, Json], Json],
+    encode_call: Callable[[ToolCall, Json], Json],
 ) -> list[Json]:
     """A turn's own items in their order, with the message's text and calls in their places.
 
@@ -171,16 +171,16 @@ def woven(
     for item in native.state if native else ():
         kind = item.get("type")
         if text and kind in kinds:
-            items.append(spell_text(text, item if kind == text_kind else {}))
+            items.append(encode_text(text, item if kind == text_kind else {}))
             text = None
         if kind == call_kind:
             if call := next(calls, None):
-                items.append(spell_call(call, item))
+                items.append(encode_call(call, item))
         elif intact or kind != text_kind:
             items.append(item)
     if text:
-        items.append(spell_text(text, {}))
-    items += [spell_call(call, {}) for call in calls]
+        items.append(encode_text(text, {}))
+    items += [encode_call(call, {}) for call in calls]
     # Reasoning that leads to nothing is refused.
     while items and items[-1].get("type") not in kinds:
         items.pop()

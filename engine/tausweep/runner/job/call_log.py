@@ -22,7 +22,7 @@ from tausweep.errors import (
 )
 from tausweep.messages import Call, Json, Message, Reply, Role
 from tausweep.models.bodies import Body
-from tausweep.models.limits.refusals import ROLE_FLAGS
+from tausweep.models.limits.rejections import ROLE_FLAGS
 from tausweep.models.model import Affinity, Model
 from tausweep.store.journal import Entry, journal_line, read_line
 

@@ -17,7 +17,7 @@ _TASKS_NEEDED = {
     (False, False): 5,
     (False, True): 10,
 }
-_REFUSALS_PER_TASK = 10
+_REJECTIONS_PER_TASK = 10
 """A run of few tasks needs this many refusals in place of each task."""
 
 
@@ -30,7 +30,7 @@ def with_role(error: ModelError, by: Role) -> ModelError:
     return ModelError(f"{error} It is {_ROLES[by]} ({ROLE_FLAGS[by]}).")
 
 
-class Refusals:
+class Rejections:
     """What one model, with one set of parameters, has refused each role since its last reply."""
 
     def __init__(self, name: str) -> None:
@@ -68,7 +68,7 @@ class Refusals:
             tasks = self._tasks.setdefault(by, {}).setdefault(gist(error), [])
             tasks.append(task)
             needed = _TASKS_NEEDED[likely, answered]
-            if len(tasks) >= needed * _REFUSALS_PER_TASK or len(set(tasks)) >= needed:
+            if len(tasks) >= needed * _REJECTIONS_PER_TASK or len(set(tasks)) >= needed:
                 self._suspected.add(by)
                 if needed == 1 or not self.in_flight:
                     return error if lasting else self._refuses_all(error, len(tasks))
