@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from tausweep.messages import Json
-from tausweep.models.providers.endpoint import Api
+from tausweep.models.providers.endpoint import Api, provider_name
 
 MOST_TRIALS = 100_000
 _SECRET_NAME = re.compile(
@@ -104,10 +104,6 @@ def _as_json(fields: Json) -> Json:
     except (TypeError, ValueError):
         raise ValueError("holds a value that JSON has not, such as nan or a date") from None
     return fields
-
-
-def provider_name(spelled: str) -> str:
-    return spelled.strip().lower().replace("llama.cpp", "llamacpp")
 
 
 def _by_provider_name(tables: Any) -> Any:

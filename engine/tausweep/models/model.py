@@ -29,7 +29,7 @@ from tausweep.models.prices import Price, Service, price_for, service_of
 from tausweep.models.providers.classify import classify
 from tausweep.models.providers.endpoint import Endpoint, RequestOptions
 from tausweep.models.providers.headers import advertised_limits
-from tausweep.models.providers.presets import secrets
+from tausweep.models.providers.presets import preset_of, secrets
 from tausweep.models.transport import Route
 from tausweep.models.wires import wire_for
 
@@ -89,8 +89,13 @@ class Model:
         self._secrets = _json_forms(secrets(endpoint))
         self._variants: dict[str, Model] = {}
         self._answers = 0
-        if endpoint.preset == "mock":
+        if preset_of(endpoint).simulated:
             client.simulated.add(endpoint.name)
+
+    @property
+    def priced(self) -> bool:
+        """Whether a call's cost will be known, from a price or from the reply."""
+        return self.price is not None or preset_of(self.endpoint).states_cost
 
     @property
     def stopped(self) -> BaseException | None:

@@ -1,16 +1,15 @@
 """From `provider/name` and its settings to a model that can be asked."""
 
 import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
-from tausweep.config.settings import EndpointSettings, ModelSettings, Settings, provider_name
+from tausweep.config.settings import EndpointSettings, ModelSettings, Settings
 from tausweep.errors import UsageError
 from tausweep.models.client import Client
 from tausweep.models.model import PARAMS, Model
-from tausweep.models.providers.endpoint import Endpoint, RequestOptions
-from tausweep.models.providers.presets import GENERIC, PRESETS, endpoint_for
+from tausweep.models.providers.endpoint import Endpoint, RequestOptions, provider_name
+from tausweep.models.providers.presets import GENERIC, PRESETS, VARIABLE, endpoint_for
 from tausweep.text import choose, suggest
 from tausweep.world.rules import Rules
 
@@ -76,5 +75,5 @@ class Providers:
         if not self.keyless:
             return os.environ
         variables = [table.key_env, *(v for preset in PRESETS.values() for v in preset.key_envs)]
-        variables += re.findall(r"\$\{([^}]*)\}", " ".join((table.headers or {}).values()))
+        variables += VARIABLE.findall(" ".join((table.headers or {}).values()))
         return {**os.environ, **{variable: "unused" for variable in variables if variable}}

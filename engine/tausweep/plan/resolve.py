@@ -83,8 +83,8 @@ def _in_range(first: int, last: int, known: Sequence[str], where: str) -> list[s
     if not found or last > highest:
         problem = "goes past the last task" if found else "holds no task"
         raise UsageError(
-            f"The range {first}-{last} {problem} of {where}: its ids go from {lowest} to {highest}, "
-            "and a range includes both its ends."
+            f"The range {first}-{last} {problem} of {where}: its ids go from {lowest} to "
+            f"{highest}, and a range includes both its ends."
         )
     return found
 

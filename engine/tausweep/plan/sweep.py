@@ -123,8 +123,7 @@ class Sweep:
 
 def _check_prices(plan: Sequence[PlannedSetup]) -> None:
     for model in (model for planned in plan for model in planned.models.values()):
-        # OpenRouter states the charge in each reply.
-        if model.price is None and model.endpoint.preset != "openrouter":
+        if not model.priced:
             raise UsageError(
                 f"--budget cannot be kept, as the price of {model.name} is unknown: give it under "
                 f"[endpoints.{model.endpoint.name}.prices] in a sweep file, or set no budget."

@@ -115,25 +115,21 @@ def alone(model: Model, url: str) -> Model:
 def tool_remedy(endpoint: Endpoint) -> str:
     if flags := preset_of(endpoint).tool_flags:
         return f"Start the server with {flags}, set for this model's format of tool calls."
-    if endpoint.hosted or endpoint.preset == "ollama":
+    if endpoint.hosted or preset_of(endpoint).parses_tools:
         return "Choose a model that this provider serves with tools, or use --agent react."
-    each = [
-        f"for {name}, {preset.tool_flags}" for name, preset in PRESETS.items() if preset.tool_flags
-    ]
-    return f"Start the server with its tool parser: {'; '.join(each)}."
+    return f"Start the server with its tool parser: {_for_each_server('tool_flags')}."
 
 
 def context_remedy(endpoint: Endpoint) -> str:
-    flags = {
-        "vllm": "--max-model-len",
-        "sglang": "--context-length",
-        "llamacpp": "--ctx-size",
-        "ollama": "OLLAMA_CONTEXT_LENGTH",
-    }
     if endpoint.hosted:
         return "Choose a model with a larger context."
-    each = "; ".join(f"for {name}, {flag}" for name, flag in flags.items())
-    return f"Serve it with a larger context ({flags.get(endpoint.preset, each)})."
+    flag = preset_of(endpoint).context_flag or _for_each_server("context_flag")
+    return f"Serve it with a larger context ({flag})."
+
+
+def _for_each_server(advice: str) -> str:
+    flags = {name: getattr(preset, advice) for name, preset in PRESETS.items()}
+    return "; ".join(f"for {name}, {flag}" for name, flag in flags.items() if flag)
 
 
 def _explained(error: ProviderError, endpoint: Endpoint) -> str:

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from tausweep.messages import Message
+from tausweep.models.providers.presets import preset_of
 from tausweep.runner.job.call_log import CallLog
 from tausweep.triage.prompts import FaultPrompts
 
@@ -16,7 +17,6 @@ AUTHORS = ("user", "agent", "environment")
 FAULT_TYPES = ("called_wrong_tool", "used_wrong_tool_argument", "goal_partially_completed", "other")
 PARAMS = {"temperature": 1e-05}
 
-_TAKE_RESPONSE_FORMAT = ("openai", "azure", "mistral")
 _OBJECT = re.compile(r'\{\s*"')
 _MOST_OBJECTS = 100
 
@@ -56,7 +56,7 @@ async def _ask(
     params = {}
     if model.wire.api == "anthropic":
         messages = [Message.user(f"{system}\n\n{user}")]
-    elif model.wire.api == "chat" and model.endpoint.preset in _TAKE_RESPONSE_FORMAT:
+    elif model.wire.api == "chat" and preset_of(model.endpoint).json_mode:
         params["response_format"] = {"type": "json_object" if read else "text"}
     check = (lambda reply: read(reply.text)) if read else None
     return (await calls.ask("judge", messages, (), check=check, **params)).text

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ from tausweep.errors import (
 from tausweep.messages import Json
 from tausweep.models.providers.endpoint import Endpoint
 from tausweep.models.providers.headers import retry_after
-from tausweep.models.providers.presets import preset_of, secrets
+from tausweep.models.providers.presets import PLAIN, Preset, preset_of, secrets
 from tausweep.text import printable
 
 _PARSED_BYTES, _READ_CHARACTERS, _QUOTED_CHARACTERS = 1 << 20, 4000, 240
@@ -48,8 +48,8 @@ class Sign:
     """Regular expressions, of which one must be found, in any letter case. They search the
     message, after `code=…` for each code or type, `param=…`, `retryable=…` and `should-retry=…`."""
     unless: str | None = None
-    presets: tuple[str, ...] = ()
-    """For words that are too vague to trust from any server."""
+    only: Callable[[Preset], bool] | None = None
+    """It picks the providers to which the sign applies, if its words are too vague for all."""
     certainty: Certainty = "likely"
     """How much `rejections.py` must see before an `EndpointError` stops anything."""
 
@@ -96,7 +96,7 @@ SIGNS = (
         _UNPARSED,
         statuses=(200, 500),
         words=("failed to parse JSON|empty function name|XML syntax error|invalid character '",),
-        presets=("ollama",),
+        only=lambda preset: preset.parses_tools,
     ),
     Sign(
         CapReached,
@@ -203,7 +203,7 @@ SIGNS = (
         _FILTERED,
         statuses=range(500),
         words=("code=invalid_prompt",),
-        presets=("openai", "azure"),
+        only=lambda preset: preset.openai_api,
     ),
     Sign(RequestRefused, "refused the request", statuses=(200,), words=("code=invalid_prompt",)),
     # The setup.
@@ -309,7 +309,7 @@ class _ErrorReply(NamedTuple):
     """An error reply, whatever shape it came in."""
 
     status: int
-    preset: str
+    preset: Preset
     text: str
     """The codes and the message, for matching."""
     quote: str
@@ -318,7 +318,7 @@ class _ErrorReply(NamedTuple):
     def shows(self, sign: Sign) -> bool:
         return (
             self.status in sign.statuses
-            and (not sign.presets or self.preset in sign.presets)
+            and (not sign.only or sign.only(self.preset))
             and self._says("|".join(sign.words))
             and not (sign.unless and self._says(sign.unless))
         )
@@ -405,7 +405,7 @@ def _read(endpoint: Endpoint, status: int, headers: Mapping[str, str], error: Js
     return _ErrorReply(
         status,
         # Only OpenRouter types its errors so, whichever preset it is reached through.
-        "openrouter" if typed else endpoint.preset,
+        PLAIN if typed else preset_of(endpoint),
         text,
         _quote(endpoint, status, said),
         retry_after(headers, f"retry in {delay[1]}" if delay else text),

@@ -14,6 +14,10 @@ Version 1 sends a cache key per episode, ignored parameters, and the same cap at
 """
 
 
+def provider_name(written: str) -> str:
+    return written.strip().lower().replace("llama.cpp", "llamacpp")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Endpoint:
     """A provider's preset, with the user's settings and environment applied."""

@@ -10,6 +10,7 @@ import orjson
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.models.providers.endpoint import Endpoint, RequestOptions
+from tausweep.models.providers.presets import preset_of
 from tausweep.text import json_bytes
 
 SAMPLING = ("temperature", "top_p", "top_k")
@@ -57,15 +58,14 @@ def ignored(endpoint: Endpoint, request: RequestOptions) -> tuple[str, ...]:
     """The parameters that this model or its server accepts, and then does not use."""
     if request.version < 2:
         return ()
-    if endpoint.preset == "ollama":
-        return ("tool_choice", "parallel_tool_calls")
+    preset = preset_of(endpoint)
+    if preset.ignored:
+        return preset.ignored
     if found := _GEMINI.match(_bare(request.model)):
         version = (int(found[1]), int(found[2] or 0)) if found[1] else _NEWEST
         return SAMPLING if version >= ((3, 5) if found[3] else (3, 6)) else ()
-    if endpoint.preset == "deepseek" and request.model != "deepseek-chat":
-        off = request.extra.get("thinking") == {"type": "disabled"} or effort(request) == "none"
-        return () if off else ("temperature",)
-    return ()
+    off = request.extra.get("thinking") == {"type": "disabled"} or effort(request) == "none"
+    return () if off or request.model == "deepseek-chat" else preset.ignored_when_thinking
 
 
 def without_ignored(endpoint: Endpoint, request: RequestOptions) -> RequestOptions:
@@ -121,7 +121,7 @@ def is_openai_reasoner(model: str) -> bool:
 
 def needs_responses(endpoint: Endpoint, request: RequestOptions) -> bool:
     """Whether OpenAI serves this model, or its tools while it reasons, only through Responses."""
-    if endpoint.preset not in ("openai", "azure") or not is_openai_reasoner(request.model):
+    if not preset_of(endpoint).openai_api or not is_openai_reasoner(request.model):
         return False
     if _RESPONSES_ONLY.search(_bare(request.model)):
         return True

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 
 from tausweep.models.providers.endpoint import Endpoint
+from tausweep.models.providers.presets import vendor_of
 
 _SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
 _AMOUNT = r"(\d{1,9}(?:\.\d{1,12})?) ?(ms|milliseconds?|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h)"
@@ -57,18 +58,12 @@ def _windows_per_minute(endpoint: Endpoint, headers: Mapping[str, str], header: 
     """0 for a daily allowance, which says nothing of the pace at which it may be spent."""
     if not header.startswith("x-"):
         return 1
-    if header.endswith("requests") and _serves(endpoint, "groq"):
+    if header.endswith(vendor_of(endpoint).unusable_limits):
         return 0
-    if _serves(endpoint, "together"):
-        return 0  # Its windows are per second on some plans and per minute on others.
     if period := _number(headers.get(header.replace("-limit-", "-renewalperiod-"))):
         return 60 / period if period <= 60 else 0
     # A minute's allowance refills within a minute or two, even when overdrawn.
     return 0 if _duration(headers.get(header.replace("-limit-", "-reset-"), "")) > 600 else 1
-
-
-def _serves(endpoint: Endpoint, vendor: str) -> bool:
-    return endpoint.preset == vendor or f"//api.{vendor}." in endpoint.urls[0]
 
 
 def _number(text: str | None) -> float | None:

@@ -1,13 +1,15 @@
-"""The providers known by name, and how settings and the environment make one an endpoint."""
+"""The providers that are known by name, and how settings make an endpoint of one."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
 from tausweep.errors import UsageError
-from tausweep.models.providers.endpoint import Api, Endpoint
+from tausweep.messages import Json
+from tausweep.models.providers.endpoint import Api, Endpoint, provider_name
 from tausweep.text import choose, suggest
 
 GENERIC = "generic"
@@ -15,7 +17,7 @@ GENERIC = "generic"
 
 @dataclass(frozen=True)
 class Preset:
-    """A provider's defaults."""
+    """All that sets a provider apart. Code asks for these fields, never for a provider's name."""
 
     url: str | None = None
     key_envs: tuple[str, ...] = ()
@@ -27,8 +29,45 @@ class Preset:
     api: Api = "chat"
     quota: Literal["shared", "per-model"] = "shared"
     concurrency: int | None = None
+    base_path: str = ""
+    """A base URL that stops short of this path is completed to it."""
+    account_headers: Mapping[str, str] = field(default_factory=dict)
+    """Headers that go with the vendor's key, and the variable that holds each."""
+
+    # What it serves.
+    openai_api: bool = False
+    """It has OpenAI's whole API, with Responses and embeddings in Base64."""
+    anthropic_api: bool = False
+    """It has the current version of Anthropic's API, and takes the key in `x-api-key` alone."""
+    imitated: bool = False
+    """Its URL is often pointed at other servers, which may not know the `renamed` parameters."""
+    json_mode: bool = False
+    states_cost: bool = False
+    simulated: bool = False
+    unusable_limits: tuple[str, ...] = ()
+    """The endings of those `x-ratelimit-limit-` headers that are not known to be per minute."""
+
+    # How its requests differ.
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    nests_effort: bool = False
+    refused_defaults: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    ignored_when_thinking: tuple[str, ...] = ()
+    needs_tool_names: bool = False
+    short_call_ids: bool = False
+    turn_defaults: Json = field(default_factory=dict)
+    """Reasoning state that every assistant turn must have, even one that another model wrote."""
+    call_defaults: Json = field(default_factory=dict)
+    """The same, for a turn's first tool call."""
+    needs_cache_key: bool = False
+    marks_claude_cache: bool = False
+
+    # What to advise a user who runs the server.
     tool_flags: str | None = None
-    """What the server must be started with to parse tool calls."""
+    parses_tools: bool = False
+    """It parses tool calls with no flags, and reports a bad call in its parser's own words."""
+    context_flag: str | None = None
+    port_hint: str = ""
 
 
 def _vendor(prefix: str, url: str, **differences: Any) -> Preset:
@@ -42,9 +81,9 @@ def _vendor(prefix: str, url: str, **differences: Any) -> Preset:
     return Preset(url, **usual | differences)
 
 
-def _server(prefix: str, port: int, concurrency: int | None, flags: str | None = None) -> Preset:
+def _server(prefix: str, port: int, **differences: Any) -> Preset:
     url, keys, urls = f"http://127.0.0.1:{port}/v1", f"{prefix}_API_KEY", f"{prefix}_BASE_URL"
-    return Preset(url, (keys,), (urls,), concurrency=concurrency, tool_flags=flags)
+    return Preset(url, (keys,), (urls,), base_path="/v1", **differences)
 
 
 PRESETS: Mapping[str, Preset] = {
@@ -52,12 +91,22 @@ PRESETS: Mapping[str, Preset] = {
         "OPENAI",
         "https://api.openai.com/v1",
         url_envs=("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+        account_headers={
+            "OpenAI-Organization": "OPENAI_ORG_ID",
+            "OpenAI-Project": "OPENAI_PROJECT_ID",
+        },
+        openai_api=True,
+        imitated=True,
+        json_mode=True,
+        renamed={"max_tokens": "max_completion_tokens"},
     ),
     "anthropic": _vendor(
         "ANTHROPIC",
         "https://api.anthropic.com",
         key_envs=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         api="anthropic",
+        anthropic_api=True,
+        refused_defaults=("seed",),
     ),
     "azure": Preset(
         key_envs=("AZURE_OPENAI_API_KEY",),
@@ -65,31 +114,88 @@ PRESETS: Mapping[str, Preset] = {
         hosts=("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"),
         priced_as="azure",
         quota="per-model",
+        base_path="/openai/v1",
+        openai_api=True,
+        json_mode=True,
+        renamed={"max_tokens": "max_completion_tokens"},
+        needs_cache_key=True,
     ),
     "gemini": _vendor(
-        "GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", priced_as="google"
+        "GEMINI",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        priced_as="google",
+        refused_defaults=("seed", "parallel_tool_calls"),
+        needs_tool_names=True,
+        call_defaults={
+            "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
+        },
     ),
-    "openrouter": _vendor("OPENROUTER", "https://openrouter.ai/api/v1", quota="shared"),
-    "deepseek": _vendor("DEEPSEEK", "https://api.deepseek.com", quota="shared"),
+    "openrouter": _vendor(
+        "OPENROUTER",
+        "https://openrouter.ai/api/v1",
+        quota="shared",
+        states_cost=True,
+        nests_effort=True,
+        marks_claude_cache=True,
+    ),
+    "deepseek": _vendor(
+        "DEEPSEEK",
+        "https://api.deepseek.com",
+        quota="shared",
+        ignored_when_thinking=("temperature",),
+        turn_defaults={"reasoning_content": ""},
+    ),
     "together": _vendor(
-        "TOGETHER", "https://api.together.xyz/v1", hosts=("api.together.xyz", "api.together.ai")
+        "TOGETHER",
+        "https://api.together.xyz/v1",
+        hosts=("api.together.xyz", "api.together.ai"),
+        unusable_limits=("requests", "tokens", "minute"),  # Some plans count by the second.
     ),
-    "groq": _vendor("GROQ", "https://api.groq.com/openai/v1"),
-    "mistral": _vendor("MISTRAL", "https://api.mistral.ai/v1"),
-    "vllm": _server("VLLM", 8000, 64, "--enable-auto-tool-choice and --tool-call-parser"),
-    "sglang": _server("SGLANG", 30000, 64, "--tool-call-parser"),
-    "llamacpp": _server("LLAMACPP", 8080, 4, "--jinja"),
-    "ollama": _server("OLLAMA", 11434, 4),
-    "mock": _server("MOCK", 8400, None),
+    "groq": _vendor("GROQ", "https://api.groq.com/openai/v1", unusable_limits=("requests",)),
+    "mistral": _vendor(
+        "MISTRAL",
+        "https://api.mistral.ai/v1",
+        json_mode=True,
+        renamed={"seed": "random_seed"},
+        short_call_ids=True,
+    ),
+    "vllm": _server(
+        "VLLM",
+        8000,
+        concurrency=64,
+        tool_flags="--enable-auto-tool-choice and --tool-call-parser",
+        context_flag="--max-model-len",
+    ),
+    "sglang": _server(
+        "SGLANG",
+        30000,
+        concurrency=64,
+        tool_flags="--tool-call-parser",
+        context_flag="--context-length",
+    ),
+    "llamacpp": _server(
+        "LLAMACPP",
+        8080,
+        concurrency=4,
+        tool_flags="--jinja",
+        context_flag="--ctx-size",
+        port_hint=" (newer builds of llama.cpp listen on 9931: start it with --port 8080)",
+    ),
+    "ollama": _server(
+        "OLLAMA",
+        11434,
+        concurrency=4,
+        ignored=("tool_choice", "parallel_tool_calls"),
+        parses_tools=True,
+        context_flag="OLLAMA_CONTEXT_LENGTH",
+    ),
+    "mock": _server("MOCK", 8400, simulated=True),
 }
-_SPELLINGS = {"llama.cpp": "llamacpp"}
+PLAIN = Preset()
+"""Any other OpenAI-compatible server has this preset."""
 _VENDOR_KEYS = {variable for preset in PRESETS.values() for variable in preset.key_envs}
-_ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
-_AS_GIVEN = (
-    *("api", "cache", "tool_names", "anthropic_version", "ca_file", "rpm", "tpm", "quota"),
-    *("concurrency", "timeout", "attempts", "patience", "prices"),
-)
-_VARIABLE = re.compile(r"\$\{([^}]*)\}")
+_ENDPOINT_FIELDS = {each.name for each in fields(Endpoint)}
+VARIABLE = re.compile(r"\$\{([^}]*)\}")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _SECRET_HEADER = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
 _ROUTE = re.compile("(?<!/)/(chat/completions|responses|messages)$")
@@ -102,26 +208,33 @@ class _Headers(dict[str, str]):
 
 
 def preset_of(endpoint: Endpoint) -> Preset:
-    """The endpoint's preset. Any other OpenAI-compatible server has an empty one."""
-    return PRESETS.get(endpoint.preset) or Preset()
+    return PRESETS.get(endpoint.preset, PLAIN)
+
+
+def vendor_of(endpoint: Endpoint) -> Preset:
+    """The preset of whoever answers: a vendor's URL may be reached through another preset."""
+    return _owner_of(endpoint.urls[0]) or preset_of(endpoint)
+
+
+@cache
+def _owner_of(url: str) -> Preset | None:
+    return next((preset for preset in PRESETS.values() if _is_vendors(preset, url)), None)
 
 
 def url_remedy(endpoint: Endpoint) -> str:
     """What to try when nothing has ever answered at the endpoint."""
-    remedy = "check its base URL, and that the server runs"
-    if endpoint.urls == (PRESETS["llamacpp"].url,):
-        remedy += " (newer builds of llama.cpp listen on 9931: start it with --port 8080)"
-    return remedy
+    hints = (preset.port_hint for preset in PRESETS.values() if endpoint.urls == (preset.url,))
+    return f"check its base URL, and that the server runs{''.join(hints)}"
 
 
 def endpoint_for(name: str, settings: Mapping[str, Any], environ: Mapping[str, str]) -> Endpoint:
     """The endpoint that `name/model` means, given its table in the sweep file, if any."""
     kind = _kind(name, settings)
     preset = PRESETS.get(kind) or Preset(url_envs=(f"{_prefix(name)}_BASE_URL",))
-    usual = _usual_urls(kind, preset, environ)
+    usual = _usual_urls(preset, environ)
     urls = usual
     if given := settings.get("base_url"):
-        urls = _base_urls(kind, given, f"The base_url of endpoint {name!r}")
+        urls = _base_urls(preset, given, f"The base_url of endpoint {name!r}")
     if not urls:
         raise UsageError(
             f"Endpoint {name!r} has no URL: set {preset.url_envs[0]}, "
@@ -129,28 +242,24 @@ def endpoint_for(name: str, settings: Mapping[str, Any], environ: Mapping[str, s
         )
     hosted = all(_is_vendors(preset, url) for url in urls)
     # A preset may be borrowed for its dialect alone, which must not hand over the vendor's key.
-    owns_key = kind != GENERIC and (hosted or _canonical(name) == kind or set(urls) <= set(usual))
+    owns_key = kind != GENERIC and (
+        hosted or provider_name(name) == kind or set(urls) <= set(usual)
+    )
     key_env, key = _key(name, settings.get("key_env"), preset if owns_key else None, environ)
     headers = settings.get("headers") or {}
-    if kind == "openai" and key_env in preset.key_envs:
-        account = {h: f"${{{v}}}" for h, v in _ACCOUNT_HEADERS.items() if environ.get(v)}
+    if key_env in preset.key_envs:
+        account = {h: f"${{{v}}}" for h, v in preset.account_headers.items() if environ.get(v)}
         headers = account | dict(headers)
     chosen: dict[str, Any] = {
         "quota": preset.quota if hosted else "shared",
         "concurrency": preset.concurrency and preset.concurrency * len(urls),
     }
-    chosen |= {field: settings[field] for field in _AS_GIVEN if settings.get(field) is not None}
-    return Endpoint(
-        name=name,
-        preset=kind,
-        urls=urls,
-        hosted=hosted,
-        key_env=key_env,
-        key=key,
-        headers=_headers(name, headers, environ),
-        proxy=_proxy(name, settings.get("proxy")),
-        **chosen,
-    )
+    chosen |= {k: v for k, v in settings.items() if k in _ENDPOINT_FIELDS and v is not None}
+    chosen |= {"name": name, "preset": kind, "urls": urls, "hosted": hosted}
+    chosen |= {"key_env": key_env, "key": key, "headers": _headers(name, headers, environ)}
+    if proxy := chosen.get("proxy"):
+        chosen["proxy"] = _checked_url(proxy, f"The proxy of endpoint {name!r}")
+    return Endpoint(**chosen)
 
 
 def secrets(endpoint: Endpoint) -> list[str]:
@@ -166,20 +275,15 @@ def secrets(endpoint: Endpoint) -> list[str]:
     return sorted({secret for secret in found if secret}, key=lambda text: (-len(text), text))
 
 
-def _canonical(name: str) -> str:
-    folded = name.strip().lower()
-    return _SPELLINGS.get(folded, folded)
-
-
 def _prefix(name: str) -> str:
     return re.sub("[^A-Z0-9]", "_", name.upper())
 
 
 def _kind(name: str, settings: Mapping[str, Any]) -> str:
     if "preset" in settings:
-        return choose("preset", _canonical(settings["preset"]), [*PRESETS, GENERIC])
-    if _canonical(name) in PRESETS:
-        return _canonical(name)
+        return choose("preset", provider_name(settings["preset"]), [*PRESETS, GENERIC])
+    if provider_name(name) in PRESETS:
+        return provider_name(name)
     if settings:
         return GENERIC
     raise UsageError(
@@ -188,28 +292,25 @@ def _kind(name: str, settings: Mapping[str, Any]) -> str:
     )
 
 
-def _usual_urls(kind: str, preset: Preset, environ: Mapping[str, str]) -> tuple[str, ...]:
+def _usual_urls(preset: Preset, environ: Mapping[str, str]) -> tuple[str, ...]:
     for variable in preset.url_envs:
         if value := environ.get(variable, "").strip():
-            return _base_urls(kind, value, variable)
+            return _base_urls(preset, value, variable)
     return (preset.url,) if preset.url else ()
 
 
-def _base_urls(kind: str, given: str | list[str], source: str) -> tuple[str, ...]:
+def _base_urls(preset: Preset, given: str | list[str], source: str) -> tuple[str, ...]:
     listed = given.split(",") if isinstance(given, str) else given
-    return tuple(dict.fromkeys(_base_url(kind, url, source) for url in listed if url.strip()))
+    return tuple(dict.fromkeys(_base_url(preset, url, source) for url in listed if url.strip()))
 
 
-def _base_url(kind: str, given: str, source: str) -> str:
+def _base_url(preset: Preset, given: str, source: str) -> str:
     url = _ROUTE.sub("", _checked_url(given, source))
     path = urlsplit(url).path
-    if kind == "azure" and path in ("", "/openai"):
-        return url.removesuffix(path) + "/openai/v1"
-    if kind == "anthropic":
-        return url.removesuffix("/v1")
-    if kind in PRESETS and not PRESETS[kind].hosts and not path:
-        return url + "/v1"
-    return url
+    if preset.base_path.startswith(f"{path}/"):
+        return url.removesuffix(path) + preset.base_path
+    # Anthropic's base URLs stop short of the version.
+    return url.removesuffix("/v1") if preset.api == "anthropic" else url
 
 
 def _checked_url(given: str, source: str) -> str:
@@ -227,10 +328,6 @@ def _checked_url(given: str, source: str) -> str:
             "with no spaces or query."
         )
     return url
-
-
-def _proxy(name: str, given: str | None) -> str | None:
-    return _checked_url(given, f"The proxy of endpoint {name!r}") if given else None
 
 
 def _is_vendors(preset: Preset, url: str) -> bool:
@@ -269,18 +366,18 @@ def _key(
 
 def _headers(name: str, given: Mapping[str, str], environ: Mapping[str, str]) -> _Headers:
     headers = _Headers()
-    for spelled, template in given.items():
-        header = spelled.strip()
+    for written, template in given.items():
+        header = written.strip()
         if not _HEADER_NAME.fullmatch(header):
             raise UsageError(
                 f"A header name of endpoint {name!r} is not valid: use letters, digits and hyphens."
             )
         where = f"Header {header} of endpoint {name!r}"
-        for variable in _VARIABLE.findall(template):
+        for variable in VARIABLE.findall(template):
             if not environ.get(variable, "").strip():
                 raise UsageError(f"{where} uses ${{{variable}}}, which is not set: set it.")
             headers.filled += (environ[variable].strip(),)
-        headers[header] = _VARIABLE.sub(lambda found: environ[found[1]].strip(), template).strip()
+        headers[header] = VARIABLE.sub(lambda found: environ[found[1]].strip(), template).strip()
         if not headers[header].isprintable():
             raise UsageError(f"{where} holds a line break or a control character: remove it.")
     return headers

@@ -1,20 +1,14 @@
 """A file per wire format, and the choice among them."""
 
-from collections.abc import Callable, Mapping
-
-from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
+from tausweep.models.providers.endpoint import Endpoint, RequestOptions
 from tausweep.models.providers.families import check, needs_responses, without_ignored
 from tausweep.models.providers.presets import preset_of
 from tausweep.models.wires.anthropic import AnthropicWire
-from tausweep.models.wires.base import Wire
 from tausweep.models.wires.chat import ChatWire
 from tausweep.models.wires.responses import ResponsesWire
+from tausweep.models.wires.writing import Wire
 
-_WIRES: Mapping[Api, Callable[[Endpoint, RequestOptions], Wire]] = {
-    "chat": ChatWire,
-    "responses": ResponsesWire,
-    "anthropic": AnthropicWire,
-}
+_WIRES = {wire.api: wire for wire in (ChatWire, ResponsesWire, AnthropicWire)}
 
 
 def wire_for(endpoint: Endpoint, request: RequestOptions) -> Wire:

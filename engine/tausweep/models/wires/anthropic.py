@@ -11,6 +11,7 @@ from tausweep.messages import Json, Message, Reply, ToolCall, Usage
 from tausweep.models.providers.classify import classify_inside
 from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
 from tausweep.models.providers.families import SAMPLING, chosen, claude_version
+from tausweep.models.providers.presets import preset_of
 from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
 from tausweep.models.wires.reading import (
     count,
@@ -26,7 +27,7 @@ from tausweep.models.wires.reading import (
 from tausweep.models.wires.writing import (
     EPHEMERAL,
     Native,
-    Writer,
+    Wire,
     digest,
     merge_items,
     overridden,
@@ -45,7 +46,7 @@ _VALID_ID = re.compile("[a-zA-Z0-9_-]+")
 _LEAST_BUDGET = 1024
 
 
-class AnthropicWire(Writer):
+class AnthropicWire(Wire):
     api: Api = "anthropic"
     route = "/messages"
 
@@ -55,7 +56,7 @@ class AnthropicWire(Writer):
         fields = _fields(request, sampling=not pinned or pinned < CURRENT_VERSION)
         final = overridden(fields, request.extra)
         sampled = any(key in final for key in SAMPLING)
-        old = sampled or endpoint.preset != "anthropic"
+        old = sampled or not preset_of(endpoint).anthropic_api
         self.version = pinned or (SAMPLING_VERSION if old else CURRENT_VERSION)
         if sampled and self.version >= CURRENT_VERSION:
             raise UsageError(
@@ -76,7 +77,7 @@ class AnthropicWire(Writer):
         is_token = endpoint.key_env == "ANTHROPIC_AUTH_TOKEN"
         if endpoint.key and not is_token:
             headers["x-api-key"] = endpoint.key
-        if is_token or endpoint.preset != "anthropic":
+        if is_token or not self.preset.anthropic_api:
             headers |= super().own_headers()
         return headers
 
@@ -147,7 +148,18 @@ class AnthropicWire(Writer):
         return {**described, "input_schema": {"type": "object", **schema}}
 
     def usage(self, usage: Any) -> Usage | None:
-        return _usage(usage)
+        if type(usage) is not dict or (uncached := count(usage.get("input_tokens"))) < 0:
+            return None
+        cached = stated(usage, "cache_read_input_tokens")
+        written = detail(usage, "cache_creation_input_tokens")
+        return usage_from(
+            uncached + (cached or 0) + written,
+            count(usage.get("output_tokens")),
+            cached,
+            written,
+            detail(usage.get("cache_creation"), "ephemeral_1h_input_tokens"),
+            detail(usage.get("output_tokens_details"), "thinking_tokens"),
+        )
 
     def decode(self, body: Json) -> Reply:
         blocks, stop, ending = self._content(body)
@@ -179,7 +191,7 @@ class AnthropicWire(Writer):
         native = None if plain else Native(self.origin, text, state)
         return Reply(
             Message("assistant", text, tuple(calls), native=native),
-            _usage(body.get("usage")),
+            self.usage(body.get("usage")),
             string(body.get("model")),
             stop,
             reasoning,
@@ -249,18 +261,3 @@ def _encode_text(text: str, _: Json) -> Json:
 def _encode_call(call: ToolCall, block: Json) -> Json:
     arguments = orjson.Fragment(replayable(call.arguments))
     return {**block, "type": "tool_use", "id": _id(call.id), "name": call.name, "input": arguments}
-
-
-def _usage(usage: Any) -> Usage | None:
-    if type(usage) is not dict or (uncached := count(usage.get("input_tokens"))) < 0:
-        return None
-    cached = stated(usage, "cache_read_input_tokens")
-    written = detail(usage, "cache_creation_input_tokens")
-    return usage_from(
-        uncached + (cached or 0) + written,
-        count(usage.get("output_tokens")),
-        cached,
-        written,
-        detail(usage.get("cache_creation"), "ephemeral_1h_input_tokens"),
-        detail(usage.get("output_tokens_details"), "thinking_tokens"),
-    )

@@ -9,6 +9,7 @@ from tausweep.messages import Json, Message, Reply, ToolCall, Usage
 from tausweep.models.providers.classify import classify_inside
 from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
 from tausweep.models.providers.families import chosen, claude_version, is_openai_reasoner
+from tausweep.models.providers.presets import preset_of, vendor_of
 from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
 from tausweep.models.wires.logprobs import from_choice
 from tausweep.models.wires.reading import (
@@ -23,14 +24,12 @@ from tausweep.models.wires.reading import (
     tool_call,
     usage_from,
 )
-from tausweep.models.wires.writing import EPHEMERAL, Native, Writer, digest, replayable
+from tausweep.models.wires.writing import EPHEMERAL, Native, Wire, digest, replayable
 from tausweep.text import json_bytes
 
 _MESSAGE_KEYS = frozenset(("role", "content", "tool_calls"))
 _CALL_KEYS = frozenset(("id", "type", "function", "index"))
-_REFUSED_DEFAULTS = {"gemini": ("seed", "parallel_tool_calls"), "anthropic": ("seed",)}
-_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
-_MISTRAL_ID = re.compile("[a-zA-Z0-9]{9}")
+_SHORT_ID = re.compile("[a-zA-Z0-9]{9}")
 
 
 class _Turn(NamedTuple):
@@ -41,23 +40,23 @@ class _Turn(NamedTuple):
     call_fields: Sequence[Json]
 
 
-class ChatWire(Writer):
+class ChatWire(Wire):
     api: Api = "chat"
     route = "/chat/completions"
 
     def __init__(self, endpoint: Endpoint, request: RequestOptions) -> None:
-        self.preset = endpoint.preset
+        preset = preset_of(endpoint)
         self.names = endpoint.tool_names
         if self.names is None:
-            self.names = request.tool_names or self.preset == "gemini"
+            self.names = request.tool_names or preset.needs_tool_names
         fields = _fields(endpoint, request)
         self.marker = None
-        if self.preset == "openrouter" and endpoint.cache and claude_version(request.model):
+        if preset.marks_claude_cache and endpoint.cache and claude_version(request.model):
             self.marker = fields["cache_control"] = request.extra.get("cache_control", EPHEMERAL)
         super().__init__(endpoint, request, fields, self.names)
         self.opening = self.head + b',"messages":['
         self.marked_key = f"{self.key}{self.marker}"
-        self.charges = self.preset == "openrouter" or "//openrouter.ai/" in endpoint.urls[0]
+        self.charges = vendor_of(endpoint).states_cost
 
     def encode(
         self, messages: Sequence[Message], tools: Sequence[Json], conversation: str
@@ -96,18 +95,17 @@ class ChatWire(Writer):
                 encoded["content"] = turn.content
             for call, fields in zip(calls, turn.call_fields, strict=False):
                 call |= fields
-        # These two refuse a turn without reasoning state, even one that they did not make.
-        if self.preset == "deepseek":
-            encoded.setdefault("reasoning_content", "")
-        elif self.preset == "gemini" and calls:
-            calls[0].setdefault("extra_content", _UNSIGNED)
+        for name, value in self.preset.turn_defaults.items():
+            encoded.setdefault(name, value)
+        for name, value in self.preset.call_defaults.items() if calls else ():
+            calls[0].setdefault(name, value)
 
     def _encode_call(self, call: ToolCall) -> Json:
         function = {"name": call.name, "arguments": replayable(call.arguments)}
         return {"id": self._id(call.id), "type": "function", "function": function}
 
     def _id(self, call_id: str) -> str:
-        if self.preset == "mistral" and not _MISTRAL_ID.fullmatch(call_id):
+        if self.preset.short_call_ids and not _SHORT_ID.fullmatch(call_id):
             return digest(call_id)[:9]
         return call_id
 
@@ -194,15 +192,11 @@ class ChatWire(Writer):
 
 
 def _fields(endpoint: Endpoint, request: RequestOptions) -> Json:
-    preset = endpoint.preset
-    fields = chosen(request, _REFUSED_DEFAULTS.get(preset, ()))
-    # Behind OPENAI_BASE_URL there may be any server, and some know only the older name.
-    openai = preset == "openai" and (endpoint.hosted or is_openai_reasoner(request.model))
-    if "max_tokens" in fields and (openai or preset == "azure"):
-        fields["max_completion_tokens"] = fields.pop("max_tokens")
-    if "seed" in fields and preset == "mistral":
-        fields["random_seed"] = fields.pop("seed")
-    if "reasoning_effort" in fields and preset == "openrouter":
+    preset = preset_of(endpoint)
+    fields = chosen(request, preset.refused_defaults)
+    if not preset.imitated or endpoint.hosted or is_openai_reasoner(request.model):
+        fields |= {new: fields.pop(old) for old, new in preset.renamed.items() if old in fields}
+    if "reasoning_effort" in fields and preset.nests_effort:
         fields["reasoning"] = {"effort": fields.pop("reasoning_effort")}
     return fields
 

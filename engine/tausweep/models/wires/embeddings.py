@@ -20,7 +20,7 @@ class EmbeddingsWire(ChatWire):
     def __init__(self, endpoint: Endpoint, request: RequestOptions) -> None:
         super().__init__(endpoint, request)
         # Base64 is a quarter of the size, but not every server has it.
-        form = "base64" if endpoint.preset in ("openai", "azure") else "float"
+        form = "base64" if self.preset.openai_api else "float"
         self._fields = {"encoding_format": form, **self.sent}
 
     def encode(

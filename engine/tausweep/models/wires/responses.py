@@ -22,14 +22,14 @@ from tausweep.models.wires.reading import (
     tool_call,
     usage_from,
 )
-from tausweep.models.wires.writing import Native, Writer, merge_items, replayable
+from tausweep.models.wires.writing import Native, Wire, merge_items, replayable
 from tausweep.text import json_bytes
 
 _KINDS = ("message", "function_call")
 _UNFINISHED = ("queued", "in_progress", "cancelled")
 
 
-class ResponsesWire(Writer):
+class ResponsesWire(Wire):
     api: Api = "responses"
     route = "/responses"
 
@@ -76,7 +76,14 @@ class ResponsesWire(Writer):
         return {"type": "function", "parameters": None, "strict": False, **tool["function"]}
 
     def usage(self, usage: Any) -> Usage | None:
-        return _usage(usage)
+        if type(usage) is not dict:
+            return None
+        return usage_from(
+            count(usage.get("input_tokens")),
+            count(usage.get("output_tokens")),
+            *cache_counts(usage.get("input_tokens_details")),
+            detail(usage.get("output_tokens_details"), "reasoning_tokens"),
+        )
 
     def decode(self, body: Json) -> Reply:
         items = self._output(body)
@@ -104,7 +111,7 @@ class ResponsesWire(Writer):
         if not finish:
             made = detail(body.get("usage"), "output_tokens")
             check_produced(any(spoken) or len(items) > len(texts) or refused, made)
-        usage = _usage(body.get("usage"))
+        usage = self.usage(body.get("usage"))
         # llama.cpp calls a reply completed even when the cap cut it off.
         if not ending and usage and usage.output == self.cap:
             ending = ("truncated",)
@@ -162,14 +169,3 @@ def _ending(body: Json, refused: bool) -> tuple[str | None, tuple[str, ...]]:
     if refused:
         return finish, ("filtered",)
     return finish, ("truncated",) if finish == "incomplete" else finish_flags(finish)
-
-
-def _usage(usage: Any) -> Usage | None:
-    if type(usage) is not dict:
-        return None
-    return usage_from(
-        count(usage.get("input_tokens")),
-        count(usage.get("output_tokens")),
-        *cache_counts(usage.get("input_tokens_details")),
-        detail(usage.get("output_tokens_details"), "reasoning_tokens"),
-    )

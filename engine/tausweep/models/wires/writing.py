@@ -12,8 +12,9 @@ import orjson
 import xxhash
 
 from tausweep.errors import UsageError
-from tausweep.messages import Json, Message, ToolCall, ToolSchemas
+from tausweep.messages import Json, Message, Reply, ToolCall, ToolSchemas, Usage
 from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
+from tausweep.models.providers.presets import preset_of
 from tausweep.text import json_bytes, well_formed
 
 EPHEMERAL = {"type": "ephemeral"}
@@ -35,8 +36,8 @@ class Native:
     state: Any
 
 
-class Writer(ABC):
-    """The fixed parts of one role's requests, and the caches of those that vary."""
+class Wire(ABC):
+    """One role's requests to one endpoint, and their replies. `wire_for` makes one."""
 
     api: Api
     route: str
@@ -46,22 +47,42 @@ class Writer(ABC):
     ) -> None:
         """`style` is whatever, besides the origin, changes how a message is spelled."""
         self.endpoint, self.model = endpoint, request.model
+        self.preset = preset = preset_of(endpoint)
         self.origin = (endpoint.name, request.model, self.api)
         self.key = sys.intern(repr((self.origin, endpoint.preset, endpoint.hosted, style)))
         # Anthropic's base URLs stop short of the version; all others include it.
-        bare = "anthropic" in (self.api, endpoint.preset) and not endpoint.urls[0].endswith("/v1")
+        bare = "anthropic" in (self.api, preset.api) and not endpoint.urls[0].endswith("/v1")
         self.path = f"/v1{self.route}" if bare else self.route
         self.headers: Mapping[str, str] = self._all_headers()
         body = overridden({"model": request.model, **fields}, request.extra)
+        # The run manifest records these. Fields that only steer caching change no result.
         self.sent = {key: value for key, value in body.items() if key not in _CACHE_FIELDS}
         beside_tools = {key: body.pop(key) for key in _WITH_TOOLS if key in body}
         self.head = json_bytes(body)[:-1]
         self.beside_tools = b"," + json_bytes(beside_tools)[1:-1] if beside_tools else b""
         # Different keys keep caches apart, and OpenAI routes by the prefix without one.
         self.key_per_episode = request.version < 2
-        takers = ("openai", "azure") if self.key_per_episode else ("azure",)
-        known = endpoint.hosted and endpoint.preset in takers
+        known = endpoint.hosted and (
+            preset.openai_api if self.key_per_episode else preset.needs_cache_key
+        )
         self.keyed = known and endpoint.cache and "prompt_cache_key" not in body
+
+    @abstractmethod
+    def encode(
+        self, messages: Sequence[Message], tools: Sequence[Json], conversation: str
+    ) -> bytes:
+        """The request's body. `conversation` is a stable id, which picks a cache key.
+
+        The same arguments give the same bytes in every process: the journal is keyed by their hash.
+        """
+
+    @abstractmethod
+    def decode(self, body: Json) -> Reply:
+        """Read a 200's parsed body. A failure inside it raises the fitting `ProviderError`."""
+
+    @abstractmethod
+    def usage(self, usage: Any) -> Usage | None:
+        """Read a body's `usage`."""
 
     @abstractmethod
     def encode_message(self, message: Message) -> list[Json]:
