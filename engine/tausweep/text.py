@@ -63,6 +63,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def shortened(text: str, most: int) -> str:
+    """Cut `text` to `most` characters, of which the last is an ellipsis if any were cut."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def typewritten(text: str) -> str:
     """`text` with its quotes, dashes and spaces in the forms that a keyboard has."""
     return text.translate(_TYPOGRAPHY)

@@ -56,7 +56,7 @@ def _scores(domain: Domain, task: Task) -> Iterator[Finding]:
         unmet = [f"{c.kind} {c.name!r}" for c in reference.checks if c.counts and not c.passed]
         cause = f"it misses {', '.join(unmet)}" if unmet else "the conversation is cut short"
         yield Finding(Kind.REFERENCE_FAILS, task.id, f"the reference scores 0: {cause}")
-    if task.judged and "judge" in task.basis:
+    if task.needs_judge:
         return  # only a model could say whether a lazy agent passes
     if _play(domain, task, (), ()).reward:
         yield Finding(Kind.NOOP_PASSES, task.id, "declining, with no call, scores 1")

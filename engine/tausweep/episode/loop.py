@@ -10,7 +10,7 @@ from tausweep.episode.metering import Meter
 from tausweep.episode.outcomes import Flag, Stop
 from tausweep.episode.reward import Score, needs_judge, score
 from tausweep.episode.strategies.registry import Participants
-from tausweep.episode.views import AgentView, Ask, CustomerView, View
+from tausweep.episode.views import AgentView, Ask, CustomerView, View, side_seed
 from tausweep.errors import (
     AgentFailure,
     ContentFiltered,
@@ -44,13 +44,12 @@ class Episode:
         self.speakers = participants.speakers(task)
         system, policy = participants.told(task)
         self.systems = {"agent": system, "user": participants.customer_system(task)}
-        tools = {
-            "agent": participants.domain.schemas["agent"],
-            "user": participants.domain.user_schemas(task),
-        }
+        domain, instruction = participants.domain, task.instruction
+        agent = domain.schemas["agent"], models["agent"], side_seed("agent", seed)
+        customer = domain.user_schemas(task), models["user"], side_seed("user", seed)
         self.views: dict[Side, View] = {
-            "agent": AgentView([], tools["agent"], models["agent"], f"a{seed}", policy),
-            "user": CustomerView([], tools["user"], models["user"], f"u{seed}", task.instruction),
+            "agent": AgentView([], *agent, policy),
+            "user": CustomerView([], *customer, instruction),
         }
 
     async def play(self) -> Score:
@@ -65,7 +64,7 @@ class Episode:
         try:
             said = await self.speakers[side](self.view(side))
         except (AgentFailure, RequestRefused) as error:
-            stop = self._agents_fault(error) if side == "agent" else None
+            stop = self._stop_for(error) if side == "agent" else None
             if stop is None:
                 raise
             conversation.fail(stop, getattr(error, "said", None))
@@ -109,7 +108,7 @@ class Episode:
                 self.views[side].model = meter.counting(self.views[side].model)
         return meters
 
-    def _agents_fault(self, error: Exception) -> Stop | None:
+    def _stop_for(self, error: Exception) -> Stop | None:
         if isinstance(error, AgentFailure):
             return Stop(error.stop)
         if isinstance(error, ContextOverflow):

@@ -32,8 +32,7 @@ class Score(NamedTuple):
 
 
 def needs_judge(conversation: Conversation) -> bool:
-    task = conversation.task
-    return bool(task.judged) and "judge" in task.basis and conversation.stop in FINISHED
+    return conversation.task.needs_judge and conversation.stop in FINISHED
 
 
 def score(conversation: Conversation, verdicts: Sequence[Check] = ()) -> Score:

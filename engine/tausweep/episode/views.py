@@ -7,7 +7,7 @@ from functools import cached_property
 from random import Random
 from typing import Any, Protocol, Self
 
-from tausweep.messages import Json, Message
+from tausweep.messages import Json, Message, Side
 
 
 class Ask(Protocol):
@@ -25,6 +25,15 @@ class Ask(Protocol):
 
         For a customer or judge, `check` may raise ValueError to have the reply drawn again.
         """
+
+
+def episode_seed(seed: int, domain: str, task_id: str, trial: int) -> str:
+    """The seed leaves out the agent, so that every agent meets the same random choices."""
+    return f"{seed}/{domain}/{task_id}/{trial}"
+
+
+def side_seed(side: Side, seed: str) -> str:
+    return f"{side[0]}{seed}"
 
 
 @dataclass

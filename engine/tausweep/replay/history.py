@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tausweep.episode.arguments import parse_arguments
-from tausweep.episode.strategies.agents import FEW_SHOTS
+from tausweep.episode.strategies.agents import few_shot_system
+from tausweep.episode.strategies.registry import agent_strategy
+from tausweep.episode.views import episode_seed, side_seed
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.plan import resolve
@@ -34,8 +36,8 @@ class Histories:
     def __init__(self, run: Run, setup: Setup) -> None:
         self._run, self._setup = run, setup
         self._measured, self._prompts = setup.measured, run.prompts(setup)
-        self._as_text = setup.measured.agent.strategy in TEXT_STRATEGIES
-        self.tools = [] if self._as_text else run.suite(setup).tools
+        self._strategy = agent_strategy(setup.measured.agent.strategy)
+        self.tools = [] if self._strategy.writes_text else run.suite(setup).tools
 
     def of(self, episode: Json) -> list[Json]:
         return [{"role": "system", "content": self._system(episode)}, *self._seen(episode)]
@@ -48,7 +50,7 @@ class Histories:
                     yield {"role": "user", "content": content}
             elif role == "tool":
                 yield self._result(message)
-            elif self._as_text:
+            elif self._strategy.writes_text:
                 yield {"role": role, "content": as_recorded(message)}
             elif calls:
                 yield {"role": role, "content": content, "tool_calls": [*map(self._call, calls)]}
@@ -57,7 +59,7 @@ class Histories:
 
     def _result(self, message: Json) -> Json:
         shown = as_recorded(message)
-        if self._as_text:
+        if self._strategy.writes_text:
             return {"role": "user", "content": self._fill("agent.tool_output", observation=shown)}
         name = {"name": message["name"]} if self._measured.rules.get("name_tool_results") else {}
         return {"role": "tool", "tool_call_id": message["tool_call_id"], **name, "content": shown}
@@ -75,17 +77,11 @@ class Histories:
         if recorded := self._recorded.get(episode["episode_id"]):
             return str(recorded.as_py())
         # An agent with no `api` was played by another harness, whose draws were its own.
-        if measured.agent.strategy != "few-shot" or measured.agent.api is None:
+        if not self._strategy.uses_examples or measured.agent.api is None:
             return self._completed(self._prompts.agent_system, episode)
-        draws = Random(
-            f"a{measured.seed}/{measured.domain}/{episode['task_id']}/{episode['trial']}"
-        )
-        shown = (
-            self._fill("agent.few_shot_example", number=number, display=display)
-            for number, display in enumerate(draws.sample(self._examples, FEW_SHOTS), 1)
-        )
+        seed = episode_seed(measured.seed, measured.domain, episode["task_id"], episode["trial"])
         policy = self._completed(self._prompts.policy, episode)
-        return self._fill("agent.few_shot_system", policy=policy, examples="\n\n".join(shown))
+        return few_shot_system(self._fill, policy, self._examples, Random(side_seed("agent", seed)))
 
     def _completed(self, text: str, episode: Json) -> str:
         if self._measured.retrieval:

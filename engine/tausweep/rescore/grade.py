@@ -33,7 +33,7 @@ _TOTALS = ("reward", "priced_cost", "unpriced_requests")
 
 
 @dataclass
-class Regraded:
+class RescoreResult:
     run: str
     source: str
     tasks: TaskChanges
@@ -48,7 +48,7 @@ class Regraded:
     interrupted: bool = False
 
 
-class Regrade:
+class Rescore:
     """Made before anything is spent or written. Running it again goes on where it stopped."""
 
     def __init__(
@@ -74,7 +74,7 @@ class Regrade:
         )
         self.path = out.expanduser() if out else self._default_path()
         self.record = self._new_record(tasks, judge, plan.changes)
-        self.result = Regraded(str(self.path), source.location, plan.changes)
+        self.result = RescoreResult(str(self.path), source.location, plan.changes)
         self.done: set[str] = set()
         self._unplayable: list[str] = []
         self._earlier()
@@ -125,7 +125,7 @@ class Regrade:
             )
         return run
 
-    def run(self) -> Regraded:
+    def run(self) -> RescoreResult:
         writer = RunWriter(self.path, self.providers.client.redact)
         try:
             bill = self._take_stock(writer)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from tausweep.report.blocks import Block, Heading, Note, Quote, count, dollars, some
-from tausweep.rescore.grade import Regraded
-from tausweep.rescore.verify import Confirmation
+from tausweep.rescore.grade import RescoreResult
+from tausweep.rescore.verify import Verification
 
 _MOST_SHOWN = 20
 _ROOM_FOR_IDS = 600
 
 
-def confirmation(found: Confirmation) -> Iterator[Block]:
+def verification(found: Verification) -> Iterator[Block]:
     if not found.complete:
         yield Note(f"{found.run} is incomplete: only its scored episodes are replayed.", True)
     size = f"{count(found.episodes, 'episode')} and {count(found.observations, 'observation')}"
@@ -36,7 +36,7 @@ def confirmation(found: Confirmation) -> Iterator[Block]:
         yield Heading(f"These are the first {_MOST_SHOWN}: --json lists more.")
 
 
-def _causes(found: Confirmation) -> Iterator[Block]:
+def _causes(found: Verification) -> Iterator[Block]:
     for domain, parts in found.changed.items():
         yield Note(f"The {' and '.join(parts)} of {domain} changed after the run was made.", True)
         if "tasks" in parts:
@@ -49,7 +49,7 @@ def _causes(found: Confirmation) -> Iterator[Block]:
         )
 
 
-def regrading(result: Regraded) -> Iterator[Block]:
+def regrading(result: RescoreResult) -> Iterator[Block]:
     tasks = result.tasks
     yield Heading(f"Rescored {count(result.episodes, 'episode')} of {result.source}")
     yield Note(f"{result.now_pass:,} now pass and {result.now_fail:,} now fail.")

@@ -31,7 +31,7 @@ class ReplayMismatch(NamedTuple):
 
 
 @dataclass
-class Confirmation:
+class Verification:
     run: str
     complete: bool
     changed: dict[str, list[str]]
@@ -54,7 +54,7 @@ class Confirmation:
             self.differences.append({key: row[key] for key in _KEYS} | each._asdict())
 
 
-def confirm(run: Run) -> Confirmation:
+def verify(run: Run) -> Verification:
     groups = stored.scored_groups(run)
     domains = {group.setup.id: stored.domain_of(run, group.setup) for group in groups}
     changed: dict[str, list[str]] = {}
@@ -68,7 +68,7 @@ def confirm(run: Run) -> Confirmation:
                 parts = [part for part in parts if part != "code"] or parts
                 changed[domain.name] = sorted({*changed.get(domain.name, ()), *parts})
     tasks = {group.setup.id: shared[group.setup.tasks_file] for group in groups}
-    result = Confirmation(run.location, all(group.complete for group in groups), changed)
+    result = Verification(run.location, all(group.complete for group in groups), changed)
     for row in stored.episodes(run, _COLUMNS):
         task = tasks[row["setup"]][row["task_id"]]
         result.count(row, list(_differences(domains[row["setup"]], task, row)))

@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from string import Template
 
+from tausweep.episode.strategies.registry import agent_strategy
 from tausweep.messages import Json
-from tausweep.replay.history import TEXT_STRATEGIES, as_recorded
+from tausweep.replay.history import as_recorded
 from tausweep.store.record import Setup, StoredTask
 from tausweep.world.domain import Domain
 
@@ -87,7 +88,7 @@ class FaultPrompts:
 
     def _trajectory(self, setup: Setup, messages: Sequence[Json]) -> Iterator[str]:
         """The agent's history as τ-bench prints it, which shows no tool call."""
-        in_text = setup.measured.agent.strategy in TEXT_STRATEGIES
+        in_text = agent_strategy(setup.measured.agent.strategy).writes_text
         for message in messages:
             role, text = message["role"], message["content"]
             if role == "tool" or (in_text and role == "assistant"):

@@ -51,3 +51,8 @@ class Task:
     basis: Sequence[Component] = ("db", "outputs")
     source: Mapping[str, Any] | None = field(default=None, repr=False, compare=False)
     """The task as its benchmark publishes it, for exports."""
+
+    @property
+    def needs_judge(self) -> bool:
+        """Whether a judge's verdicts count towards the reward."""
+        return bool(self.judged) and "judge" in self.basis

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import tausweep
-from tausweep.rescore.verify import confirm
+from tausweep.rescore.verify import verify
 from tausweep_domains.tau1.command import main
 from tests.engine.formats.upstream_files import (
     entries,
@@ -95,7 +95,7 @@ def test_every_strategys_entry_is_rescored_and_written_back(name, tmp_path):
     assert (measured.policy, measured.agent.strategy) == ("published", config["agent_strategy"])
     assert not findings.disagreements
     assert not findings.differing
-    assert confirm(run).differing_episodes == 0
+    assert verify(run).differing_episodes == 0
     assert [comparable(entry) for entry in exported(run)] == [comparable(episode["result"])]
 
 
@@ -117,7 +117,7 @@ def test_the_agents_fault_is_an_error_entry_that_imports_again(name, stop, tmp_p
     assert (entry["reward"], set(entry["info"])) == (0, {"error", "traceback"})
     run, findings = imported(tmp_path, [entry])
     assert (rows(run)[0]["stop"], findings.exceptions) == (stop, {stop: 1})
-    assert confirm(run).differing_episodes == 0
+    assert verify(run).differing_episodes == 0
 
 
 def _trace(*frames, last="Exception"):

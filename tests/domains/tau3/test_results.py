@@ -4,7 +4,7 @@ import pytest
 
 import tausweep
 from tausweep import Message, ToolCall, UsageError
-from tausweep.rescore.verify import confirm
+from tausweep.rescore.verify import verify
 from tests.engine.formats.upstream_files import exported, imported, results, rows
 from tests.support import reference, reference_json
 
@@ -35,7 +35,7 @@ def test_a_real_run_is_rescored_and_written_back(domain, tmp_path):
     assert {row["task_id"]: row["reward"] for row in rows(run)} == rewards
     assert findings.observations == sum(each["observations"] for each in expected)
     assert not findings.differing
-    assert confirm(run).differing_episodes == 0
+    assert verify(run).differing_episodes == 0
     assert [each["task_id"] for each in findings.disagreements] == [
         each["task_id"] for each in expected if each["reward"] != each["recorded_reward"]
     ]
@@ -74,7 +74,7 @@ def test_a_verdict_is_kept_where_its_statement_is_unchanged(asked, verdicts, che
     [row] = rows(run)
     assert [check["passed"] for check in row["checks"] if check["kind"] == "judge"] == checks
     assert (row["reward"], findings.unjudged) == (all(checks), not checks)
-    assert confirm(run).differing_episodes == 0
+    assert verify(run).differing_episodes == 0
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_a_dropped_episode_is_scored_only_if_the_agents(kind, error, frame, stop
     assert findings.recorded_pass_hat(run.record.setups[0]) == {1: 1.0}
     assert [row["stop"] for row in rows(run)] == ["user_stop", *([stop] if stop else [])]
     assert run.complete == bool(stop)
-    assert confirm(run).differing_episodes == 0
+    assert verify(run).differing_episodes == 0
 
 
 def test_an_agent_that_ends_the_conversation_is_confirmed_and_written_back(tmp_path):
@@ -123,7 +123,7 @@ def test_an_agent_that_ends_the_conversation_is_confirmed_and_written_back(tmp_p
     simulation["termination_reason"] = "agent_stop"
     run, _ = imported(tmp_path, file)
     assert [(row["stop"], row["reward"]) for row in rows(run)] == [("transfer", 1)]
-    assert confirm(run).differences == []
+    assert verify(run).differences == []
     assert exported(run)["simulations"][0]["termination_reason"] == "agent_stop"
 
 

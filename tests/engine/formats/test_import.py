@@ -9,7 +9,7 @@ import tausweep
 from tausweep import UsageError, load_run
 from tausweep.formats import files as results_file
 from tausweep.formats.importer.run import Given, import_file
-from tausweep.rescore.verify import confirm
+from tausweep.rescore.verify import verify
 from tests.engine.formats.upstream_files import RECORDED, entries, imported, results, rows
 from tests.support import PUBLISHED, cli, mock_provider, reference, reference_json
 
@@ -29,7 +29,7 @@ def test_the_published_run_keeps_its_rewards_and_is_a_baseline(tmp_path):
     assert {row["cost"] for row in stored.values()} == {None}
     assert {call["input_tokens"] for row in stored.values() for call in row["calls"]} == {None}
 
-    assert confirm(load_run(old)).differing_episodes == 0
+    assert verify(load_run(old)).differing_episodes == 0
     assert "Published: leaderboard" in cli("report", old).stdout
     assert tausweep.run(domain="airline", agent="noop", out=new).complete
     assert "37 missing or changed" in cli("compare", old, new).stderr

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tausweep.rescore.verify import confirm
+from tausweep.rescore.verify import verify
 from tests.engine.formats.upstream_files import imported, results, rows
 from tests.support import reference
 
@@ -31,7 +31,7 @@ def test_leaked_reasoning_and_unparsed_calls_are_flagged_as_in_a_live_run(tmp_pa
     assert (row["reward"], row["stop"], row["departure"]) == (0, "user_stop", False)
     assert row["messages"][-1]["content"] == MISREAD[-1]["content"]
     assert "not comparable with a live run's" in " ".join(run.record.notes)
-    assert confirm(run).differing_episodes == 0
+    assert verify(run).differing_episodes == 0
 
 
 @pytest.mark.parametrize(("result", "stops"), [("", []), ("Error: bad JSON", ["bad_arguments"])])

@@ -8,7 +8,7 @@ import tausweep
 from tausweep import UsageError
 from tausweep.analysis.compare.comparison import compare
 from tausweep.analysis.tables.groups import load_groups
-from tausweep.rescore.verify import confirm
+from tausweep.rescore.verify import verify
 from tausweep.store.differences import differences
 from tests.engine.formats.upstream_files import exported, imported, rows
 from tests.support import cli, reference
@@ -55,7 +55,7 @@ def test_an_import_keeps_the_instruction_that_was_given(tmp_path, write, domain,
     old, _ = imported(tmp_path, file, domain=domain)
     assert CATS in old.suite(old.record.setups[0]).tasks[0].instruction
     assert CATS in json.dumps(exported(old))
-    assert (rows(old)[0]["reward"], confirm(old).changed) == (0, {})
+    assert (rows(old)[0]["reward"], verify(old).changed) == (0, {})
 
     today = tausweep.run(domain=domain, agent="noop", task_ids=[task_id], out=tmp_path / "today")
     with pytest.raises(UsageError, match=r"no .* task in common"):

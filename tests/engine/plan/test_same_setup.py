@@ -13,7 +13,7 @@ from tausweep.analysis.tables.groups import load_groups
 from tausweep.catalog import domains, user_code
 from tausweep.report.headline import warnings
 from tausweep.report.output import report_data
-from tausweep.rescore.verify import confirm
+from tausweep.rescore.verify import verify
 from tests.scripted import SOLVES, completion, scripted
 
 LIBRARY = """
@@ -104,7 +104,7 @@ def test_changed_code_is_refused_naming_the_file(project, agent, edited, whose):
     edit(project / edited)
     with pytest.raises(UsageError, match=f"the {whose}'s source file {edited.split('/')[-1]} ch"):
         resume()
-    changed = confirm(tausweep.load_run("runs/a")).changed
+    changed = verify(tausweep.load_run("runs/a")).changed
     assert changed == ({"library": ["code"]} if whose == "domain" else {})
 
 
@@ -149,7 +149,7 @@ def test_a_renamed_project_resumes_from_anywhere(project, monkeypatch):
     start(tasks="tasks.json", policy="policy.md")
     moved = project.rename(project.with_name("renamed"))
     monkeypatch.chdir(moved.parent)
-    assert confirm(tausweep.load_run(moved / "runs/a")).differing_episodes == 0
+    assert verify(tausweep.load_run(moved / "runs/a")).differing_episodes == 0
     assert resume(moved / "runs/a").episodes.num_rows == 2
 
 

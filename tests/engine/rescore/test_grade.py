@@ -6,8 +6,8 @@ import pytest
 
 import tausweep
 from tausweep import UsageError
-from tausweep.rescore.grade import Regrade
-from tausweep.rescore.verify import confirm
+from tausweep.rescore.grade import Rescore
+from tausweep.rescore.verify import verify
 from tests.engine.rescore.judged import CALL_COST, domain_file, edit_episodes, stopped, verdicts
 from tests.scripted import in_order, scripted
 from tests.support import cli, reference
@@ -28,8 +28,8 @@ def run(server, tmp_path):
     return run
 
 
-def regrade(run, *, tasks=None, judge=None, domain=None, out=None, **limits):
-    job = Regrade(run, tasks=tasks, judge=judge, domain=domain, out=out, limits=limits)
+def rescore(run, *, tasks=None, judge=None, domain=None, out=None, **limits):
+    job = Rescore(run, tasks=tasks, judge=judge, domain=domain, out=out, limits=limits)
     result = job.run()
     return result, tausweep.load_run(result.run)
 
@@ -51,7 +51,7 @@ def task_file(folder, *changes):
 
 
 def test_another_judge(server, run):
-    result, new = regrade(run, judge="lab/stern")
+    result, new = rescore(run, judge="lab/stern")
     assert (result.complete, result.now_fail, result.judge_requests) == (True, 8, 8)
     assert result.judge_cost == pytest.approx(8 * CALL_COST)
     assert {request["model"] for request in server.requests} == {"stern"}
@@ -63,8 +63,8 @@ def test_another_judge(server, run):
         assert (row["messages"], row["calls"][:-1]) == (old["messages"], old["calls"])
         assert (row["started"], row["requests"]) == (old["started"], old["requests"] + 1)
         assert row["cost"] == pytest.approx(old["cost"] + CALL_COST)
-    assert confirm(new).differences == []
-    again, _ = regrade(run, judge="lab/stern")
+    assert verify(new).differences == []
+    again, _ = rescore(run, judge="lab/stern")
     assert (again.run, again.now_fail, len(server.requests)) == (result.run, 8, 8)
     assert again.judge_cost == pytest.approx(8 * CALL_COST)
     assert not list(new.path.glob("journal/*"))
@@ -72,7 +72,7 @@ def test_another_judge(server, run):
 
 def test_it_measures_what_a_fresh_run_would(server, run, tmp_path):
     file = task_file(tmp_path, {}, {"outputs": ["6"]})
-    _, new = regrade(run, tasks=file, judge="lab/stern")
+    _, new = rescore(run, tasks=file, judge="lab/stern")
     domain = str(tmp_path / "d" / "domain.py")
     fresh = server.run(tmp_path / "fresh", domain, judge="lab/stern", trials=2, tasks=file)
     assert new.record.setups[0].id == fresh.record.setups[0].id
@@ -98,15 +98,15 @@ def test_other_tasks_reuse_the_verdicts_that_still_stand(server, run, tmp_path):
 
 
 def test_only_a_new_statement_is_put_to_the_runs_judge(server, run, tmp_path):
-    result, new = regrade(run, tasks=task_file(tmp_path, {}, {"judged": ["It was brief."]}))
+    result, new = rescore(run, tasks=task_file(tmp_path, {}, {"judged": ["It was brief."]}))
     assert (result.tasks.criteria_changed, len(server.sent("judge"))) == (["1"], 2)
     assert by_cell(new)["1", 0]["checks"][-1]["name"] == "It was brief."
     assert by_cell(new)["0", 0]["checks"] == by_cell(run)["0", 0]["checks"]
 
 
 def test_no_judge_leaves_the_statements_out(run):
-    _, stern = regrade(run, judge="lab/stern")
-    result, new = regrade(stern, judge="None")
+    _, stern = rescore(run, judge="lab/stern")
+    result, new = rescore(stern, judge="None")
     assert (result.now_pass, new.record.setups[0].measured.judge) == (8, None)
 
 
@@ -118,7 +118,7 @@ def test_a_judge_that_fails_leaves_the_rest_for_next_time(server, run):
     assert (done.returncode, json.loads(done.stdout)["episodes"]) == (3, 3)
     assert "same command" in done.stderr
     server.models["stern"] = REFUTES
-    result, new = regrade(run, judge="lab/stern")
+    result, new = rescore(run, judge="lab/stern")
     assert (result.complete, result.judge_requests, len(new.errors())) == (True, 5, 1)
     assert result.judge_cost == pytest.approx(11 * CALL_COST)
     assert sum(new.episodes["cost"].to_pylist()) == pytest.approx(
@@ -143,16 +143,16 @@ def test_a_stopped_one_goes_on(server, run, by, status, lost):
     process = stopped(arguments, lambda: len(server.requests) == 4, by)
     threading.Timer(0.3, release.set).start()
     assert process.wait(60) == status
-    result, new = regrade(run, judge="lab/stern")
+    result, new = rescore(run, judge="lab/stern")
     assert (result.complete, new.episodes.num_rows, len(server.requests)) == (True, 8, 8 + lost)
 
 
 def test_the_budget_holds_across_tries(server, run):
     for _ in range(2):
-        result, _ = regrade(run, judge="lab/stern", budget="0.009")
+        result, _ = rescore(run, judge="lab/stern", budget="0.009")
         assert "budget" in result.causes[0]
         assert 0 < len(server.requests) * CALL_COST <= 0.009
-    assert regrade(run, judge="lab/stern", budget="1")[0].complete
+    assert rescore(run, judge="lab/stern", budget="1")[0].complete
     assert len(server.requests) == 8
 
 
@@ -162,13 +162,13 @@ def test_a_conversation_that_differs_is_not_graded(run):
             row["messages"][2]["content"] = "Something else."
 
     edit_episodes(run, edit)
-    result, _ = regrade(run, judge="none")
+    result, _ = rescore(run, judge="none")
     assert (result.complete, result.episodes) == (False, 6)
     assert "2 conversations no longer play" in result.causes[0]
 
 
 def test_mistakes_are_refused_before_anything_is_spent(server, run, tmp_path):
-    other = regrade(run, judge="none")[1].path
+    other = rescore(run, judge="none")[1].path
     before = set(tmp_path.iterdir()) | {tmp_path / "new.json"}
     for options, message in [
         ({"tasks": task_file(tmp_path, {"instruction": "Other."})}, "no conversation applies"),
@@ -181,7 +181,7 @@ def test_mistakes_are_refused_before_anything_is_spent(server, run, tmp_path):
         ({"judge": "vllm/unpriced", "budget": "5"}, "--budget cannot be kept"),
     ]:
         with pytest.raises(UsageError, match=message):
-            regrade(run, **options)
+            rescore(run, **options)
     assert (server.requests, set(tmp_path.iterdir())) == ([], before)
 
 
@@ -192,9 +192,9 @@ def test_a_published_task_file_on_a_run_of_two_domains(tmp_path):
     options = {"domain": ["airline", "retail"], "agent": "reference", "task_ids": "0,1"}
     run = tausweep.run(out=tmp_path / "run", **options)
     with pytest.raises(UsageError, match="say with --domain"):
-        regrade(run, tasks=tmp_path / "fixed.json")
+        rescore(run, tasks=tmp_path / "fixed.json")
     with pytest.raises(UsageError, match="would change nothing"):
-        regrade(run, judge="vllm/any")
-    result, new = regrade(run, tasks=tmp_path / "fixed.json", domain="airline")
+        rescore(run, judge="vllm/any")
+    result, new = rescore(run, tasks=tmp_path / "fixed.json", domain="airline")
     assert result.tasks.criteria_changed == ["0"]
     assert {cell[0]: row["reward"] for cell, row in by_cell(new).items()} == {"0": 0, "1": 1}

@@ -5,7 +5,7 @@ import pytest
 
 import tausweep
 from tausweep import UsageError
-from tausweep.rescore.verify import confirm
+from tausweep.rescore.verify import verify
 from tests.engine.rescore.judged import domain_file, edit_episodes, verdicts
 from tests.scripted import OVERFLOW, RENEW, SOLVES, call, calls, library, only_row, scripted
 from tests.support import cli, reference
@@ -53,7 +53,7 @@ def played(tmp_path, agent, *, rules=None, met=True, **options):
 def test_every_ending_is_confirmed(tmp_path, agent, options, stop, reward):
     run = played(tmp_path, agent, **options)
     assert (only_row(run)["stop"], only_row(run)["reward"]) == (stop, reward)
-    found = confirm(run)
+    found = verify(run)
     assert (found.episodes, found.differences, found.changed) == (1, [], {})
 
 
@@ -62,7 +62,7 @@ def test_a_react_action_that_could_not_be_parsed(tmp_path):
         options = {"agent": "react", "task_ids": "0", "judge": "lab/judge"}
         run = server.run(tmp_path / "run", domain_file(tmp_path / "library"), **options)
     assert only_row(run)["stop"] == "bad_arguments"
-    assert confirm(run).differences == []
+    assert verify(run).differences == []
 
 
 def test_a_task_file_that_is_gone(tmp_path, monkeypatch):
@@ -73,7 +73,7 @@ def test_a_task_file_that_is_gone(tmp_path, monkeypatch):
     run = played(tmp_path, ["No."], tasks=file, split="test")
     file.unlink()
     assert only_row(run)["reward"] == 1
-    assert (confirm(run).differences, confirm(run).changed) == ([], {})
+    assert (verify(run).differences, verify(run).changed) == ([], {})
 
 
 def test_edited_episodes_are_named(tmp_path):
@@ -92,13 +92,13 @@ def test_edited_episodes_are_named(tmp_path):
     assert "task 0, trial 2: the observation at message 2" in done.stdout
     assert "have not changed" in done.stdout
     assert "\x1b" not in done.stdout
-    assert confirm(run).differing_episodes == 2
+    assert verify(run).differing_episodes == 2
 
 
 def test_a_conversation_that_no_longer_plays(tmp_path):
     run = played(tmp_path, SOLVES, trials=2)
     edit_episodes(run, lambda row: row["messages"].pop(-row["trial"]))
-    found = {(each["trial"], each["what"]) for each in confirm(run).differences}
+    found = {(each["trial"], each["what"]) for each in verify(run).differences}
     assert found == {(0, "conversation"), (1, "stop"), (1, "reward")}
 
 
@@ -120,10 +120,10 @@ def test_what_cannot_be_replayed_is_refused(tmp_path):
     with scripted() as server:
         run = server.run(tmp_path / "run", replace(library(), name="handed-over"))
     with pytest.raises(UsageError, match="handed-over is neither installed nor at a path"):
-        confirm(run)
+        verify(run)
     run.parts[0].unlink()
     with pytest.raises(UsageError, match="no scored episode"):
-        confirm(tausweep.load_run(run.path))
+        verify(tausweep.load_run(run.path))
 
 
 @pytest.mark.parametrize(
@@ -135,6 +135,6 @@ def test_what_cannot_be_replayed_is_refused(tmp_path):
 )
 def test_imported_runs(tmp_path, file, episodes, observations):
     assert cli("import", reference(file), "--out", tmp_path / "run").returncode == 0
-    found = confirm(tausweep.load_run(tmp_path / "run"))
+    found = verify(tausweep.load_run(tmp_path / "run"))
     assert (found.episodes, found.observations) == (episodes, observations)
     assert (found.differences, found.changed) == ([], {})

@@ -35,8 +35,8 @@ def command(
     from tausweep.errors import UsageError
     from tausweep.report import output, terminal
     from tausweep.rescore import report as rescore_report
-    from tausweep.rescore.grade import Regrade
-    from tausweep.rescore.verify import confirm
+    from tausweep.rescore.grade import Rescore
+    from tausweep.rescore.verify import verify
     from tausweep.runner.judging import exit_status
     from tausweep.store.reader import load_run
 
@@ -44,17 +44,17 @@ def command(
     if not (tasks or judge):
         if given := [name for name, on in {"out": out, "domain": domain, **limits}.items() if on]:
             raise UsageError(f"--{given[0]} is for a new run: give --tasks or --judge too.")
-        found = confirm(load_run(run))
+        found = verify(load_run(run))
         if json:
             terminal.write(output.as_json(found))
         else:
-            terminal.show(rescore_report.confirmation(found))
+            terminal.show(rescore_report.verification(found))
         raise typer.Exit(1 if found.differing_episodes else 0)
 
-    regrade = Regrade(
+    rescore = Rescore(
         load_run(run), tasks=tasks, judge=judge, domain=domain, out=out, limits=limits
     )
-    result = regrade.run()
+    result = rescore.run()
     if json:
         terminal.write(output.as_json(result))
     else:

@@ -1,7 +1,8 @@
 """The agent strategies of the τ-bench paper. Each is written as a user's own would be."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from random import Random
 
 from tausweep.episode.outcomes import Stop
 from tausweep.episode.views import Agent, AgentView
@@ -18,30 +19,24 @@ async def tool_calling(view: AgentView) -> Message:
 
 
 def few_shot(domain: Domain, examples: Sequence[str]) -> Agent:
-    """Tool calling, with example conversations drawn for each episode."""
+    """This agent calls tools, and sees example conversations that are sampled for each episode."""
 
     async def agent(view: AgentView) -> Message:
         if "system" not in view.memory:
-            drawn = enumerate(view.random.sample(examples, FEW_SHOTS), 1)
-            shown = [domain.prompt("agent.few_shot_example", number=n, display=d) for n, d in drawn]
-            view.memory["system"] = Message.system(
-                domain.prompt(
-                    "agent.few_shot_system", policy=view.policy, examples="\n\n".join(shown)
-                )
-            )
+            system = few_shot_system(domain.prompt, view.policy, examples, view.random)
+            view.memory["system"] = Message.system(system)
         return await view.model([view.memory["system"], *view.messages[1:]], view.tools)
 
     return agent
 
 
-def text_system(domain: Domain, policy: str, style: str) -> str:
-    """The system prompt of the `react` or `act` agent, which carries the tools as text."""
-    return domain.prompt(
-        "agent.text_system",
-        policy=policy,
-        tools=json.dumps(domain.schemas["agent"]),
-        instruction=domain.prompt(f"agent.{style}_instruction"),
-    )
+def few_shot_system(
+    fill: Callable[..., str], policy: str, examples: Sequence[str], random: Random
+) -> str:
+    """Build one episode's system prompt. `fill` fills the template that it is given the name of."""
+    sampled = enumerate(random.sample(examples, FEW_SHOTS), 1)
+    shown = [fill("agent.few_shot_example", number=n, display=text) for n, text in sampled]
+    return fill("agent.few_shot_system", policy=policy, examples="\n\n".join(shown))
 
 
 def text_actions(domain: Domain) -> Agent:

@@ -1,5 +1,6 @@
-"""Who plays the two sides of a setup's episodes, and what they are told."""
+"""The table of built-in strategies, and the two participants in a setup's episodes."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,28 +15,68 @@ from tausweep.world.domain import Domain
 from tausweep.world.task import Task
 
 BASELINES = ("reference", "noop")
-AGENTS = ("tool-calling", "act", "react", "few-shot", *BASELINES)
-CUSTOMERS = ("llm", "react", "verify", "reflection", "human")
+"""These agents follow a script, and call no model."""
 SCRIPTED = "scripted"
-"""The customer of a baseline: it plays its part of the same script, and calls no model."""
+"""The customer of a baseline says its part of the same script."""
 
-_AGENT_PROMPTS = {
-    "act": ("agent.text_system", "agent.act_instruction", "agent.tool_output"),
-    "react": ("agent.text_system", "agent.react_instruction", "agent.tool_output"),
-    "few-shot": ("agent.few_shot_system", "agent.few_shot_example"),
+
+@dataclass(frozen=True)
+class Strategy:
+    """A built-in agent or customer. To add one, add a row to `AGENTS` or `CUSTOMERS`."""
+
+    make: Callable[["Participants"], Callable[[Any], Any]]
+    prompts: tuple[str, ...]
+    """The names of the templates that it uses, which enter a setup's id."""
+    system: str | None = None
+    """The template of its system prompt, where that is not `agent.system` or `user.system`."""
+    instruction: str | None = None
+    """The template that tells an agent how to write its actions."""
+    writes_text: bool = False
+    """Its replies are parsed from a text format. Such an agent reads its tools in its prompt."""
+    uses_examples: bool = False
+
+
+def _text_agent(instruction: str) -> Strategy:
+    return Strategy(
+        lambda p: agents.text_actions(p.domain),
+        ("agent.text_system", instruction, "agent.tool_output"),
+        system="agent.text_system",
+        instruction=instruction,
+        writes_text=True,
+    )
+
+
+_TOOL_CALLING = Strategy(lambda _: agents.tool_calling, ("agent.system",))
+AGENTS = {
+    "tool-calling": _TOOL_CALLING,
+    "act": _text_agent("agent.act_instruction"),
+    "react": _text_agent("agent.react_instruction"),
+    "few-shot": Strategy(
+        lambda p: agents.few_shot(p.domain, p.examples),
+        ("agent.few_shot_system", "agent.few_shot_example"),
+        uses_examples=True,
+    ),
+    **dict.fromkeys(BASELINES, _TOOL_CALLING),
 }
-_CUSTOMER_PROMPTS = {
-    "react": ("user.react_system",),
-    "verify": ("user.system", "user.verify"),
-    "reflection": ("user.system", "user.verify", "user.reflect"),
+CUSTOMERS = {
+    "llm": Strategy(lambda _: customers.llm, ("user.system",)),
+    "react": Strategy(
+        lambda p: customers.react(p.domain),
+        ("user.react_system",),
+        system="user.react_system",
+        writes_text=True,
+    ),
+    "verify": Strategy(lambda p: customers.verify(p.domain), ("user.system", "user.verify")),
+    "reflection": Strategy(
+        lambda p: customers.reflection(p.domain), ("user.system", "user.verify", "user.reflect")
+    ),
+    "human": Strategy(lambda p: human(p.domain), ("user.system",)),
 }
-_CUSTOMER_MAKERS: dict[str, Callable[[Domain], Customer]] = {
-    "llm": lambda _: customers.llm,
-    "react": customers.react,
-    "verify": customers.verify,
-    "reflection": customers.reflection,
-    "human": human,
-}
+
+
+def agent_strategy(agent: str | Agent) -> Strategy:
+    """A user's own agent is given the same prompts as the default one."""
+    return AGENTS.get(str(agent), _TOOL_CALLING)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -55,11 +96,18 @@ class Participants:
         default_factory=dict, init=False, repr=False
     )
 
+    def strategy(self, side: Side) -> Strategy:
+        if side == "agent":
+            return agent_strategy(self.agent)
+        return CUSTOMERS.get(str(self.customer), CUSTOMERS["llm"])
+
     @cached_property
     def agent_system(self) -> Message:
-        if self.agent in ("act", "react"):
-            return Message.system(agents.text_system(self.domain, self.policy, str(self.agent)))
-        return Message.system(self.domain.prompt("agent.system", policy=self.policy))
+        domain, strategy, values = self.domain, self.strategy("agent"), {"policy": self.policy}
+        if strategy.instruction:
+            values["tools"] = json.dumps(domain.schemas["agent"])
+            values["instruction"] = domain.prompt(strategy.instruction)
+        return Message.system(domain.prompt(strategy.system or "agent.system", **values))
 
     def told(self, task: Task) -> tuple[Message, str]:
         """The agent's system prompt and policy in this task."""
@@ -69,7 +117,7 @@ class Participants:
         return Message.system(complete(self.agent_system.text, task)), complete(self.policy, task)
 
     def customer_system(self, task: Task) -> Message:
-        name = "user.react_system" if self.customer == "react" else "user.system"
+        name = self.strategy("user").system or "user.system"
         if f"{name}_without_tools" in self.domain.prompts and not self.domain.user_schemas(task):
             name += "_without_tools"
         if (key := (name, task.instruction)) not in self._customer_systems:
@@ -87,10 +135,10 @@ class Participants:
         return {"agent": _reciter(lines, "agent"), "user": customer}
 
     def prompt_names(self) -> list[str]:
-        """The templates that this cast's strategies use."""
+        """List the templates that these strategies use."""
         return [
-            *_AGENT_PROMPTS.get(str(self.agent), ("agent.system",)),
-            *_CUSTOMER_PROMPTS.get(str(self.customer), ("user.system",)),
+            *self.strategy("agent").prompts,
+            *self.strategy("user").prompts,
             *(name for name in self.domain.prompts if name.endswith("_without_tools")),
             "user.instruction_block",
             *(("judge.system", "judge.user") if self.judged else ()),
@@ -98,18 +146,12 @@ class Participants:
 
     @cached_property
     def _agent(self) -> Agent:
-        if not isinstance(self.agent, str):
-            return self.agent
-        if self.agent == "few-shot":
-            return agents.few_shot(self.domain, self.examples)
-        if self.agent in ("act", "react"):
-            return agents.text_actions(self.domain)
-        return agents.tool_calling
+        return self.strategy("agent").make(self) if isinstance(self.agent, str) else self.agent
 
     @cached_property
     def _customer(self) -> Customer:
         chosen = self.customer
-        return _CUSTOMER_MAKERS[chosen](self.domain) if isinstance(chosen, str) else chosen
+        return CUSTOMERS[chosen].make(self) if isinstance(chosen, str) else chosen
 
 
 def _reciter(lines: Sequence[tuple[Side, Message]], side: Side) -> Callable[[View], Any]:

@@ -151,7 +151,7 @@ class Findings:
 
 
 def _criteria(task: Task) -> list[Sequence[object]]:
-    judged = task.judged if "judge" in task.basis else ()
+    judged = task.judged if task.needs_judge else ()
     outputs = task.outputs if "outputs" in task.basis else ()
     return [list(part) for part in (task.actions, outputs, task.setup, task.assertions, judged)]
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from tausweep.catalog.domains import load_domain
 from tausweep.config.settings import MOST_TRIALS
-from tausweep.episode.strategies.registry import AGENTS, Participants
+from tausweep.episode.strategies.registry import AGENTS, Participants, agent_strategy
 from tausweep.errors import UsageError
 from tausweep.formats.files import read_results
 from tausweep.formats.importer.episode import UnscoredRecording, imported_row, replay_episode
@@ -21,7 +21,7 @@ from tausweep.formats.registry import Results
 from tausweep.messages import Json
 from tausweep.plan.fingerprint import episode_id
 from tausweep.plan.manifest import Selection, describe
-from tausweep.replay.history import SYSTEMS, SYSTEMS_FILE, TEXT_STRATEGIES
+from tausweep.replay.history import SYSTEMS, SYSTEMS_FILE
 from tausweep.report.blocks import some
 from tausweep.store.parts import Row, write_table
 from tausweep.store.record import Record, RoleConfig, Setup
@@ -192,7 +192,7 @@ def _describe(
     parties = {"agent": agent, "user": user}
     if UNKNOWN in (agent.model, user.model):
         findings.remarks.append("The file does not name its models: see --model and --user-model.")
-    judged = any(task.judged and "judge" in task.basis for task in selection.tasks)
+    judged = any(task.needs_judge for task in selection.tasks)
     if judged:
         parties["judge"] = RoleConfig(strategy="judge", model=domain.rules.judge_model)
 
@@ -224,7 +224,7 @@ def _strategy(results: Results, given: str | None) -> str:
         return found or "tool-calling"
     if ":" not in given:
         given = choose("agent strategy", given, AGENTS)
-    if found and (found in TEXT_STRATEGIES) != (given in TEXT_STRATEGIES):
+    if found and agent_strategy(found).writes_text != agent_strategy(given).writes_text:
         raise UsageError(f"its conversations are the {found} agent's, not {given}'s: drop --agent.")
     return given
 
