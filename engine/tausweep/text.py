@@ -1,9 +1,12 @@
 """Small helpers for text that comes from people and models."""
 
 import difflib
+import json
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -19,6 +22,10 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\xa0\u2009\u202f", " ")
     | {"\u2026": "..."}
 )
+_OBJECT = re.compile(r'\{\s*+"')
+_MOST_OBJECTS = 1000
+"""Each try may read the whole reply, and a model that loops can open objects without end."""
+_BROKEN_WORD = re.compile(r"[-+.\w\\]{0,12}\s*")
 _CHOICES_SHOWN = 14
 _CHARACTERS_SHOWN = 300
 
@@ -58,12 +65,34 @@ def too_deep(value: Any, brackets: int) -> bool:
     return bool(level)
 
 
+def json_objects(text: str) -> Iterator[dict[str, Any]]:
+    """Yield each JSON object in a model's reply, whatever prose or code fence is around it."""
+    for start in islice(_OBJECT.finditer(text), _MOST_OBJECTS):
+        with suppress(ValueError, RecursionError):
+            yield json.JSONDecoder().raw_decode(text, start.start())[0]
+
+
+def explain_bad_json(error: json.JSONDecodeError) -> str:
+    """Say what is wrong at the error's line and column, and how to fix it."""
+    before, here = error.doc[: error.pos].rstrip()[-1:], error.doc[error.pos : error.pos + 1]
+    if here and here in "/#":
+        return "JSON has no comments: remove this one"
+    if here and here in "'‘’“”":
+        return f'JSON has no {here} quotes: use straight double ones (")'
+    if (before, here) in ((",", "]"), (",", "}")) or "trailing comma" in error.msg:
+        return "JSON allows no comma before a closing bracket: remove it"
+    # A cut may fall inside a word, an escape or a number, a few characters before the end.
+    if error.msg.startswith("Unterminated") or _BROKEN_WORD.fullmatch(error.doc, error.pos):
+        return "the JSON is cut short: complete it, or copy the file again once it is fully written"
+    return f"this is not valid JSON ({error.msg.removesuffix(' at')}): correct it"
+
+
 def printable(text: str) -> str:
     """`text` with control characters spelled out, so that a terminal shows and never obeys them."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def shortened(text: str, most: int) -> str:
+def shortened(text: str, most: int = 120) -> str:
     """Cut `text` to `most` characters, of which the last is an ellipsis if any were cut."""
     return text if len(text) <= most else f"{text[: most - 1]}…"
 

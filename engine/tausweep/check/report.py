@@ -6,7 +6,9 @@ from itertools import groupby
 
 from tausweep.check.findings import Checked, Finding, Kind
 from tausweep.messages import Json
-from tausweep.text import printable
+from tausweep.report.blocks import Block, Heading, Note, Quote, count
+from tausweep.report.terminal import one_line
+from tausweep.text import shortened
 
 _LONGEST_VALUE = 200
 _HEADINGS = {
@@ -63,19 +65,16 @@ def as_json(checked: Checked) -> Json:
     return checked._asdict() | {"findings": [found._asdict() for found in checked.findings]}
 
 
-def as_text(checked: Checked) -> str:
-    lines = []
+def as_blocks(checked: Checked) -> Iterator[Block]:
     for kind, group in groupby(checked.findings, lambda finding: finding.kind):
         (title, remedy), found = _HEADINGS[kind], list(group)
-        lines += [f"{title} ({len(found)})", *_entries(found), f"  To fix: {remedy}", ""]
+        yield Heading(f"{title} ({len(found)})")
+        yield from (Quote(one_line(line)) for line in [*_entries(found), f"To fix: {remedy}"])
     bad = {finding.task_id for finding in checked.findings} - {None}
-    verdict = _counted(len(checked.findings), "finding") if checked.findings else "no findings"
-    verdict += f", in {_counted(len(bad), 'task')}" if bad else ""
-    lines += [
-        *checked.notes,
-        f"Checked {_counted(checked.tasks, 'task')} of {checked.domain}: {verdict}.",
-    ]
-    return "".join(printable(line).replace("\n", " ") + "\n" for line in lines)
+    verdict = count(len(checked.findings), "finding") if checked.findings else "no findings"
+    verdict += f", in {count(len(bad), 'task')}" if bad else ""
+    yield from map(Note, checked.notes)
+    yield Heading(f"Checked {count(checked.tasks, 'task')} of {checked.domain}: {verdict}.")
 
 
 def _entries(findings: list[Finding]) -> Iterator[str]:
@@ -86,19 +85,13 @@ def _entries(findings: list[Finding]) -> Iterator[str]:
     for (message, *diff), ids in tasks.items():
         named = [task_id for task_id in ids if task_id is not None]
         label = f"task{'s' * (len(named) > 1)} {', '.join(named)}: " if named else ""
-        yield f"  {label}{message}"
+        yield f"{label}{message}"
         yield from diff
 
 
 def _difference(each: Json) -> str:
     place = " ".join(filter(None, (each["table"], each["key"], each["path"])))
-    actual, goal = (_shortened(each[side] or "nothing") for side in ("actual", "goal"))
-    return f"    {place}: they leave {actual}; the goal has {goal}"
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    actual, goal = (
+        shortened(each[side] or "nothing", _LONGEST_VALUE) for side in ("actual", "goal")
+    )
+    return f"  {place}: they leave {actual}; the goal has {goal}"

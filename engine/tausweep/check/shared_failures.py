@@ -9,6 +9,7 @@ from tausweep.episode.outcomes import FINISHED
 from tausweep.episode.strategies.registry import BASELINES
 from tausweep.errors import UsageError
 from tausweep.messages import Json
+from tausweep.replay.stored import episodes, failed_checks
 from tausweep.store.reader import Run
 from tausweep.store.record import StoredTask
 from tausweep.world.database import canonical_json
@@ -30,12 +31,11 @@ def agreed_failures(run: Run, domain: Domain, tasks: Sequence[Task]) -> Iterator
         lambda: defaultdict(Counter)
     )
     passed = set()
-    for part in run.parts:
-        for row in run.read_part(part, _COLUMNS).to_pylist():
-            if (row["setup"], row["task_id"]) in shared:
-                endings[row["task_id"]][row["agent"]][_ending(row)] += 1
-                if row["reward"]:
-                    passed.add(row["task_id"])
+    for row in episodes(run, _COLUMNS):
+        if (row["setup"], row["task_id"]) in shared:
+            endings[row["task_id"]][row["agent"]][_ending(row)] += 1
+            if row["reward"]:
+                passed.add(row["task_id"])
     for task in tasks:
         if task.id in endings and task.id not in passed:
             yield from _agreement(task.id, list(endings[task.id].values()))
@@ -72,7 +72,7 @@ def _ending(row: Json) -> _Ending | None:
     """None for a conversation that was cut short, which shows nothing about the goal."""
     if row["stop"] not in FINISHED:
         return None
-    unmet = [c for c in row["checks"] if c["counts"] and not c["passed"]]
+    unmet = failed_checks(row["checks"])
     diff = row["diff"] if any(c["kind"] == "db" for c in unmet) else ()
     others = tuple(f"{c['kind']} {c['name']!r}" for c in unmet if c["kind"] != "db")
     return _Ending(frozenset(tuple(each.items()) for each in diff or ()), others)

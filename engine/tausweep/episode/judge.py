@@ -1,19 +1,14 @@
 """Asking a model whether a conversation bears out a task's statements."""
 
-import json
-import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any
 
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.reward import Check
 from tausweep.episode.views import Ask
 from tausweep.messages import Message
+from tausweep.text import json_objects
 
-_OBJECT = re.compile(r'\{\s*+"')
-_MOST_OBJECTS = 1000
-"""Each try may read the whole reply, and a model that loops can open objects without end."""
 _NOT_JSON = "it is not the JSON that was asked for"
 
 
@@ -31,27 +26,17 @@ async def judge(conversation: Conversation, ask: Ask) -> list[Check]:
 
 def read_verdicts(text: str, statements: Sequence[str]) -> list[Check]:
     """Raises ValueError unless each statement has a verdict of its own."""
-    found, fault = [], ValueError(_NOT_JSON)
-    for results in _results_in(text):
+    found, problem = [], ValueError(_NOT_JSON)
+    for results in (each["results"] for each in json_objects(text) if "results" in each):
         try:
             found.append(_checks(results, statements))
         except ValueError as error:
-            fault = error
+            problem = error
     if not found:
-        raise fault
+        raise problem
     if len({tuple(check.passed for check in checks) for checks in found}) > 1:
         raise ValueError("it gives verdicts that disagree")
     return found[-1]
-
-
-def _results_in(text: str) -> Iterator[Any]:
-    """The `results` of each JSON object in the text, whatever prose or fence is around it."""
-    decoder = json.JSONDecoder()
-    for start in islice(_OBJECT.finditer(text), _MOST_OBJECTS):
-        try:
-            yield decoder.raw_decode(text, start.start())[0]["results"]
-        except (ValueError, KeyError, RecursionError):
-            continue
 
 
 def _checks(results: Any, statements: Sequence[str]) -> list[Check]:

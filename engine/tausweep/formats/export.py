@@ -5,15 +5,14 @@ import json
 import os
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from tausweep.analysis.compare.pairing import select
 from tausweep.analysis.names import titles
+from tausweep.analysis.tables.episodes import Cell, fetch_rows
 from tausweep.analysis.tables.groups import Group, load_groups
 from tausweep.errors import UsageError
 from tausweep.formats.registry import Results, format_of
@@ -171,20 +170,12 @@ def _whole_episodes(group: Group) -> Iterator[Json]:
 def _episodes(group: Group, cells: Sequence[Sequence[int]]) -> Iterator[Json]:
     """For each (trial, position of a task), in that order, with a few hundred in memory at once."""
     for start in range(0, len(cells), _EPISODES_HELD):
-        window = [(trial, at) for trial, at in cells[start : start + _EPISODES_HELD]]
-        by_part: dict[int, dict[tuple[int, int], int]] = defaultdict(dict)
-        for trial, at in window:
-            if group.scored[at, trial]:
-                part, row = group.rows.locate(int(group.grid[at, trial]))
-                by_part[part][trial, at] = row
-        found: dict[tuple[int, int], tuple[pa.Table, int]] = {}
-        for part, rows in by_part.items():
-            table = group.run.read_part(group.run.parts[part]).take(list(rows.values()))
-            found |= {cell: (table, row) for row, cell in enumerate(rows)}
+        window = cells[start : start + _EPISODES_HELD]
+        scored = (Cell(group, at, trial) for trial, at in window if group.scored[at, trial])
+        found = {(cell.trial, cell.task): row for cell, row in fetch_rows(scored)}
         for trial, at in window:
             if (trial, at) in found:
-                table, row = found[trial, at]
-                yield table.slice(row, 1).to_pylist()[0]
+                yield found[trial, at].to_pylist()[0]
             else:
                 unscored: Json = {"reward": None, "messages": [], "error": _NOT_SCORED}
                 yield {"task_id": group.tasks[at].id, "trial": trial, **unscored}

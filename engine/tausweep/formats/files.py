@@ -2,17 +2,16 @@
 
 import gzip
 import json
-import re
 import zlib
 from pathlib import Path
 from typing import Any
 
 from tausweep.errors import UsageError
 from tausweep.formats.registry import Results, ResultsFormat, editions, format_of
+from tausweep.text import explain_bad_json
 from tausweep.world.domain import Domain
 
 MAX_BYTES = 512 << 20
-_BROKEN_WORD = re.compile(r"[-+.\w\\]{0,12}\s*")
 _AGAIN = "copy it again, or import it once its run has ended"
 
 
@@ -63,7 +62,7 @@ def _parse(file: Path, content: bytes) -> Any:
     try:
         return json.loads(content)
     except json.JSONDecodeError as error:
-        raise UsageError(f"{file} {_json_fault(error)}.") from None
+        raise UsageError(_not_json(file, error)) from None
     except UnicodeDecodeError as error:
         if error.reason in ("unexpected end of data", "truncated data"):
             raise UsageError(f"{file} is cut short (within a character): {_AGAIN}.") from None
@@ -77,15 +76,12 @@ def _parse(file: Path, content: bytes) -> Any:
         ) from None
 
 
-def _json_fault(error: json.JSONDecodeError) -> str:
-    text, place = error.doc, f"line {error.lineno}, column {error.colno}"
-    if not text.strip():
-        return f"is empty: {_AGAIN}"
-    if text.lstrip()[0] not in "[{":
-        return "is not JSON, so it is not a results file: give the .json file that the run wrote"
+def _not_json(file: Path, error: json.JSONDecodeError) -> str:
+    text, place = error.doc.lstrip(), f"line {error.lineno}, column {error.colno}"
+    if not text:
+        return f"{file} is empty: {_AGAIN}."
+    if text[0] not in "[{":
+        return f"{file} is not JSON, so it is not a results file: give the run's .json file."
     if error.msg == "Extra data":
-        return f"is not a results file: it goes on after its first JSON value, at {place}"
-    # A cut may fall inside a word, an escape or a number, a few characters before the end.
-    if error.msg.startswith("Unterminated") or _BROKEN_WORD.fullmatch(text, error.pos):
-        return f"is cut short (its JSON breaks off at {place}): {_AGAIN}"
-    return f"is not valid JSON ({error.msg}: {place}): correct that, or copy it again"
+        return f"{file} is not a results file: it goes on after its first JSON value, at {place}."
+    return f"{file}, {place}: {explain_bad_json(error)}."

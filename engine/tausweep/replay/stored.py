@@ -5,32 +5,30 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import takewhile
 from typing import Any, cast
 
+import pyarrow.compute as pc
+
 from tausweep.analysis.status import how_to_finish
-from tausweep.analysis.tables.groups import Group, load_groups
+from tausweep.analysis.tables.groups import SUCCESS, Group, load_groups
 from tausweep.catalog.domains import domain_names, domain_path, load_domain
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.outcomes import FINISHED, Stop
+from tausweep.episode.playback import Diverged as Diverged
+from tausweep.episode.playback import as_line, play
 from tausweep.episode.reward import Check
 from tausweep.errors import UsageError
-from tausweep.messages import Json, Message, ToolCall
+from tausweep.messages import Json
 from tausweep.store.moved import relocated
 from tausweep.store.reader import Run
 from tausweep.store.record import Setup, StoredAction, StoredTask
 from tausweep.text import well_formed
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Assertion, Component, Task
-from tausweep.world.world import Result
 
 _ROWS_AT_ONCE = 32
 _LIMITS = ("max_steps", "max_errors", "seed")
 _ESCAPED_SURROGATES = re.compile(r"(\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
-
-
-class Diverged(Exception):
-    """A stored conversation cannot be played as it stands."""
 
 
 def scored_groups(run: Run) -> list[Group]:
@@ -41,11 +39,21 @@ def scored_groups(run: Run) -> list[Group]:
     return groups
 
 
-def episodes(run: Run, columns: Sequence[str] | None = None) -> Iterator[Json]:
-    """Every row. One part is in memory at a time."""
+def episodes(
+    run: Run, columns: Sequence[str] | None = None, *, only_failed: bool = False
+) -> Iterator[Json]:
+    """Yield the run's rows, with one part in memory at a time."""
     for part in run.parts:
-        for batch in run.read_part(part, list(columns or ()) or None).to_batches(_ROWS_AT_ONCE):
+        table = run.read_part(part, columns)
+        if only_failed:
+            table = table.filter(pc.less(table["reward"], SUCCESS))
+        for batch in table.to_batches(_ROWS_AT_ONCE):
             yield from batch.to_pylist()
+
+
+def failed_checks(checks: Sequence[Json]) -> list[Json]:
+    """Pick the checks that cost an episode its reward."""
+    return [check for check in checks if check["counts"] and not check["passed"]]
 
 
 def find_domain(run: Run, name: str) -> Domain | None:
@@ -109,31 +117,19 @@ def replayed(domain: Domain, task: Task, row: Json) -> Conversation:
     """Play a row's messages with the real tools, until they run out or the rules end it."""
     conversation = Conversation(domain, task)
     messages, stop = row["messages"], Stop(row["stop"])
-    greeted = len(conversation.transcript)
-    for at, stored in enumerate(messages):
-        if at < greeted or stored["role"] == "tool":
-            continue
-        if conversation.stop:
-            break
-        if stored["by"] != conversation.side:
-            raise Diverged(f"message {at} is out of turn")
-        if at == len(messages) - 1 and _could_not_be_played(stored, stop):
-            conversation.fail(stop, stored["content"])
-            break
-        calls = (ToolCall(c["name"], c["arguments"], c["id"]) for c in stored["tool_calls"] or ())
-        results = _results(messages[at + 1 :]) if domain.fetches else ()
-        try:
-            conversation.add(Message("assistant", stored["content"], tuple(calls)), results)
-        except Exception as error:
-            raise Diverged(f"message {at} raises {type(error).__name__}: {error}") from None
+    unsaid = len(messages) > len(conversation.transcript) and _never_said(messages[-1], stop)
+    try:
+        play(conversation, [*map(as_line, messages[:-1] if unsaid else messages)])
+    except Diverged:
+        raise
+    except Exception as error:
+        place = f"after {len(conversation.transcript)} messages"
+        raise Diverged(f"{place}, it raises {type(error).__name__}: {error}") from None
+    if unsaid and conversation.stop is None:
+        conversation.fail(stop, messages[-1]["content"])
     if conversation.stop is None and _shown_by_no_message(stop, messages):
         conversation.stop = stop
     return conversation
-
-
-def _results(following: Sequence[Json]) -> list[Result]:
-    results = takewhile(lambda message: message["role"] == "tool", following)
-    return [Result(each["content"] or "", bool(each["error"])) for each in results]
 
 
 def _shown_by_no_message(stop: Stop, messages: Sequence[Json]) -> bool:
@@ -143,9 +139,9 @@ def _shown_by_no_message(stop: Stop, messages: Sequence[Json]) -> bool:
     return stop not in FINISHED
 
 
-def _could_not_be_played(message: Json, stop: Stop) -> bool:
+def _never_said(message: Json, stop: Stop) -> bool:
     """Text that a strategy failed to parse is stored, but was never said to the customer."""
-    said = message["by"] == "agent" and message["content"] and not message["tool_calls"]
+    said = message["role"] == "assistant" and message["content"] and not message["tool_calls"]
     return bool(said) and stop not in (*FINISHED, Stop.MAX_STEPS, Stop.TOO_MANY_ERRORS)
 
 

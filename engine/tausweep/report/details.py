@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from tausweep.analysis.annotations import Classes
 from tausweep.analysis.names import conditions, edition_name
 from tausweep.analysis.summary import Summary, dropped_stops
 from tausweep.report.blocks import (
@@ -130,20 +131,28 @@ def _timeouts(summary: Summary) -> Iterator[Block]:
 def _triage(summary: Summary) -> Iterator[Block]:
     failures = summary.scores.episodes - summary.scores.successes
     if found := summary.details.triage:
-        yield _shares("Why it failed", found.classes, found.episodes)
-        yield Note(
-            f"Of these, {found.cosmetic:,} differ from the goal only in a list's order or in "
-            f"spelling, and in {found.customer_suspected:,} the customer may be to blame."
-        )
+        yield from class_tables(found)
         if found.episodes < failures:
             yield Note(
                 f"Triage covers {found.episodes:,} of {failures:,} failures: run it again.", True
             )
     if faults := summary.details.model_labelled_faults:
-        yield _shares("At fault (model-labelled)", faults.authors, faults.episodes)
-        if faults.types:
-            yield _shares("Fault type (model-labelled)", faults.types, sum(faults.types.values()))
+        yield from fault_tables(faults.authors, faults.types)
         yield Note(f"Model-labelled by {', '.join(faults.judges)}.")
+
+
+def class_tables(found: Classes) -> Iterator[Block]:
+    yield _shares("Why it failed", found.classes, found.episodes)
+    yield Note(
+        f"Of these, {found.cosmetic:,} differ from the goal only in a list's order or in "
+        f"spelling, and in {found.customer_suspected:,} the customer may be to blame."
+    )
+
+
+def fault_tables(authors: Mapping[str, int], types: Mapping[str, int]) -> Iterator[Block]:
+    for name, counts in (("At fault", authors), ("Fault type", types)):
+        if counts:
+            yield _shares(f"{name} (model-labelled)", counts, sum(counts.values()))
 
 
 def _shares(name: str, counts: Mapping[str, int], whole: int) -> TableBlock:

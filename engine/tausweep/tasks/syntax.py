@@ -10,6 +10,8 @@ from typing import Any
 
 import yaml
 
+from tausweep.text import explain_bad_json
+
 MAX_DEPTH = 32
 MAX_ALIAS_GROWTH = 20
 """How many times its own size (plus 50 kB) a YAML file may grow through aliases."""
@@ -78,7 +80,7 @@ def json_documents(text: str, *, keep_spelling: bool = True) -> list[Any]:
             document, end = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
             raise TaskFileError(
-                f"line {error.lineno}, column {error.colno}", _json_fault(error)
+                f"line {error.lineno}, column {error.colno}", explain_bad_json(error)
             ) from None
         except RecursionError:
             raise TaskFileError("", _TOO_DEEP) from None
@@ -86,17 +88,6 @@ def json_documents(text: str, *, keep_spelling: bool = True) -> list[Any]:
             raise TaskFileError("", "a number has too many digits: put it in quotes") from None
         documents.append(document)
     return documents
-
-
-def _json_fault(error: json.JSONDecodeError) -> str:
-    before, here = error.doc[: error.pos].rstrip()[-1:], error.doc[error.pos : error.pos + 1]
-    if here and here in "/#":
-        return "JSON has no comments: remove this one, or use YAML"
-    if here and here in "'‘’“”":
-        return f'JSON has no {here} quotes: use straight double ones (")'
-    if (before, here) in ((",", "]"), (",", "}")) or "trailing comma" in error.msg:
-        return "JSON allows no comma before a closing bracket: remove it"
-    return f"this is not valid JSON ({error.msg.removesuffix(' at')}): correct it"
 
 
 def yaml_documents(text: str) -> list[Any]:

@@ -1,13 +1,12 @@
 """An episode's tool calls, set against its task's reference actions."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from tausweep.episode.arguments import parse_arguments
 from tausweep.messages import Json
 from tausweep.store.record import StoredAction
-from tausweep.text import too_deep
 
 ABSENT: Any = object()
 
@@ -27,7 +26,7 @@ class Step:
     @property
     def record(self) -> str | None:
         """The key of the record that it returned, which is the only sign of a new one's."""
-        return next(leaves(_object(self.result)), None)
+        return next(leaves(parse_arguments(self.result)), None)
 
 
 class Mismatch(NamedTuple):
@@ -54,17 +53,9 @@ def steps_of(messages: Sequence[Json]) -> list[Step]:
             asked, waiting = at, iter(message["tool_calls"] or ())
         elif call := next(waiting, None):
             outcome = message["content"] or "", bool(message["write"]), bool(message["error"])
-            arguments = _object(call["arguments"] or "")
+            arguments = parse_arguments(call["arguments"] or "") or {}
             steps.append(Step(asked, message["by"], call["name"], arguments, *outcome))
     return steps
-
-
-def _object(text: str) -> Json:
-    try:
-        parsed = json.loads(text)
-    except (ValueError, RecursionError):
-        return {}
-    return parsed if isinstance(parsed, dict) and not too_deep(parsed, len(text)) else {}
 
 
 def align(actions: Sequence[StoredAction], steps: Sequence[Step]) -> Alignment:
@@ -130,8 +121,8 @@ def _compare(wanted: Any, given: Any, path: str, exact: bool) -> Iterator[Mismat
         yield Mismatch(path, wanted, given)
 
 
-def _held(value: Any) -> Json:
-    return _object(value) if isinstance(value, str) and value.startswith("{") else {}
+def _held(value: Any) -> Json | None:
+    return parse_arguments(value) if isinstance(value, str) and value.startswith("{") else None
 
 
 def _reordered(wanted: list[Any], given: list[Any]) -> bool:

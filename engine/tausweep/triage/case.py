@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tausweep.messages import Json
+from tausweep.replay.stored import failed_checks
 from tausweep.store.record import StoredAction, StoredTask
+from tausweep.text import shortened
 from tausweep.triage.alignment import ABSENT, Alignment, Mismatch, Step, align, steps_of
-
-_VALUE_LENGTH = 120
 
 
 class Class(StrEnum):
@@ -50,8 +50,9 @@ class Case:
 
     def failed(self, *kinds: str) -> list[Json]:
         """The checks that cost it the reward: of these kinds or, if none is given, of any."""
-        lost = (check for check in self.checks if check["counts"] and not check["passed"])
-        return [check for check in lost if not kinds or check["kind"] in kinds]
+        return [
+            check for check in failed_checks(self.checks) if not kinds or check["kind"] in kinds
+        ]
 
     @cached_property
     def writes(self) -> Alignment:
@@ -97,10 +98,6 @@ def is_transfer(name: str) -> bool:
 def shown(value: Any) -> str:
     text = "absent" if value is ABSENT else json.dumps(value, ensure_ascii=False)
     return shortened(text)
-
-
-def shortened(text: str) -> str:
-    return text if len(text) <= _VALUE_LENGTH else f"{text[: _VALUE_LENGTH - 1]}…"
 
 
 def named(call: Step | StoredAction) -> str:

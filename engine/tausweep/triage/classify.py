@@ -4,12 +4,12 @@ import re
 from decimal import Decimal
 from typing import NamedTuple
 
-from tausweep.text import typewritten
+from tausweep.episode.outcomes import FINISHED
+from tausweep.text import shortened, typewritten
 from tausweep.triage.alignment import leaves
-from tausweep.triage.case import Case, Class, Fault, is_transfer, shortened, shown
+from tausweep.triage.case import Case, Class, Fault, is_transfer, shown
 from tausweep.triage.state import first_wrong_call, state_fault
 
-_FINISHED = ("user_stop", "transfer")
 _LIMITS = {
     "max_steps": "Reached the limit on steps.",
     "too_many_errors": "Reached the limit on tool errors.",
@@ -54,7 +54,7 @@ def _fault(case: Case) -> Fault:
         step = case.steps[-1]
         detail = f"{step.name} ended the episode: {shortened(step.result)}"
         return Fault(Class.WRONG_DECISION, step.at, detail)
-    if case.stop not in _FINISHED:
+    if case.stop not in FINISHED:
         detail = _UNUSABLE.get(case.stop, f"The episode ended with {case.stop}.")
         cut = " A reply was cut off at the output cap." if "truncated" in case.flags else ""
         stored = case.last_turn == len(case.messages) - 1
@@ -133,7 +133,7 @@ def _cosmetic(case: Case) -> str | None:
             return None
     names = {"order": "a list’s order", "spelling": "a number’s spelling"}
     names["type"] = "the form of a quote, hyphen or space"
-    if case.stop not in _FINISHED or not kinds or kinds - names.keys():
+    if case.stop not in FINISHED or not kinds or kinds - names.keys():
         return None
     return f"It differs from the goal only in {' and '.join(names[k] for k in sorted(kinds))}."
 

@@ -1,24 +1,19 @@
 """τ-bench's fault identification for one episode: who was at fault and, if the agent, how."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 from tausweep.messages import Message
 from tausweep.models.providers.presets import preset_of
 from tausweep.runner.job.call_log import CallLog
+from tausweep.text import json_objects
 from tausweep.triage.prompts import FaultPrompts
 
 AUTHORS = ("user", "agent", "environment")
 FAULT_TYPES = ("called_wrong_tool", "used_wrong_tool_argument", "goal_partially_completed", "other")
 PARAMS = {"temperature": 1e-05}
-
-_OBJECT = re.compile(r'\{\s*"')
-_MOST_OBJECTS = 100
 
 
 class FaultLabel(NamedTuple):
@@ -64,12 +59,10 @@ async def _ask(
 
 def read_choice(text: str, meanings: Sequence[str]) -> str:
     """What the reply's letter stands for, wherever its JSON stands. Else raises ValueError."""
-    for start in islice(_OBJECT.finditer(text), _MOST_OBJECTS):
-        with suppress(ValueError, RecursionError):
-            found, _ = json.JSONDecoder().raw_decode(text, start.start())
-            choice = {key.strip(): value for key, value in found.items()}.get("classification")
-            # Not the A of "Agent".
-            letter = re.match(r"[A-Z]\b", choice) if isinstance(choice, str) else None
-            if letter and (at := ord(letter[0]) - ord("A")) < len(meanings):
-                return meanings[at]
+    for found in json_objects(text):
+        choice = {key.strip(): value for key, value in found.items()}.get("classification")
+        # The letter must stand alone, so that the A of "Agent" does not count.
+        letter = re.match(r"[A-Z]\b", choice) if isinstance(choice, str) else None
+        if letter and (at := ord(letter[0]) - ord("A")) < len(meanings):
+            return meanings[at]
     raise ValueError("it names none of the choices")

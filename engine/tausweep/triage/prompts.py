@@ -7,6 +7,7 @@ from string import Template
 from tausweep.episode.strategies.registry import agent_strategy
 from tausweep.messages import Json
 from tausweep.replay.history import as_recorded
+from tausweep.replay.stored import failed_checks
 from tausweep.store.record import Setup, StoredTask
 from tausweep.world.domain import Domain
 
@@ -74,7 +75,7 @@ class FaultPrompts:
             | ({"by": "the customer"} if each.by == "user" else {})
             for each in task.actions
         ]
-        lost = (check for check in row["checks"] if check["counts"] and not check["passed"])
+        lost = failed_checks(row["checks"])
         context = self.fill(
             f"context_{kind}",
             outputs=repr(task.outputs),

@@ -1,21 +1,24 @@
 """What `tausweep triage` prints."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from tausweep.analysis import annotations
+from tausweep.analysis.annotations import Classes, Faults
 from tausweep.analysis.names import titles
-from tausweep.analysis.tables.groups import Group, commonest
+from tausweep.analysis.tables.groups import Group
 from tausweep.messages import Json
-from tausweep.report.blocks import Block, Heading, Note, Quote, TableBlock, count, dollars, percent
+from tausweep.report.blocks import Block, Heading, Note, Quote, count, dollars
+from tausweep.report.details import class_tables, fault_tables
 from tausweep.triage.labels import Labelled
 
 _LABELS = ["author", "author_description", "fault_type", "fault_description"]
 _EXAMPLES = 2
 
 
-def triage_data(groups: Sequence[Group], classes: pa.TableBlock, labelled: Labelled | None) -> Json:
+def triage_data(groups: Sequence[Group], classes: pa.Table, labelled: Labelled | None) -> Json:
     rows = classes.to_pylist()
     if labelled:
         table = labelled.table
@@ -23,9 +26,10 @@ def triage_data(groups: Sequence[Group], classes: pa.TableBlock, labelled: Label
         labels = dict(zip(ids, table.select(_LABELS).to_pylist(), strict=True))
         for row in rows:
             row["model_labelled"] = labels.get(row["episode_id"])
-    by_setup = defaultdict(list)
-    for row in rows:
-        by_setup[row["setup"]].append(row)
+    run = groups[0].run
+    tallies = annotations.classes(run)
+    # A judge that labelled nothing has left an earlier judge's file in place.
+    faults = annotations.faults(run) if labelled and labelled.table.num_rows else {}
     judge = labelled and {
         "model": labelled.judge,
         "labelled": labelled.table.num_rows,
@@ -36,30 +40,27 @@ def triage_data(groups: Sequence[Group], classes: pa.TableBlock, labelled: Label
     }
     return {
         "complete": all(group.complete for group in groups),
-        "groups": [_group(group, by_setup[group.setup.id], bool(judge)) for group in groups],
+        "groups": [_group(group, tallies, faults if judge else None) for group in groups],
         "judge": judge,
         "failures": rows,
     }
 
 
-def _group(group: Group, rows: list[Json], judged: bool) -> Json:
-    labels = [row["model_labelled"] for row in rows if row.get("model_labelled")]
-    tallies = {"authors": _tally(labels, "author"), "types": _tally(labels, "fault_type")}
+def _group(group: Group, tallies: dict[str, Classes], faults: dict[str, Faults] | None) -> Json:
+    found = tallies.get(group.setup.id, Classes(0, {}, 0, 0))
+    labels = (faults or {}).get(group.setup.id, Faults(0, [], {}, {}))
+    by_judge = {"authors": labels.authors, "types": labels.types}
     return {
         "setup": group.setup.id,
         "domain": group.setup.measured.domain,
         "agent": group.setup.measured.label,
         "episodes": group.indices.size,
-        "failures": len(rows),
-        "classes": _tally(rows, "class"),
-        "cosmetic": sum(row["cosmetic"] for row in rows),
-        "customer_suspected": sum(row["customer_suspected"] for row in rows),
-        "model_labelled": tallies if judged else None,
+        "failures": found.episodes,
+        "classes": found.classes,
+        "cosmetic": found.cosmetic,
+        "customer_suspected": found.customer_suspected,
+        "model_labelled": None if faults is None else by_judge,
     }
-
-
-def _tally(rows: list[Json], column: str) -> dict[str, int]:
-    return commonest(Counter(row[column] for row in rows if row[column]))
 
 
 def triage_report(groups: Sequence[Group], data: Json) -> Iterator[Block]:
@@ -72,8 +73,11 @@ def triage_report(groups: Sequence[Group], data: Json) -> Iterator[Block]:
     for title, group in zip(titles(groups).values(), data["groups"], strict=True):
         yield Heading(title, 1)
         yield Note(f"{group['failures']:,} of {count(group['episodes'], 'episode')} failed.")
-        if group["failures"]:
-            yield from _breakdown(group)
+        if failures := group["failures"]:
+            counts = group["classes"], group["cosmetic"], group["customer_suspected"]
+            yield from class_tables(Classes(failures, *counts))
+        if labels := group["model_labelled"]:
+            yield from fault_tables(labels["authors"], labels["types"])
         for name in group["classes"]:
             yield Heading(f"{name}, for example")
             yield from map(_example, examples[group["setup"], name].values())
@@ -84,21 +88,6 @@ def triage_report(groups: Sequence[Group], data: Json) -> Iterator[Block]:
             f"{count(judge['requests'], 'request')} this time. Its cost in all: "
             f"{dollars(judge['cost'])}."
         )
-
-
-def _breakdown(group: Json) -> Iterator[Block]:
-    labelled = group["model_labelled"] or {}
-    for name, counts in (
-        ("Why it failed", group["classes"]),
-        ("At fault (model-labelled)", labelled.get("authors")),
-        ("Fault type (model-labelled)", labelled.get("types")),
-    ):
-        if counts:
-            whole = sum(counts.values())
-            rows = [[key, f"{n:,}", percent(n / whole)] for key, n in counts.items()]
-            yield TableBlock([name, "Episodes", "Share"], rows)
-    yield Note(f"Only a list's order or a spelling differs: {group['cosmetic']:,}.")
-    yield Note(f"The customer is the likely cause: {group['customer_suspected']:,}.")
 
 
 def _example(row: Json) -> Quote:

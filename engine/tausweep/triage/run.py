@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from filelock import FileLock
 
-from tausweep.analysis.tables.groups import SUCCESS, Group
+from tausweep.analysis.tables.groups import Group
 from tausweep.errors import UsageError
 from tausweep.messages import Json
+from tausweep.replay.stored import episodes
 from tausweep.store.parts import write_table
 from tausweep.store.reader import Run
 from tausweep.store.record import StoredTask
@@ -30,18 +30,13 @@ CLASSES = pa.schema(
     ]
 )
 _EVIDENCE = ("stop", "flags", "messages", "checks", "diff")
-_ROWS_AT_ONCE = 64
 
 
 def failures(groups: Sequence[Group], columns: Sequence[str]) -> Iterator[tuple[Json, StoredTask]]:
     """Each failed episode of one run's groups, with its task. One part is in memory at a time."""
-    run = groups[0].run
     tasks = {(group.setup.id, task.id): task for group in groups for task in group.tasks}
-    for part in run.parts:
-        table = run.read_part(part, [*KEYS, "reward", *columns])
-        for batch in table.filter(pc.less(table["reward"], SUCCESS)).to_batches(_ROWS_AT_ONCE):
-            for row in batch.to_pylist():
-                yield row, tasks[row["setup"], row["task_id"]]
+    for row in episodes(groups[0].run, [*KEYS, "reward", *columns], only_failed=True):
+        yield row, tasks[row["setup"], row["task_id"]]
 
 
 def triage(groups: Sequence[Group]) -> pa.Table:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from tausweep.store.record import StoredAction
+from tausweep.text import shortened
 from tausweep.triage.alignment import Step, distance, leaves, mismatches, same_subject, same_tool
-from tausweep.triage.case import Case, Class, Fault, is_transfer, named, shortened, shown
+from tausweep.triage.case import Case, Class, Fault, is_transfer, named, shown
 
 _MOST_NAMED = 3
 

@@ -199,7 +199,8 @@ def test_fetch_command(command, mirror, root):
 def test_import_and_list_commands(command, tmp_path, root):
     imported = command("import", checkout(tmp_path / "c"))
     assert imported.stdout == f"toy: imported to {root / 'toy'}\n", imported.stderr
-    states = dict(line.split()[:2] for line in command("list").stdout.splitlines())
+    first_band = command("list").stdout.partition("\n\n")[0]
+    states = dict(line.split()[:2] for line in first_band.splitlines())
     assert (states["toy"], states["tau1"]) == ("present", "absent")
 
 

@@ -7,7 +7,8 @@ import pytest
 import tausweep
 from tausweep import Action, Assertion, Domain, Task, ToolError, tool
 from tausweep.check.domain import check
-from tausweep.check.report import as_text
+from tausweep.check.report import as_blocks
+from tausweep.report.terminal import show
 from tests.support import reference
 
 
@@ -200,8 +201,9 @@ def test_a_tool_that_was_never_reached_is_named():
     assert not checked.findings and checked.notes[0].endswith("untested: locked.")
 
 
-def test_a_tasks_text_cannot_drive_the_terminal():
-    text = as_text(planted(tasks=[Task("\x1b[2J\nx", "Hi.")]))
+def test_a_tasks_text_cannot_drive_the_terminal(capsys):
+    show(as_blocks(planted(tasks=[Task("\x1b[2J\nx", "Hi.")])))
+    text = capsys.readouterr().out
     assert "\x1b" not in text and "task \\x1b[2J x: declining" in text
 
 

@@ -118,7 +118,7 @@ REFUSED = {
     "nests too deeply": lambda: (b"[" * 200_000, {}),
     "goes on after": lambda: (_json(entries()) * 2, {}),
     "not valid JSON": lambda: (_json(entries()).replace(b":", b";", 1), {}),
-    "is not valid JSON": lambda: (_json(entries())[:-1] + b",]", {}),
+    "no comma before a closing bracket": lambda: (_json(entries())[:-1] + b",]", {}),
     "gzip data ends early": lambda: (gzip.compress(_json(entries()))[:-50], {}),
     "is damaged": lambda: (gzip.compress(b"[]")[:-8] + bytes(8), {}),
     r"duplicate episodes \(task 0, trial 0": lambda: (_json(entries() + entries(1)), {}),

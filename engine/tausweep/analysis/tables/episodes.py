@@ -1,15 +1,17 @@
 """Whole episodes, read on demand."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from tausweep.analysis.tables.columns import numbers
 from tausweep.analysis.tables.groups import SUCCESS, Group
 from tausweep.messages import Json
+from tausweep.store.reader import Run
 
 _COLUMNS = [
     "reward", "stop", "flags", "steps", "duration", "cost", "checks", "diff", "messages", "calls",
@@ -28,16 +30,21 @@ class Cell(NamedTuple):
         return self.group.setup.id, self.group.tasks[self.task].id, self.trial
 
 
-def read_episodes(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Json]]:
-    """In no particular order, with one part in memory at a time."""
-    by_part = defaultdict(list)
+def fetch_rows(
+    cells: Iterable[Cell], columns: Sequence[str] | None = None
+) -> Iterator[tuple[Cell, pa.Table]]:
+    """Yield each cell's row as a table, in no particular order, reading one part at a time."""
+    by_part: dict[tuple[Run, int], dict[int, Cell]] = defaultdict(dict)
     for cell in cells:
         part, row = cell.group.rows.locate(int(cell.group.grid[cell.task, cell.trial]))
-        by_part[cell.group.run, part].append((cell, row))
+        by_part[cell.group.run, part][row] = cell
     for (run, part), wanted in by_part.items():
-        table = run.read_part(run.parts[part], _COLUMNS)
-        for cell, row in wanted:
-            yield cell, _episode(table.slice(row, 1).to_pylist()[0])
+        table = run.read_part(run.parts[part], columns).take(list(wanted))
+        yield from ((cell, table.slice(at, 1)) for at, cell in enumerate(wanted.values()))
+
+
+def read_episodes(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Json]]:
+    return ((cell, _episode(row.to_pylist()[0])) for cell, row in fetch_rows(cells, _COLUMNS))
 
 
 def sample(groups: Sequence[Group], most: int) -> list[Cell]:

@@ -26,7 +26,7 @@ def command(
     from tausweep.check import report as check_report
     from tausweep.check.domain import check
     from tausweep.errors import UsageError
-    from tausweep.report.terminal import write
+    from tausweep.report.terminal import show
     from tausweep.store.reader import load_run
     from tausweep.tasks.read import read_tasks
 
@@ -45,5 +45,5 @@ def command(
     if as_json:
         print(json.dumps(check_report.as_json(checked), indent=2))
     else:
-        write(check_report.as_text(checked))
+        show(check_report.as_blocks(checked))
     raise typer.Exit(1 if checked.findings else 0)

@@ -58,12 +58,12 @@ def import_(
 def list_() -> None:
     """Show each edition, whether it is here, its pinned commit and its folder."""
     from tausweep.catalog import data
+    from tausweep.report.blocks import TableBlock
+    from tausweep.report.terminal import show
 
-    rows = [("EDITION", "STATE", "REPOSITORY", "COMMIT", "FOLDER")]
+    rows = []
     for source in map(data.load_source, data.editions()):
         state = "present" if data.is_present(source) else "absent"
         folder = str(data.folder_of(source))
         rows.append((source.name, state, source.repository, source.commit, folder))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    show([TableBlock(["Edition", "State", "Repository", "Commit", "Folder"], rows)])

@@ -4,20 +4,19 @@ import json
 from collections.abc import Iterable, Sequence
 
 from tausweep.episode.conversation import Conversation
+from tausweep.episode.playback import Line, play
 from tausweep.messages import Message, Side, ToolCall
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task
-
-Script = list[tuple[Side, Message]]
 
 OPENING = "Hello, I need some help."
 DECLINE = "Sorry, no."
 _HAND_OVER: dict[Side, str] = {"agent": "Go ahead.", "user": "Done."}
 
 
-def script(domain: Domain, actions: Sequence[Action], outputs: Sequence[str]) -> Script:
+def script(domain: Domain, actions: Sequence[Action], outputs: Sequence[str]) -> list[Line]:
     """Both sides' messages, in order: the actions, then all the outputs, then the stop."""
-    lines: Script = [("user", Message.assistant(OPENING))]
+    lines: list[Line] = [("user", Message.assistant(OPENING))]
     side: Side = "agent"
     ending = [action for action in actions if _ends(domain, action)]
     steps = [action for action in actions if not _ends(domain, action)]
@@ -41,13 +40,7 @@ def _ends(domain: Domain, action: Action) -> bool:
     return tool is not None and tool.ends
 
 
-def replay(domain: Domain, task: Task, lines: Iterable[tuple[Side, Message]]) -> Conversation:
-    """Play messages until the conversation stops or they run out. Tools run for real."""
+def replay(domain: Domain, task: Task, lines: Iterable[Line]) -> Conversation:
     conversation = Conversation(domain, task)
-    for side, message in lines:
-        if conversation.stop:
-            break
-        if side != conversation.side:
-            raise ValueError(f"message {len(conversation.transcript)} is out of turn")
-        conversation.add(message)
+    play(conversation, list(lines))
     return conversation
