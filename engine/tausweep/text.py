@@ -34,7 +34,7 @@ MAX_DEPTH = 100
 
 
 def well_formed(value: Any) -> Any:
-    """`value` with each half of a surrogate pair, which UTF-8 cannot hold, turned into U+FFFD."""
+    """Replace each half of a surrogate pair, which UTF-8 cannot hold, with U+FFFD."""
     if isinstance(value, str):
         return _SURROGATE.sub("\ufffd", value)
     if isinstance(value, dict):
@@ -47,7 +47,7 @@ def well_formed(value: Any) -> Any:
 
 
 def json_bytes(value: Any) -> bytes:
-    """Compact JSON, even where a model sent half a surrogate pair."""
+    """Write compact JSON, even where a model sent half a surrogate pair."""
     try:
         return orjson.dumps(value)
     except orjson.JSONEncodeError:
@@ -88,7 +88,7 @@ def explain_bad_json(error: json.JSONDecodeError) -> str:
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that a terminal shows and never obeys them."""
+    """Escape control characters, so that a terminal shows them and never obeys them."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -98,12 +98,12 @@ def shortened(text: str, most: int = 120) -> str:
 
 
 def typewritten(text: str) -> str:
-    """`text` with its quotes, dashes and spaces in the forms that a keyboard has."""
+    """Replace typographic quotes, dashes and spaces with the forms that a keyboard has."""
     return text.translate(_TYPOGRAPHY)
 
 
 def suggest(given: str, choices: Iterable[str]) -> str:
-    """A clause that names the valid choice nearest to `given`, or lists them if none is near."""
+    """Write a clause that names the choice nearest to `given`, or lists all if none is near."""
     names = list(choices)
     if not names:
         return "there are none to choose from"
@@ -120,7 +120,7 @@ def suggest(given: str, choices: Iterable[str]) -> str:
 
 
 def choose(what: str, given: str, choices: Iterable[str]) -> str:
-    """The choice that `given` names, whatever its letter case and surrounding spaces."""
+    """Find the choice that `given` names, whatever its letter case and surrounding spaces."""
     names = list(choices)
     if given in names:
         return given

@@ -1,4 +1,4 @@
-"""The data folder: each edition's published files, downloaded or imported, and checked."""
+"""This module downloads or imports each edition's published files, and checks them."""
 
 import gzip
 import hashlib
@@ -34,34 +34,34 @@ class DataSource:
     """Where an edition's data comes from. Register one in the entry-point group `tausweep.data`."""
 
     name: str
-    """Its folder within the data folder."""
+    """The name is also its folder within the data folder."""
     repository: str
-    """`owner/name` on GitHub."""
+    """The repository is given as `owner/name` on GitHub."""
     commit: str
     pins: Mapping[str, str] = field(repr=False)
     """The SHA-256 of each upstream file that is needed, by its path in the repository."""
     build: Callable[[Files], Files] = field(repr=False)
-    """From those files, verified, to the folder's. Names that end in `.gz` are gzipped later."""
+    """It turns those files into the folder's. Names that end in `.gz` are gzipped later."""
     within: "DataSource | None" = field(default=None, kw_only=True)
     """The edition of which this is an optional part. `tau3-x` is kept in the folder `tau3/x`."""
 
     def read(self, relative_path: str) -> bytes:
-        """A file of the edition, gunzipped. If its folder is absent, it is downloaded first."""
+        """Read a file of the edition, gunzipped. An absent edition is downloaded first."""
         if not is_present(self):
             fetch(self)
         path = folder_of(self) / relative_path
         try:
             return _unpacked(path)
         except (OSError, EOFError, ValueError, zlib.error) as error:
-            fault = "missing" if isinstance(error, FileNotFoundError) else f"unreadable ({error})"
+            problem = "missing" if isinstance(error, FileNotFoundError) else f"unreadable ({error})"
             raise UsageError(
-                f"{path} is {fault}. Restore it with `tausweep data fetch {self.name} --force` "
+                f"{path} is {problem}. Restore it with `tausweep data fetch {self.name} --force` "
                 "or `tausweep data import CHECKOUT`."
             ) from None
 
     @property
     def provenance(self) -> dict[str, Any]:
-        """For `Domain(provenance=…)`."""
+        """This is the value to give as `Domain(provenance=…)`."""
         return {"repository": self.repository, "commit": self.commit, "checksums": dict(self.pins)}
 
 
@@ -127,14 +127,16 @@ def import_checkout(checkout: Path, sources: list[DataSource]) -> DataSource:
 
 
 def import_source(checkout: Path, source: DataSource) -> None:
-    files, faults = {}, defaultdict(list)
+    files, problems = {}, defaultdict(list)
     for path in source.pins:
         try:
             files[path] = _from_checkout(source, checkout, path)
         except (OSError, ValueError) as error:
-            faults[getattr(error, "strerror", None) or str(error)].append(path)
-    if faults:
-        listed = "; ".join(f"{_first_few(paths)} ({fault})" for fault, paths in faults.items())
+            problems[getattr(error, "strerror", None) or str(error)].append(path)
+    if problems:
+        listed = "; ".join(
+            f"{_first_few(paths)} ({problem})" for problem, paths in problems.items()
+        )
         raise UsageError(
             f"These files of {checkout} cannot be used: {listed}. Check out commit "
             f"{source.commit} of {source.repository}, with no local edits, and import again."
@@ -151,8 +153,8 @@ def _recognise(checkout: Path, sources: list[DataSource]) -> DataSource:
     best = max(sources, key=share_found)
     if not share_found(best):
         repositories = " or ".join(f"https://github.com/{each.repository}" for each in sources)
-        fault = "holds no benchmark's files" if os.path.isdir(checkout) else "is not a folder"  # noqa: PTH112
-        raise UsageError(f"{checkout} {fault}: give the top folder of a clone of {repositories}.")
+        problem = "holds no benchmark's files" if os.path.isdir(checkout) else "is not a folder"  # noqa: PTH112
+        raise UsageError(f"{checkout} {problem}: give the top folder of a clone of {repositories}.")
     return best
 
 
@@ -248,7 +250,7 @@ def _install(source: DataSource, upstream: Files) -> None:
         for name, content in files.items():
             _write(staging / name, content)
         if is_present(source):
-            # File by file, so that readers miss nothing and a user's own files there survive.
+            # Files are replaced one by one, so that readers miss none and a user's own survive.
             for name in files:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (staging / name).replace(folder / name)

@@ -1,4 +1,4 @@
-"""Finding a domain by its registered name or by its path."""
+"""This module finds a domain by its registered name or by its path."""
 
 import os
 import re
@@ -22,7 +22,7 @@ def domain_names() -> list[str]:
 
 
 def domain_path(name: str) -> Path | None:
-    """The file that defines the domain, if `name` is a path and not a registered name."""
+    """Find the file that defines the domain, if `name` is a path and not a registered name."""
     if name in domain_names():
         return None
     path = Path(name).expanduser()

@@ -1,4 +1,4 @@
-"""Writing the folder of a new domain."""
+"""This module writes the folder of a new domain."""
 
 import re
 import shutil

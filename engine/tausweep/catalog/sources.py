@@ -1,4 +1,4 @@
-"""Finding the source files that a user's agent, customer or domain is made of."""
+"""This module finds the source files that a user's agent, customer or domain is made of."""
 
 import ast
 import importlib.util
@@ -99,7 +99,7 @@ class _Search:
                 self._add_file(place if place.suffix else place / "__init__.py")
 
     def _places(self, package: str) -> list[Path]:
-        """Its folders or its file, found without importing it."""
+        """Find a package's folders or its file, without importing it."""
         with suppress(ImportError, ValueError):
             if spec := importlib.util.find_spec(package):
                 places = map(Path, spec.submodule_search_locations or filter(None, [spec.origin]))
@@ -109,7 +109,7 @@ class _Search:
 
 @lru_cache(maxsize=4096)
 def _imports(text: str) -> list[tuple[int, list[str]]]:
-    """Each import's level and dotted name, also of those that run only when a function does."""
+    """List each import's level and dotted name, including the imports inside functions."""
     found = []
     with suppress(SyntaxError, ValueError, RecursionError):
         for node in ast.walk(ast.parse(text)):
@@ -122,7 +122,7 @@ def _imports(text: str) -> list[tuple[int, list[str]]]:
 
 
 def _parts(value: Any) -> Iterator[Any]:
-    """What a decorator, a partial, a method or a callable object holds."""
+    """Yield what a decorator, a partial, a method or a callable object holds."""
     if isinstance(value, type):
         yield from value.__bases__
         return
@@ -138,7 +138,7 @@ def _parts(value: Any) -> Iterator[Any]:
 
 
 def _unwrapped(value: Any) -> Any:
-    """The function that was written, or None for an object, whose class may be a library's."""
+    """Find the function as written, or None for an object, whose class may be a library's."""
     found = inspect.unwrap(value) if callable(value) else None
     return found if isinstance(found, FunctionType) else None
 

@@ -1,4 +1,4 @@
-"""Importing the agents and domains that users write."""
+"""This module imports the agents and domains that users write."""
 
 import importlib
 import importlib.util
@@ -38,7 +38,7 @@ def import_file(file: Path) -> ModuleType:
 
 
 def load_function(reference: str) -> Any:
-    """The function that `module:function` or `file.py:function` names."""
+    """Load the function that `module:function` or `file.py:function` names."""
     where, _, name = reference.rpartition(":")
     with user_faults(where):
         if where.endswith(".py"):
@@ -72,7 +72,7 @@ def user_faults(what: str) -> Iterator[None]:
 
 
 def own_frames(error: BaseException) -> list[traceback.FrameSummary]:
-    """The frames of a traceback that are not the engine's or the import system's."""
+    """List the frames of a traceback that are not the engine's or the import system's."""
     frames = traceback.extract_tb(error.__traceback__)
     return [
         frame

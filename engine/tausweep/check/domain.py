@@ -1,9 +1,9 @@
-"""Finding bad tasks and tools, with no model calls."""
+"""This module finds a domain's bad tasks and tools, with no model calls."""
 
 from collections.abc import Sequence
 
 from tausweep.check.findings import Checked, Finding, Kind
-from tausweep.check.sample_calls import crashes, probes
+from tausweep.check.sample_calls import crashes, sample_calls
 from tausweep.check.shared_failures import agreed_failures
 from tausweep.check.tasks import duplicates, task_findings
 from tausweep.check.tools import GuardedDomain, Play, second_process, unrepeatable
@@ -19,18 +19,18 @@ def check(
     findings: list[Finding] = []
     if run is not None:
         findings += agreed_failures(run, domain, tasks)
-    watch = GuardedDomain(domain)
+    guarded = GuardedDomain(domain)
     references = [Play(task.setup, task.actions) for task in tasks]
-    plays = [*references, *probes(domain, tasks)]
+    plays = [*references, *sample_calls(domain, tasks)]
     with second_process(source, domain, plays) as compare:
-        traces = [watch.trace(play) for play in plays]
+        traces = [guarded.trace(play) for play in plays]
         for play, trace in zip(plays, traces, strict=True):
-            findings += unrepeatable(trace, watch.trace(play))
+            findings += unrepeatable(trace, guarded.trace(play))
         for task, trace in zip(tasks, traces, strict=False):
-            findings += task_findings(watch.domain, task, trace)
-            watch.restore()
+            findings += task_findings(guarded.domain, task, trace)
+            guarded.restore()
         findings += [*compare(traces), *crashes(plays, traces, len(references))]
-    findings += [*watch.findings(), *duplicates(tasks)]
+    findings += [*guarded.findings(), *duplicates(tasks)]
 
     notes = []
     worked = {step.name for trace in traces for step in trace if step.failure is None}
@@ -40,7 +40,7 @@ def check(
         notes.append(
             f"No call to these tools succeeded, so they are untested: {', '.join(untried)}."
         )
-    # A tool's fault is reported once, however many calls show it.
+    # A tool's bug is reported once, however many calls show it.
     once = {(f.kind, f.task_id, f.message): f for f in findings}
     ordered = sorted(once.values(), key=lambda finding: list(Kind).index(finding.kind))
     return Checked(domain.name, len(tasks), ordered, notes)

@@ -1,4 +1,4 @@
-"""What `tausweep check` can find."""
+"""These are the problems that `tausweep check` can find."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -26,10 +26,10 @@ class Kind(StrEnum):
 class Finding(NamedTuple):
     kind: Kind
     task_id: str | None
-    """None for a fault of a tool or of the data."""
+    """This is None for a problem with a tool or with the data."""
     message: str
     diff: Sequence[Json] = ()
-    """For an agreed failure: how the state that the models reach differs from the goal."""
+    """Where all models fail alike, this is how their final state differs from the goal."""
 
 
 class Checked(NamedTuple):
@@ -37,4 +37,4 @@ class Checked(NamedTuple):
     tasks: int
     findings: list[Finding]
     notes: list[str]
-    """What could not be checked. None of it is a fault."""
+    """The notes say what could not be checked. None of them is a finding."""

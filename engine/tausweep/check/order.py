@@ -1,4 +1,4 @@
-"""Whether a goal hangs on an order that the agent has no way to know."""
+"""This module checks whether a goal depends on an order that the agent cannot know."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -48,7 +48,7 @@ def order_findings(domain: Domain, task: Task) -> Iterator[Finding]:
 
 
 def _missed_by(start: World, task: Task, calls: Sequence[Action], errors: int) -> list[FieldDiff]:
-    """How these calls miss the goal. If more of them fail, an agent would notice and correct it."""
+    """Say how these calls miss the goal, unless more of them fail, which an agent would see."""
     goal, world = start.domain.goal(task), start.fork()
     try:
         failed = sum(world.call(call.name, call.arguments, call.by).failed for call in calls)
@@ -60,7 +60,7 @@ def _missed_by(start: World, task: Task, calls: Sequence[Action], errors: int) -
 
 
 def _reordered(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Copies of the value, each with one of its lists in another order, and that list's path."""
+    """Yield copies of the value, each with one list reordered, and that list's path."""
     if isinstance(value, Mapping):
         for key, item in value.items():
             if _is_list(item) and len(item) > 1 and (paired := _paired(value, key))[0] == key:
@@ -102,7 +102,7 @@ def _is_route(difference: FieldDiff) -> bool:
 
 
 def _other_orders(count: int) -> list[tuple[int, ...]]:
-    """The reverse, and each order that moves one call: the rest would take factorial time."""
+    """List the reverse order and each that moves one call. All orders would take too long."""
     given = tuple(range(count))
     orders = dict.fromkeys([given, given[::-1]])
     for source, target in permutations(given[:_MOST_WRITES_MOVED], 2):

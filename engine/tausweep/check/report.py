@@ -1,4 +1,4 @@
-"""The findings of `tausweep check`, as text and as JSON."""
+"""This module lays out the findings of `tausweep check`, as blocks and as JSON."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -78,7 +78,7 @@ def as_blocks(checked: Checked) -> Iterator[Block]:
 
 
 def _entries(findings: list[Finding]) -> Iterator[str]:
-    """Tasks with the same fault share a line."""
+    """Tasks with the same problem share a line."""
     tasks = defaultdict(list)
     for finding in findings:
         tasks[finding.message, *map(_difference, finding.diff)].append(finding.task_id)

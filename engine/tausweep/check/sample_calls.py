@@ -1,4 +1,4 @@
-"""Calls with guessed arguments, to try the tools as no task's reference actions do."""
+"""This module makes calls with guessed arguments, to try tools as no reference action does."""
 
 import re
 from collections import defaultdict
@@ -20,7 +20,7 @@ _NAMES_A_RECORD = re.compile(r"(^|_)(id|number|index)s?$")
 _BY_TYPE: dict[str, Any] = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 
 
-def probes(domain: Domain, tasks: Sequence[Task]) -> Iterator[Play]:
+def sample_calls(domain: Domain, tasks: Sequence[Task]) -> Iterator[Play]:
     """An argument is taken from a reference action or a record that has a value of that name."""
     samples = [dict(action.arguments) for task in tasks for action in task.actions]
     records = _sample_records(domain.base)
@@ -42,13 +42,13 @@ def probes(domain: Domain, tasks: Sequence[Task]) -> Iterator[Play]:
 
 
 def crashes(plays: Sequence[Play], traces: Sequence[Trace], references: int) -> list[Finding]:
-    """One finding for each line at which a probe crashes. The first plays are the tasks' own."""
+    """Give a finding for each line at which a sample call crashes. The tasks' calls come first."""
     found: dict[tuple[str, str], Finding | None] = {}
     for position, (play, trace) in enumerate(zip(plays, traces, strict=True)):
         if trace and (step := trace[-1]).crashed:
             place = step.name, str(step.failure).rpartition(" at ")[2]
             if position < references or len(trace) <= len(play.setup):
-                found[place] = None  # it is reported as the task's fault
+                found[place] = None  # It is reported as a problem with the task.
             else:
                 call = f"{step.name} {to_json(play.actions[0].arguments):.200}"
                 message = f"{call} raises {step.failure}"
@@ -57,13 +57,13 @@ def crashes(plays: Sequence[Play], traces: Sequence[Trace], references: int) -> 
 
 
 def _optional(schema: Json) -> Json:
-    """A value for every argument, of the right type where that is plain."""
+    """Give every argument a value, of the right type where that is plain."""
     specs = schema.get("properties", {}).items()
     return {name: _BY_TYPE.get(str(spec.get("type")), "") for name, spec in specs}
 
 
 def _with_an_unknown(values: Json, kept: Json) -> Iterator[Json]:
-    """`kept`, with one value at a time that no record has, so that each lookup is reached."""
+    """Yield `kept` with one value at a time that no record has, so that each lookup is reached."""
     for name, value in values.items():
         yield from (kept | {name: unknown} for unknown in _unknowns(name, value))
 
@@ -80,7 +80,7 @@ def _unknowns(name: str, value: Any) -> Iterator[Any]:
 
 
 def _sample_records(base: Base) -> list[Json]:
-    """Some records of each table, with the fields of their nested objects brought to the top."""
+    """Take some records of each table, with their nested objects' fields moved to the top."""
     found = []
     for table in base.tables.values():
         for record in islice(table.records.values(), _CALLS_PER_TOOL):
@@ -91,7 +91,7 @@ def _sample_records(base: Base) -> list[Json]:
 
 
 def _arguments(schema: Json, holders: dict[str, list[Json]], keys: list[str], turn: int) -> Json:
-    """As many as possible come from one sample, so that they belong together."""
+    """Take as many arguments as possible from one sample, so that they belong together."""
     arguments: Json = {}
     sample: Json = {}
     for name in schema.get("required", ()):

@@ -1,4 +1,4 @@
-"""Tasks that every model in a run fails in the same way, which suggests that the goal is wrong."""
+"""This module finds tasks that every model in a run fails alike, whose goal may be wrong."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ class _Ending(NamedTuple):
 
 
 def agreed_failures(run: Run, domain: Domain, tasks: Sequence[Task]) -> Iterator[Finding]:
-    """No episode passes, and most of each agent's end alike. One episode alone agrees with none."""
+    """Find each task that no episode passes, and where most of each agent's end alike."""
     shared = _shared_tasks(run, domain, tasks)
     endings: dict[str, dict[str, Counter[_Ending | None]]] = defaultdict(
         lambda: defaultdict(Counter)
@@ -42,7 +42,7 @@ def agreed_failures(run: Run, domain: Domain, tasks: Sequence[Task]) -> Iterator
 
 
 def _shared_tasks(run: Run, domain: Domain, tasks: Sequence[Task]) -> set[tuple[str, str]]:
-    """The setups and task ids at which the run asked a model what these tasks ask."""
+    """Find the setups and task ids in which the run tried a model on exactly these tasks."""
     ours = set(map(_identity, tasks))
     setups = [s for s in run.record.setups if s.measured.agent.strategy not in BASELINES]
     shared = {
@@ -69,7 +69,7 @@ def _identity(task: Task | StoredTask) -> bytes:
 
 
 def _ending(row: Json) -> _Ending | None:
-    """None for a conversation that was cut short, which shows nothing about the goal."""
+    """Return None for a conversation that was cut short, which shows nothing about the goal."""
     if row["stop"] not in FINISHED:
         return None
     unmet = failed_checks(row["checks"])

@@ -1,4 +1,4 @@
-"""Whether a task passes for the right conversation, and for no lazy one."""
+"""This module checks that a task passes for the right conversation, and for no lazy one."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -105,7 +105,7 @@ def _texts(value: object) -> list[str]:
 
 
 def _hides_in(output: str, value: str) -> bool:
-    """As `250` does in an id or a date that the agent will read out."""
+    """Whether the output is part of an id or date that the agent will read out, as `250` may be."""
     return output in value and output != value and re.fullmatch(r"[\w#@.-]+", value) is not None
 
 

@@ -1,4 +1,4 @@
-"""Whether tools leave the base alone, and give the same result every time."""
+"""This module checks that tools leave the base alone, and give the same result every time."""
 
 import os
 import pickle
@@ -24,18 +24,18 @@ from tausweep.world.world import World
 
 
 class Play(NamedTuple):
-    """Calls to make in a fresh world."""
+    """These are calls to make in a fresh world."""
 
     setup: Sequence[Action]
     actions: Sequence[Action]
 
 
 class CallEffect(NamedTuple):
-    """What one call of a play did."""
+    """This is what one call did."""
 
     name: str
     digest: int
-    """Of its result and the state after it."""
+    """A hash of the call's result and the state after it."""
     failure: str | None = None
     write: bool = False
     crashed: bool = False
@@ -85,7 +85,7 @@ class GuardedDomain:
         self.culprits: dict[str, str] = {}
 
     def trace(self, play: Play) -> Trace:
-        """The set-up's steps, then the actions'. A crash is the last."""
+        """Make the set-up's calls and then the actions, and stop at the first crash."""
         world, steps = self.domain.new_world(), []
         for position, action in enumerate([*play.setup, *play.actions]):
             steps.append(_step(world, action, is_setup=position < len(play.setup)))
@@ -193,8 +193,8 @@ def _compare(
 
 
 def replay_elsewhere(source: str, exchange: str) -> None:
-    """The second process's whole job."""
+    """This is all that the second process does."""
     domain, file = load_domain(source), Path(exchange)
-    fingerprints, watch = _fingerprints(domain), GuardedDomain(domain)
-    traces = [watch.trace(play) for play in pickle.loads(file.read_bytes())]
+    fingerprints, guarded = _fingerprints(domain), GuardedDomain(domain)
+    traces = [guarded.trace(play) for play in pickle.loads(file.read_bytes())]
     file.write_bytes(pickle.dumps((fingerprints, traces)))

@@ -1,1 +1,1 @@
-"""One conversation and its reward. Knows no HTTP and no files."""
+"""This package runs one conversation and computes its reward. It knows no HTTP and no files."""

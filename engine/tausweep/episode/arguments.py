@@ -1,4 +1,4 @@
-"""Reading the tool calls that a model wrote."""
+"""This module reads the tool calls that a model wrote."""
 
 import json
 from dataclasses import replace
@@ -8,7 +8,7 @@ from tausweep.text import too_deep
 
 
 def parse_arguments(text: str) -> Json | None:
-    """The arguments as Python's `json` reads them, or None unless they are an object."""
+    """Parse the arguments as Python's `json` does, or return None unless they are an object."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
@@ -20,7 +20,7 @@ def parse_arguments(text: str) -> Json | None:
 
 
 def with_distinct_ids(calls: tuple[ToolCall, ...], turn: int) -> tuple[ToolCall, ...]:
-    """The same calls, with a repeatable id wherever one is missing or occurs twice."""
+    """Return the calls, with a repeatable id wherever one is missing or occurs twice."""
     if len(calls) == 1 and calls[0].id:
         return calls
     distinct: dict[str, ToolCall] = {}

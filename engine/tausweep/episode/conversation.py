@@ -32,7 +32,7 @@ class Turn(NamedTuple):
 
     @property
     def role(self) -> str:
-        """As results files have it, where the customer is `user`."""
+        """The role is named as in results files, where the customer is `user`."""
         return "user" if self.by == "user" and self.message.role != "tool" else self.message.role
 
 
@@ -54,7 +54,7 @@ class Conversation:
         self.side: Side = "user"
         self.stop: Stop | None = None
         self.steps = self.errors = 0
-        # Bounds a customer who calls tools for ever, under rules that count only the agent's steps.
+        # This bounds a customer who calls tools for ever, where only the agent's steps count.
         self._customer_rounds = 0
         self.flags: set[str] = set()
         self.transcript: list[Turn] = []
@@ -70,7 +70,7 @@ class Conversation:
             self.said.append(self.rules.greeting)
 
     def to_fetch(self, message: Message) -> list[tuple[Tool, Json] | None]:
-        """For each call that would run, its tool and arguments if that tool fetches."""
+        """For each call that would run, give its tool and arguments if that tool fetches."""
         calls = message.tool_calls if self.rules.run_all_calls else message.tool_calls[:1]
         found: list[tuple[Tool, Json] | None] = []
         for call in calls:
@@ -97,7 +97,7 @@ class Conversation:
         self._check_limits()
 
     def fail(self, stop: Stop, said: str | None = None) -> None:
-        """End on a fault of the agent, keeping what it said."""
+        """End the conversation on a failure of the agent, and keep what it said."""
         if said is not None:
             self._log("agent", Message("assistant", said))
         self.stop = stop
@@ -117,7 +117,7 @@ class Conversation:
     def _say(self, text: str | None) -> None:
         side, rules = self.side, self.rules
         if text is None or not (rules.relay_blank or text.strip()):
-            self._fault(Stop.EMPTY_REPLY)
+            self._unplayable(Stop.EMPTY_REPLY)
             return
         self.side = OTHER[side]
         self.seen_by[self.side].append(Message("user", text))
@@ -133,7 +133,7 @@ class Conversation:
         if isinstance(text, str):
             self._say(text)
         else:
-            self._fault(Stop.BAD_ARGUMENTS)
+            self._unplayable(Stop.BAD_ARGUMENTS)
 
     def _call_tools(self, offered: Message, fetched: Sequence[Result | None]) -> None:
         side, rules = self.side, self.rules
@@ -146,9 +146,9 @@ class Conversation:
         parsed = [parse_arguments(call.arguments) for call in calls]
         readable = [arguments for arguments in parsed if arguments is not None]
         if len(readable) < len(calls):
-            self._fault(Stop.BAD_ARGUMENTS)
+            self._unplayable(Stop.BAD_ARGUMENTS)
             return
-        self._respell_in_history(message, readable)
+        self._reencode_in_history(message, readable)
         if side == "agent" and rules.run_all_calls and message.content:
             self.said.append(message.content)
         results = iter(fetched)
@@ -158,7 +158,7 @@ class Conversation:
         self.steps += rules.every_turn_is_a_step
         self._customer_rounds += side == "user"
 
-    def _respell_in_history(self, message: Message, parsed: list[Json]) -> None:
+    def _reencode_in_history(self, message: Message, parsed: list[Json]) -> None:
         """The transcript keeps raw arguments; some editions, and some servers, need valid JSON."""
         empty = not all(call.arguments.strip() for call in message.tool_calls)
         if empty:
@@ -185,7 +185,7 @@ class Conversation:
         if result.aborts or result.ends:
             self.stop = Stop.ABORTED if result.aborts else Stop.TRANSFER
 
-    def _fault(self, stop: Stop) -> None:
+    def _unplayable(self, stop: Stop) -> None:
         if self.side == "user":
             raise UnusableReply(f"the customer's message cannot be played: {stop}")
         self.stop = stop

@@ -1,4 +1,4 @@
-"""Signs, in a finished conversation, that the customer or a server's parser misbehaved."""
+"""This module looks in a finished conversation for signs of a bad customer or server parser."""
 
 import re
 from collections.abc import Collection
@@ -34,7 +34,7 @@ _MARKUP_IN_ARGUMENTS = re.compile(
 
 
 def diagnose(conversation: Conversation, passed: bool) -> set[str]:
-    """The conversation's own flags, and those that only its whole can show."""
+    """Return the conversation's own flags, and those that only the whole transcript shows."""
     flags = set(conversation.flags)
     heard = [m.content or "" for m in conversation.seen_by["agent"] if m.role == "user"]
     if len(set(heard)) < len(heard):

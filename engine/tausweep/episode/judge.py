@@ -1,4 +1,4 @@
-"""Asking a model whether a conversation bears out a task's statements."""
+"""This module asks a model whether a conversation bears out a task's statements."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ _NOT_JSON = "it is not the JSON that was asked for"
 
 
 async def judge(conversation: Conversation, ask: Ask) -> list[Check]:
-    """One check per statement. A verdict that leaves one out is asked for again."""
+    """Return one check per statement. A reply that leaves one out is asked for again."""
     domain, statements = conversation.domain, list(conversation.task.judged)
     transcript = "\n".join(f"{t.role}: {t.message.content}" for t in conversation.transcript)
     question = [
@@ -25,7 +25,7 @@ async def judge(conversation: Conversation, ask: Ask) -> list[Check]:
 
 
 def read_verdicts(text: str, statements: Sequence[str]) -> list[Check]:
-    """Raises ValueError unless each statement has a verdict of its own."""
+    """Read the verdicts, and raise ValueError unless each statement has one of its own."""
     found, problem = [], ValueError(_NOT_JSON)
     for results in (each["results"] for each in json_objects(text) if "results" in each):
         try:

@@ -29,7 +29,7 @@ _UNMETERED: dict[Side, Flag] = {"agent": Flag.UNMETERED_AGENT, "user": Flag.UNME
 
 
 class Episode:
-    """One try of one task. A failure that is not the agent's propagates, and leaves it unscored."""
+    """An episode is one trial of one task. An error that is not the agent's leaves it unscored."""
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class Episode:
         return view
 
     def fork(self, models: Mapping[Role, Ask], fetch: Fetch | None = None) -> "Episode":
-        """An independent copy, whose calls go through `models`."""
+        """Make an independent copy, whose calls go through `models`."""
         twin = copy.copy(self)
         twin.conversation, twin.models, twin.fetch = self.conversation.fork(), models, fetch
         twin.views = {side: view._fork(models[side]) for side, view in self.views.items()}
@@ -122,9 +122,9 @@ class Episode:
 
 
 def as_message(said: object) -> Message:
-    """A speaker's answer as its own message, whichever role it gave it."""
+    """Turn a speaker's answer into an `assistant` message, whichever role it came with."""
     if isinstance(said, Message):
-        # Checked here, where the fault is one episode's, and not when a whole batch is stored.
+        # A bad type is caught here, where it costs one episode, and not when a batch is stored.
         texts = [said.content or "", said.source or ""]
         for call in said.tool_calls:
             texts += (call.name, call.arguments, call.id)

@@ -1,4 +1,4 @@
-"""Noticing that a user's own agent or customer has costs that we cannot see."""
+"""This module notices when a user's own agent or customer has costs that we cannot see."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ from typing import Any
 from tausweep.episode.views import Ask, View
 
 _LONGEST_COMPUTING = 0.25
-"""Seconds. A turn that holds the event loop for longer is taken to be in a blocking client."""
+"""A turn that holds the event loop for more seconds is taken to be in a blocking client."""
 
 
 class Meter:

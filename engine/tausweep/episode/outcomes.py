@@ -41,7 +41,7 @@ class Flag(StrEnum):
 
 
 FINISHED = frozenset({Stop.USER_STOP, Stop.TRANSFER})
-"""The endings after which an episode can pass."""
+"""An episode can pass only after one of these endings."""
 
 UNMETERED = frozenset({Flag.UNMETERED_AGENT, Flag.UNMETERED_CUSTOMER})
 """The episode's cost is unknown, since a user's own code may have called a model by itself."""
@@ -49,4 +49,4 @@ UNMETERED = frozenset({Flag.UNMETERED_AGENT, Flag.UNMETERED_CUSTOMER})
 DEPARTURES = frozenset(
     {Flag.EMPTY_ARGUMENTS, Flag.LEAKED_REASONING, Flag.CUSTOMER_RETRIED, Flag.RESTARTED}
 )
-"""Where we carried on and the published harness would not have, or not in the same way."""
+"""With these flags, the episode went on where the published harness would have acted otherwise."""

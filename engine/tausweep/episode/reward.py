@@ -1,4 +1,4 @@
-"""The reward of a finished conversation, with the reason for a 0."""
+"""This module computes the reward of a finished conversation, with the reason for a 0."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -76,7 +76,7 @@ def score(conversation: Conversation, verdicts: Sequence[Check] = ()) -> Score:
 
 
 def _quote(output: str, text: str) -> str:
-    """The words that matched, among their neighbours, since a 7 is also found in 4471."""
+    """Quote the words that matched among their neighbours, since a 7 is also found in 4471."""
     found = re.search(",*+".join(map(re.escape, output)), text, re.IGNORECASE)
     start, end = found.span() if found else (0, 0)
     start, end = max(0, start - _QUOTE_MARGIN), end + _QUOTE_MARGIN

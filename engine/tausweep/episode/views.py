@@ -1,4 +1,4 @@
-"""What an agent or a customer may see, and the one way in which it reaches a model."""
+"""A view is what an agent or a customer may see, and its one way to reach a model."""
 
 import copy
 from collections.abc import Awaitable, Callable, Sequence
@@ -23,7 +23,7 @@ class Ask(Protocol):
     ) -> Awaitable[Message]:
         """`params`, such as `temperature`, replace the configured ones for this call.
 
-        For a customer or judge, `check` may raise ValueError to have the reply drawn again.
+        For a customer or judge, `check` may raise ValueError to have the reply sampled again.
         """
 
 
@@ -41,15 +41,15 @@ class View:
     messages: list[Message]
     """This side's history, system prompt first. Its own messages have the role `assistant`."""
     tools: Sequence[Json]
-    """Its tools' schemas, in Chat Completions form."""
+    """These are its tools' schemas, in Chat Completions form."""
     model: Ask
     _seed: str
     memory: dict[str, Any] = field(default_factory=dict, kw_only=True)
-    """Kept from turn to turn within an episode."""
+    """The memory is kept from turn to turn within an episode."""
 
     @cached_property
     def random(self) -> Random:
-        """Seeded by the episode, so that a resumed one makes the same requests again."""
+        """The episode seeds it, so that a resumed episode makes the same requests again."""
         return Random(self._seed)
 
     def _fork(self, model: Ask) -> Self:
@@ -62,14 +62,14 @@ class View:
 
 @dataclass
 class AgentView(View):
-    """All that an agent is given. The task and its answer are not here."""
+    """This is all that an agent is given. The task and its answer are not here."""
 
     policy: str
 
 
 @dataclass
 class CustomerView(View):
-    """All that a customer is given."""
+    """This is all that a customer is given."""
 
     instruction: str
 

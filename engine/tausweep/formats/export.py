@@ -1,4 +1,4 @@
-"""Writing a run out: in its edition's own format, or as conversations to fine-tune on."""
+"""This module exports a run in its edition's own format, or as conversations to fine-tune on."""
 
 import gzip
 import json
@@ -168,7 +168,7 @@ def _whole_episodes(group: Group) -> Iterator[Json]:
 
 
 def _episodes(group: Group, cells: Sequence[Sequence[int]]) -> Iterator[Json]:
-    """For each (trial, position of a task), in that order, with a few hundred in memory at once."""
+    """Yield the row of each (trial, task position) in order, with a few hundred in memory."""
     for start in range(0, len(cells), _EPISODES_HELD):
         window = cells[start : start + _EPISODES_HELD]
         scored = (Cell(group, at, trial) for trial, at in window if group.scored[at, trial])

@@ -1,4 +1,4 @@
-"""Opening another harness's results file, and finding whose it is."""
+"""This module opens another harness's results file, and finds which edition wrote it."""
 
 import gzip
 import json

@@ -1,4 +1,4 @@
-"""What the engine and an edition's results format hand each other."""
+"""These are the records that the engine and an edition's results format exchange."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -26,16 +26,16 @@ class Results:
     - `history`: when writing, the agent's own history in Chat Completions form.
     """
     tasks: Sequence[Task] = ()
-    """The tasks as they stood when the episodes were played."""
+    """These are the tasks as they stood when the episodes ran."""
     split: str | None = None
     trials: int | None = None
     policy: str | None = None
-    """Its text."""
+    """This is the policy's text."""
     agent: Json = field(default_factory=dict)
-    """`strategy`, `model` and `sent`, as in `run.json`."""
+    """It holds `strategy`, `model` and `sent`, as in `run.json`."""
     user: Json = field(default_factory=dict)
     rules: Json = field(default_factory=dict)
-    """`max_steps`, `max_errors` and `seed`."""
+    """It holds `max_steps`, `max_errors` and `seed`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,13 +44,13 @@ class ResultsFormat:
 
     name: str
     read: Callable[[Any, str, Domain | None], Results | None]
-    """From the parsed JSON, the file's name and the domain, if the user named one of this edition.
+    """It takes the parsed JSON, the file's name, and any domain of this edition that was named.
 
-    Gives None for another format, and the domain that the file is really of. A fault is a
-    `UsageError` whose message is a clause, to follow the file's name.
+    It returns None for another format. The results name the domain that the file is really of.
+    For a bad file it raises a `UsageError` whose message is a clause, to follow the file's name.
     """
     write: Callable[[Results], Iterator[str]]
-    """The file's text, piece by piece. The episodes come trial by trial, and only once."""
+    """It yields the file's text in pieces. The episodes come trial by trial, and only once."""
     drops_errors: bool = False
     """The edition's pass^k leaves out an episode with no reward. If not, that one fails."""
 

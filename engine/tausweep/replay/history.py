@@ -1,4 +1,4 @@
-"""The agent's own history, rebuilt from a stored episode in Chat Completions form."""
+"""This module rebuilds the agent's history from a stored episode, in Chat Completions form."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -26,12 +26,12 @@ from tausweep.world.task import Task
 
 TEXT_STRATEGIES = ("act", "react")
 SYSTEMS_FILE = "system_prompts.parquet"
-"""In an imported run: the system prompts that differ from their setup's, as few-shot's do."""
+"""An imported run keeps here each system prompt that differs from its setup's."""
 SYSTEMS = pa.schema([("episode_id", pa.string()), ("system", pa.large_string())])
 
 
 class Histories:
-    """For the episodes of one setup."""
+    """This rebuilds the agent's history for any episode of one setup."""
 
     def __init__(self, run: Run, setup: Setup) -> None:
         self._run, self._setup = run, setup
@@ -76,7 +76,7 @@ class Histories:
         measured = self._measured
         if recorded := self._recorded.get(episode["episode_id"]):
             return str(recorded.as_py())
-        # An agent with no `api` was played by another harness, whose draws were its own.
+        # An agent with no `api` ran in another harness, which sampled its own examples.
         if not self._strategy.uses_examples or measured.agent.api is None:
             return self._completed(self._prompts.agent_system, episode)
         seed = episode_seed(measured.seed, measured.domain, episode["task_id"], episode["trial"])
@@ -107,7 +107,7 @@ class Histories:
 
     @cached_property
     def _examples(self) -> Sequence[str]:
-        """The run records only their hash, which tells us when we have found them."""
+        """Find the few-shot examples. The run records only their hash, which identifies them."""
         domain, prompts = domain_of(self._run, self._setup), self._prompts
         agents = relocated(self._run.record.settings, self._run).get("agents", ())
         files = {agent.get("examples") for agent in agents} | {None}

@@ -1,4 +1,4 @@
-"""A stored run's domains, tasks and conversations, as the engine's own objects again."""
+"""This module turns a run's stored domains, tasks and conversations into the engine's objects."""
 
 import json
 import re
@@ -32,7 +32,7 @@ _ESCAPED_SURROGATES = re.compile(r"(\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
 
 
 def scored_groups(run: Run) -> list[Group]:
-    """Refuses a run that is damaged or has no episode."""
+    """Load the run's groups, and refuse a run that is damaged or has no scored episode."""
     groups = load_groups(run)
     if not any(group.indices.size for group in groups):
         raise UsageError(f"{run.location} has no scored episode yet. {how_to_finish(run)}")
@@ -57,20 +57,20 @@ def failed_checks(checks: Sequence[Json]) -> list[Json]:
 
 
 def find_domain(run: Run, name: str) -> Domain | None:
-    """By the path that the run was given, or else by its registered name."""
+    """Find the domain by the path that the run was given, or else by its registered name."""
     entries = relocated(run.record.settings, run).get("domains", ())
     for given in (entry["name"] if isinstance(entry, dict) else entry for entry in entries):
         try:
             file = domain_path(given)
         except UsageError:
-            continue  # gone, which matters only if no other is the one
+            continue  # A missing file matters only if no other entry is this domain.
         if file and (domain := load_domain(file)).name == name:
             return domain
     return load_domain(name) if name in domain_names() else None
 
 
 def domain_of(run: Run, setup: Setup) -> Domain:
-    """The setup's domain as it is today, under the limits that the run was played with."""
+    """Load the setup's domain as it is today, under the limits that the run had."""
     measured = setup.measured
     domain = find_domain(run, measured.domain)
     if domain is None:
@@ -133,7 +133,7 @@ def replayed(domain: Domain, task: Task, row: Json) -> Conversation:
 
 
 def _shown_by_no_message(stop: Stop, messages: Sequence[Json]) -> bool:
-    """A refused request, say, which scores 0; or an imported agent that ended it with no tool."""
+    """Some endings leave no message: a rejected request, or an imported transfer with no call."""
     if stop == Stop.TRANSFER:
         return bool(messages) and messages[-1]["role"] == "assistant"
     return stop not in FINISHED
@@ -146,7 +146,7 @@ def _never_said(message: Json, stop: Stop) -> bool:
 
 
 def changed_observations(conversation: Conversation, row: Json) -> list[int]:
-    """The indices of the tool results that are not what the tools give now."""
+    """List the indices of the stored tool results that differ from what the tools give today."""
     pairs = enumerate(zip(conversation.transcript, row["messages"], strict=False))
     return [
         at

@@ -1,4 +1,4 @@
-"""What `tausweep rescore` prints."""
+"""This module lays out what `tausweep rescore` prints."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ def verification(found: Verification) -> Iterator[Block]:
         yield Note(f"{found.run} is incomplete: only its scored episodes are replayed.", True)
     size = f"{count(found.episodes, 'episode')} and {count(found.observations, 'observation')}"
     if not found.differing_episodes:
-        yield Note(f"Replayed {size}: every observation and reward is confirmed.")
+        yield Note(f"Replayed {size}: every observation and reward is verified.")
     else:
         yield Note(
             f"Replayed {size}. There are differences in "
@@ -40,7 +40,7 @@ def _causes(found: Verification) -> Iterator[Block]:
     for domain, parts in found.changed.items():
         yield Note(f"The {' and '.join(parts)} of {domain} changed after the run was made.", True)
         if "tasks" in parts:
-            yield Note("The replay uses the run's own tasks. --tasks FILE grades under others.")
+            yield Note("The replay uses the run's own tasks. To use others, give --tasks FILE.")
     data_changed = any(set(parts) - {"tasks"} for parts in found.changed.values())
     if found.differing_episodes and not data_changed:
         yield Note(
@@ -55,9 +55,9 @@ def regrading(result: RescoreResult) -> Iterator[Block]:
     yield Note(f"{result.now_pass:,} now pass and {result.now_fail:,} now fail.")
     for ids, what in (
         (tasks.criteria_changed, "The criteria changed in"),
-        (tasks.instruction_changed, "Set aside, as the customer's instruction changed:"),
-        (tasks.initial_state_changed, "Set aside, as the initial state changed:"),
-        (tasks.not_in_file, "Set aside, as the file does not have them:"),
+        (tasks.instruction_changed, "These are left out, because the instruction changed:"),
+        (tasks.initial_state_changed, "These are left out, because the initial state changed:"),
+        (tasks.not_in_file, "These are left out, because the file does not have them:"),
     ):
         if ids:
             yield Note(f"{what} {count(len(ids), 'task')} ({some(ids, _ROOM_FOR_IDS)}).")

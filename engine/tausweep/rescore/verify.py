@@ -1,4 +1,4 @@
-"""Replaying a run with no model calls, to confirm each observation and reward."""
+"""This module replays a run with no model calls, to verify each observation and reward."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -24,7 +24,7 @@ _EXCERPT, _LEAD = 160, 40
 
 class ReplayMismatch(NamedTuple):
     what: str
-    """`observation`, `stop`, `reward`, or `conversation` where it no longer plays."""
+    """This is `observation`, `stop`, `reward`, or `conversation` if it cannot be replayed."""
     message: int | None
     stored: Any
     replayed: Any
@@ -35,14 +35,14 @@ class Verification:
     run: str
     complete: bool
     changed: dict[str, list[str]]
-    """By domain, which of `database`, `tools`, `code` and `tasks` are not as recorded."""
+    """For each domain, this lists which of `database`, `tools`, `code` and `tasks` have changed."""
     episodes: int = 0
     observations: int = 0
     differing_episodes: int = 0
     differing_observations: int = 0
     differing_rewards: int = 0
     differences: list[Json] = field(default_factory=list)
-    """The first `MOST_LISTED`."""
+    """Only the first `MOST_LISTED` are kept."""
 
     def count(self, row: Json, found: list[ReplayMismatch]) -> None:
         self.episodes += 1
@@ -76,7 +76,7 @@ def verify(run: Run) -> Verification:
 
 
 def changed_data(domain: Domain, group: Group) -> list[str]:
-    """Which of the domain's `database`, `tools` and `code` are not as the run recorded them."""
+    """List which of the domain's `database`, `tools` and `code` differ from the run's record."""
     then, (hashes, code) = group.setup, _today(domain)
     now = then.model_copy(deep=True)
     now.measured.hashes |= {name: hashes[name] for name in ("database", "tools")}
@@ -92,14 +92,14 @@ def _today(domain: Domain) -> tuple[dict[str, str], dict[str, str]]:
 
 
 def _changed_tasks(domain: Domain, group: Group) -> list[str]:
-    """Tasks that came from a file are not the domain's to change."""
+    """Compare the run's tasks with the domain's, unless they came from a task file."""
     settings, split = group.run.record.settings, group.setup.measured.split
     entries = [settings, *(each for each in settings.get("domains", ()) if isinstance(each, dict))]
     if split not in domain.splits or any(entry.get("tasks") for entry in entries):
         return []
     with user_faults(f"The tasks of {domain.name}"):
         today = domain.split(split)
-    if not settings:  # an import, which keeps the instruction that its customer had
+    if not settings:  # An import keeps the instruction that its customer had.
         had = {task.id: task.instruction for task in group.tasks}
         today = [replace(task, instruction=had[task.id]) for task in today if task.id in had]
     now = {task.id: task_hash(task) for task in today}
@@ -111,7 +111,7 @@ def _differences(domain: Domain, task: Task, row: Json) -> Iterator[ReplayMismat
         conversation = stored.replayed(domain, task, row)
         reward = score(conversation, stored.stored_verdicts(row)).reward
     except Exception as error:
-        # The domain's own code, or a task that no longer fits it.
+        # The domain's own code has failed, or the task does not fit today's domain.
         cause = f"{type(error).__name__}: {error}"
         yield ReplayMismatch("conversation", None, None, cause.removeprefix("Diverged: "))
         return
@@ -129,7 +129,7 @@ def _differences(domain: Domain, task: Task, row: Json) -> Iterator[ReplayMismat
 
 
 def _excerpts(*texts: str) -> Iterator[str]:
-    """Each text, from shortly before the place where they part."""
+    """Yield an excerpt of each text, starting shortly before their first difference."""
     pairs = enumerate(zip(*texts, strict=False))
     parting = next((at for at, (a, b) in pairs if a != b), min(map(len, texts)))
     start = max(0, parting - _LEAD)

@@ -1,4 +1,4 @@
-"""Reading a file of tasks, in JSON, JSON Lines or YAML."""
+"""This module reads a file of tasks, in JSON, JSON Lines or YAML."""
 
 import json
 import re
@@ -21,7 +21,7 @@ from tausweep.world.tool import Tool
 
 MAX_MEGABYTES = 64
 MIN_BYTES_PER_VALUE = 10
-"""Past its first 100,000 values. A value takes some 100 bytes of memory, however short it is."""
+"""The limit applies past a file's first 100,000 values, as each takes some 100 bytes."""
 _PYTHON_LIST = re.compile(r"^(\w+)(?::[^=\n]*)? *= *\[\s*(?:\w*Task\(|\{)", re.MULTILINE)
 _SYNTAXES = {
     ".json": "json",
@@ -57,7 +57,7 @@ _TASK = _shape(
 
 
 def read_tasks(path: Path, domain: Domain) -> Sequence[Task]:
-    """The tasks in a file of our own format or, in JSON, of the domain's benchmark's."""
+    """Read the tasks in a file of our own format or, in JSON, of the domain's benchmark's."""
     is_yaml = path.suffix.lower() != ".py" and syntax_of(path) == "yaml"
     try:
         text = _read_text(path)
@@ -76,8 +76,8 @@ def read_tasks(path: Path, domain: Domain) -> Sequence[Task]:
                 raise TaskFileError(
                     f"task {task_id!r}, id", f"{times} tasks have this id: rename one"
                 )
-    except TaskFileError as fault:
-        raise UsageError(f"{fault.within(str(path))}.") from None
+    except TaskFileError as error:
+        raise UsageError(f"{error.within(str(path))}.") from None
     return tuple(tasks)
 
 
@@ -112,7 +112,7 @@ def _is_id(value: Any) -> bool:
 
 
 def _lists_ids(entry: Any) -> bool:
-    """As upstream's file of splits does, under each split's name."""
+    """Whether it lists ids under each split's name, as upstream's file of splits does."""
     if not isinstance(entry, dict) or not entry or entry.keys() & _TASK["properties"].keys():
         return False
     return all(isinstance(ids, list) and all(map(_is_id, ids)) for ids in entry.values())
@@ -129,8 +129,8 @@ def _each(read: Callable[[Any], Any], entries: list[Any]) -> list[Any]:
     for position, entry in enumerate(entries, 1):
         try:
             found.append(read(entry))
-        except TaskFileError as fault:
-            raise fault.within(_label(position, entry)) from None
+        except TaskFileError as error:
+            raise error.within(_label(position, entry)) from None
     return found
 
 

@@ -57,7 +57,7 @@ class Fields(dict[str, Any]):
 
 
 class TaskFileError(Exception):
-    """What is wrong, then the remedy. `where` is a line, or the path of a field."""
+    """`problem` gives the cause and then the remedy. `where` is a line, or the path of a field."""
 
     def __init__(self, where: str, problem: str) -> None:
         super().__init__(f"{where}: {problem}")
@@ -68,7 +68,7 @@ class TaskFileError(Exception):
 
 
 def json_documents(text: str, *, keep_spelling: bool = True) -> list[Any]:
-    """Every value in the text: one for JSON, and one a line for JSON Lines."""
+    """Parse every value in the text: one for JSON, and one a line for JSON Lines."""
     decoder = json.JSONDecoder()
     if keep_spelling:
         decoder = json.JSONDecoder(
@@ -112,7 +112,7 @@ def yaml_documents(text: str) -> list[Any]:
 
 
 class _Yaml:
-    """Built from the parser's events, so that a limit stops it before the work is done."""
+    """Values are built from the parser's events, so that a limit stops the work early."""
 
     def __init__(self, text: str) -> None:
         self.events = yaml.parse(text, _Loader)

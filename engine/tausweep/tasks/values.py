@@ -1,4 +1,4 @@
-"""Giving a task file's values the types that a JSON Schema asks for, or saying why not."""
+"""This module gives a task file's values the types that a JSON Schema asks for."""
 
 import json
 import math
@@ -20,12 +20,12 @@ _SCALARS = ("string", "integer", "number", "boolean")
 
 
 def typed(value: Any, schema: Json, where: str = "") -> Any:
-    """`value` as plain Python, in the types that `schema` gives."""
+    """Convert `value` to plain Python, in the types that `schema` gives."""
     return _typed(value, schema, schema.get("$defs", {}), where)
 
 
 def pick(what: str, given: str, choices: Collection[str], where: str) -> str:
-    """The choice that `given` names, whatever its letter case, spaces and hyphens."""
+    """Find the choice that `given` names, whatever its letter case, spaces and hyphens."""
     if given in choices:
         return given
     for choice in choices:
@@ -68,7 +68,7 @@ def _typed(value: Any, schema: Json, shared: Json, where: str) -> Any:
 
 
 def _options(schema: Any, shared: Json) -> list[Json]:
-    """The schemas that a value may follow, with references resolved."""
+    """List the schemas that a value may follow, with references resolved."""
     if not isinstance(schema, dict):
         return [{}]
     if "$ref" in schema:
@@ -82,7 +82,7 @@ def _options(schema: Any, shared: Json) -> list[Json]:
 
 
 def _best(value: Any, options: list[Json]) -> Json:
-    """The option for a value of this shape. Where several are, the value speaks for itself."""
+    """Choose the option for a value of this shape. If several fit, the value's own type stands."""
     shape = (
         {"object"}
         if isinstance(value, dict)
@@ -132,7 +132,7 @@ def is_tidy(value: Any) -> bool:
 
 
 def verbatim(value: Any) -> Any:
-    """Parsed values, with their quoted text marked to be kept as it is."""
+    """Mark the quoted text in parsed values, so that it is kept as it is."""
     if isinstance(value, dict):
         return {key: verbatim(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""Making fresh tasks, and writing tasks to a file."""
+"""This module generates fresh tasks, and writes tasks to a file."""
 
 import json
 import os
@@ -31,7 +31,7 @@ def generate_tasks(domain: Domain, count: int, seed: int, writes: int | None) ->
 
 
 def write_new(path: Path, text: str) -> None:
-    """Never over another file, which may be a test set whose seed is lost."""
+    """Never overwrite a file, which may be a test set whose seed is lost."""
     if os.path.lexists(path):
         raise UsageError(f"Cannot write {path} (File exists): choose another --out.")
     with saving(path) as draft:
@@ -39,7 +39,7 @@ def write_new(path: Path, text: str) -> None:
 
 
 def dump_tasks(tasks: Sequence[Task], syntax: str) -> str:
-    """The text of a file that `read_tasks` reads back. Defaults are left out."""
+    """Write the text of a file that `read_tasks` reads back. Defaults are left out."""
     entries = json.loads(to_json([_entry(task) for task in tasks]))
     entries = [entry if is_tidy(entry) else entry | {"verbatim": True} for entry in entries]
     if syntax == "yaml":

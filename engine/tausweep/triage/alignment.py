@@ -1,4 +1,4 @@
-"""An episode's tool calls, set against its task's reference actions."""
+"""This module aligns an episode's tool calls with its task's reference actions."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Step:
 
     @property
     def record(self) -> str | None:
-        """The key of the record that it returned, which is the only sign of a new one's."""
+        """This is the returned record's key, which is the only way to identify a new record."""
         return next(leaves(parse_arguments(self.result)), None)
 
 
@@ -38,7 +38,7 @@ class Mismatch(NamedTuple):
 @dataclass(frozen=True)
 class Alignment:
     pairs: list[tuple[StoredAction, Step]]
-    """In the order of the reference."""
+    """The pairs are in the order of the reference actions."""
     missing: list[StoredAction]
     extra: list[Step]
 
@@ -136,7 +136,7 @@ def _reordered(wanted: list[Any], given: list[Any]) -> bool:
 
 
 def leaves(value: Any) -> Iterator[str]:
-    """The strings and numbers in a JSON value, as text."""
+    """Yield the strings and numbers in a JSON value, as text."""
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from leaves(item)

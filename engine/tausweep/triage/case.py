@@ -26,16 +26,16 @@ class Class(StrEnum):
 class Fault(NamedTuple):
     kind: Class
     at: int | None
-    """An index into the episode's messages."""
+    """This is an index into the episode's messages."""
     detail: str
     mismatches: Sequence[Mismatch] = ()
     undone: Sequence[StoredAction] = ()
-    """What was left out, where that is the whole fault."""
+    """These are the actions that were left out, where nothing else went wrong."""
 
 
 @dataclass(frozen=True)
 class Case:
-    """All of it comes from the store."""
+    """A case is one failed episode, as the store holds it."""
 
     task: StoredTask
     stop: str
@@ -49,20 +49,20 @@ class Case:
         return steps_of(self.messages)
 
     def failed(self, *kinds: str) -> list[Json]:
-        """The checks that cost it the reward: of these kinds or, if none is given, of any."""
+        """List the checks that cost the reward, of these kinds or, if none is given, of any."""
         return [
             check for check in failed_checks(self.checks) if not kinds or check["kind"] in kinds
         ]
 
     @cached_property
     def writes(self) -> Alignment:
-        """The writes that took effect, beside those that the goal is made of."""
+        """Align the writes that took effect with the reference's writes."""
         wanted = [action for action in self.task.actions if action.write and not action.error]
         return align(wanted, [step for step in self.steps if step.write and not step.error])
 
     @cached_property
     def uncalled(self) -> list[StoredAction]:
-        """The reference actions that had to be called as they are, and were not."""
+        """List the reference actions that the task required exactly, and that were not called."""
         checks = [check for check in self.checks if check["kind"] == "actions"]
         pairs = zip(self.task.actions, checks, strict=False)
         return [action for action, check in pairs if check["counts"] and not check["passed"]]
@@ -75,7 +75,7 @@ class Case:
         return next((step for step in made if step.name not in expected), None)
 
     def said_by(self, side: str) -> list[tuple[int, str]]:
-        """What the other side heard, with each message's index."""
+        """List this side's messages that the other side heard, each with its index."""
         return [
             (at, message["content"])
             for at, message in enumerate(self.messages)
@@ -85,7 +85,7 @@ class Case:
 
     @property
     def last_turn(self) -> int | None:
-        """The agent's last message, which is its last chance to do what it left out."""
+        """Find the agent's last message, which was its last chance to do what it left out."""
         turns = [at for at, message in enumerate(self.messages) if message["role"] == "assistant"]
         return turns[-1] if turns else None
 
@@ -101,6 +101,6 @@ def shown(value: Any) -> str:
 
 
 def named(call: Step | StoredAction) -> str:
-    """The tool with its first argument, and whose it is if not the agent's."""
+    """Describe a call by its tool and first argument, and say if it was the customer's."""
     subject = "".join(shown(value) for value in list(call.arguments.values())[:1])
     return f"{'the customer’s ' if call.by == 'user' else ''}{call.name}({subject})"

@@ -1,4 +1,4 @@
-"""From a failed episode to its class, and whether the agent is really to blame."""
+"""This module gives a failed episode its class, and asks whether the agent is to blame."""
 
 import re
 from decimal import Decimal
@@ -78,7 +78,7 @@ def _out_of_steps(case: Case) -> Fault:
 
 
 def _first_repeat(case: Case) -> int | None:
-    """Where the agent's last message began to recur, if it did."""
+    """Find where the agent began to repeat its last message, if it did."""
     turns = [
         (at, (m["content"], [(call["name"], call["arguments"]) for call in m["tool_calls"] or ()]))
         for at, m in enumerate(case.messages)
@@ -109,7 +109,7 @@ def _unsaid(case: Case) -> Fault:
 
 
 def _respelt(case: Case, output: str) -> int | None:
-    """The message that gives an output in another form, as 625.6 for 625.60, or ' for ’."""
+    """Find a message that gives the output in another form, such as 625.6 for 625.60."""
     for at, text in case.said_by("agent"):
         said, wanted = text.lower().replace(",", ""), output.lower()
         if wanted not in said and typewritten(wanted) in typewritten(said):
@@ -122,7 +122,7 @@ def _respelt(case: Case, output: str) -> int | None:
 
 
 def _cosmetic(case: Case) -> str | None:
-    """Says so, if nothing but order and spelling stands between the episode and a pass."""
+    """Return a remark if only order or spelling keeps the episode from passing."""
     kinds = set()
     for check in case.failed():
         if check["kind"] == "db":
@@ -139,7 +139,7 @@ def _cosmetic(case: Case) -> str | None:
 
 
 def _suspicion(case: Case, fault: Fault) -> str | None:
-    """The reason to think that the simulated customer caused the failure, if there is one."""
+    """Give the reason to think that the customer caused the failure, if there is one."""
     if _agreed_and_left(case, fault):
         return "The customer agreed and hung up in one message, before the agent could act."
     if case.stop == "max_steps" and not case.failed() and "repeated_message" in case.flags:
@@ -163,7 +163,7 @@ def _agreed_and_left(case: Case, fault: Fault) -> bool:
 
 
 def _invented(case: Case, fault: Fault) -> str | None:
-    """A wrong value, such as an id, that the customer was the first to mention."""
+    """Find a wrong value, such as an id, that the customer was the first to mention."""
     for mismatch in fault.mismatches:
         for value in filter(_IDENTIFIER.fullmatch, leaves(mismatch.given)):
             mentions = (m for m in case.messages[: fault.at] if value in (m["content"] or ""))

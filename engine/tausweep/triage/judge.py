@@ -1,4 +1,4 @@
-"""τ-bench's fault identification for one episode: who was at fault and, if the agent, how."""
+"""This is τ-bench's fault identification: who was at fault and, if it was the agent, how."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -58,7 +58,7 @@ async def _ask(
 
 
 def read_choice(text: str, meanings: Sequence[str]) -> str:
-    """What the reply's letter stands for, wherever its JSON stands. Else raises ValueError."""
+    """Return what the letter in the reply's JSON stands for, or raise ValueError."""
     for found in json_objects(text):
         choice = {key.strip(): value for key, value in found.items()}.get("classification")
         # The letter must stand alone, so that the A of "Agent" does not count.

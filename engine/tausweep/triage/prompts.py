@@ -1,4 +1,4 @@
-"""What the fault judge is asked. τ-bench's own domains bring its published templates."""
+"""These are the fault judge's prompts. τ-bench's own domains bring its published ones."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -68,7 +68,7 @@ class FaultPrompts:
         return "\n".join(f"{chr(ord('A') + at)}. {text}" for at, text in enumerate(options))
 
     def about(self, setup: Setup, task: StoredTask, row: Json) -> tuple[str, str]:
-        """The introduction and the context of every question on one episode."""
+        """Build the introduction and the context that every question on one episode shares."""
         kind = "outputs" if task.outputs else "actions"
         actions = [
             {"name": each.name, "kwargs": each.arguments}
@@ -88,7 +88,7 @@ class FaultPrompts:
         return self.fill(f"intro_{kind}"), head + context
 
     def _trajectory(self, setup: Setup, messages: Sequence[Json]) -> Iterator[str]:
-        """The agent's history as τ-bench prints it, which shows no tool call."""
+        """Yield the agent's history as τ-bench prints it, which shows no tool call."""
         in_text = agent_strategy(setup.measured.agent.strategy).writes_text
         for message in messages:
             role, text = message["role"], message["content"]

@@ -1,4 +1,4 @@
-"""What `tausweep triage` prints."""
+"""This module lays out what `tausweep triage` prints."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

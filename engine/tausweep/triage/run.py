@@ -1,4 +1,4 @@
-"""Why each failed episode of a run failed, from the store alone."""
+"""This module works out why each failed episode of a run failed, from the store alone."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -33,7 +33,7 @@ _EVIDENCE = ("stop", "flags", "messages", "checks", "diff")
 
 
 def failures(groups: Sequence[Group], columns: Sequence[str]) -> Iterator[tuple[Json, StoredTask]]:
-    """Each failed episode of one run's groups, with its task. One part is in memory at a time."""
+    """Yield each failed episode of one run's groups, with its task."""
     tasks = {(group.setup.id, task.id): task for group in groups for task in group.tasks}
     for row in episodes(groups[0].run, [*KEYS, "reward", *columns], only_failed=True):
         yield row, tasks[row["setup"], row["task_id"]]
@@ -58,7 +58,7 @@ def table_of(rows: Sequence[object], schema: pa.Schema) -> pa.Table:
 
 
 def annotate(run: Run, name: str, table: pa.Table) -> None:
-    """Write a file under `triage/`. The run's own lock is left to whoever is playing it."""
+    """Write a file under `triage/`. It has a lock of its own, so the run may still be going."""
     folder = run.path / "triage"
     try:
         folder.mkdir(exist_ok=True)

@@ -1,4 +1,4 @@
-"""Why an episode left the wrong state: its first wrong call, or else the call that it left out."""
+"""This module explains a wrong final state by the first wrong call, or a call left out."""
 
 from collections.abc import Iterator
 
@@ -34,7 +34,7 @@ def _earliest(faults: Iterator[Fault]) -> Fault | None:
 
 
 def _undone(case: Case) -> list[StoredAction]:
-    """The writes that the state lacks, and any other call that the task demands."""
+    """List the writes that the state lacks, and any other call that the task requires."""
     missing = case.writes.missing if case.failed("db", "assertions") else []
     if case.failed("db"):
         # A record that is as it should be was put right in some other way.
@@ -86,7 +86,7 @@ def _unwanted(case: Case, step: Step) -> Fault:
 
 
 def _failed_tries(case: Case) -> Iterator[Fault]:
-    """Calls of the right tool, whose arguments kept them from counting."""
+    """Yield the calls of the right tool whose arguments kept them from counting."""
     # A try may belong to an action that it later became, or to one that the reference fails too.
     rivals = [action for action, _ in case.writes.pairs]
     rivals += (action for action in case.task.actions if action.error)

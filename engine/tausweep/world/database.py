@@ -32,7 +32,7 @@ def canonical_json(record: Any) -> bytes:
 
 
 def clone(value: Any) -> Any:
-    """A deep copy, several times faster than `copy.deepcopy` on JSON values."""
+    """Make a deep copy, several times faster than `copy.deepcopy` on JSON values."""
     kind = type(value)
     if kind is dict:
         return {k: v if type(v) in _ATOMS else clone(v) for k, v in value.items()}
@@ -89,7 +89,7 @@ class Base:
         self.tables = {name: BaseTable(name, rows, canonical) for name, rows in tables.items()}
 
     def shown(self, value: Any) -> str:
-        """A tool's result as JSON. Most are records of the base, and each is written only once."""
+        """Write a tool's result as JSON. Most are records of the base, whose text is cached."""
         texts = self._texts
         if id(value) not in texts:
             return to_json(value)
@@ -178,7 +178,7 @@ class Table(MutableMapping[str, Any]):
             del self[key]
 
     def edit(self, key: str) -> Any:
-        """This episode's own copy of a record, to change in place."""
+        """Return this episode's own copy of a record, to change in place."""
         record = self[key]
         if key not in self._overlay:
             record = self._overlay[key] = clone(record)
@@ -234,7 +234,7 @@ class Database:
 
 
 def fork(db: Database) -> Database:
-    """An independent copy, at the cost of the overlay."""
+    """Make an independent copy. Only the overlay is copied."""
     twin = Database(db._base)
     twin._scratch.update(clone(db._scratch))
     for name, table in db._tables.items():
@@ -244,17 +244,17 @@ def fork(db: Database) -> Database:
 
 
 def touched(db: Database) -> list[tuple[str, str]]:
-    """The table and key of every record in the overlay."""
+    """List the table and key of every record in the overlay."""
     return [(name, key) for name, table in db._tables.items() for key in table._overlay]
 
 
 def write_count(db: Database) -> int:
-    """How often a record has been edited, assigned or deleted."""
+    """Count the times that any record has been edited, assigned or deleted."""
     return sum([table._writes for table in db._tables.values()])
 
 
 def overlay_hash(db: Database) -> int:
-    """The state's hash less the base's: enough to compare two states of one domain."""
+    """Return the state's hash minus the base's, which is enough to compare states of one domain."""
     total = 0
     for table in db._tables.values():
         for key, record in table._overlay.items():
@@ -268,7 +268,7 @@ def state_hash(db: Database) -> int:
 
 
 def changes(db: Database) -> dict[str, dict[str, Any]]:
-    """Copies of the records whose JSON text differs from the base's. A deleted one is None."""
+    """Copy the records whose JSON text differs from the base's. A deleted one is None."""
     changed: dict[str, dict[str, Any]] = {}
     for name, key in touched(db):
         record = db[name].get(key)

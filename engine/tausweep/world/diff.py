@@ -1,4 +1,4 @@
-"""How a final state differs from the goal, field by field."""
+"""This module finds how a final state differs from the goal, field by field."""
 
 import json
 from collections.abc import Iterator

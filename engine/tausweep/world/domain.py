@@ -62,35 +62,35 @@ class Domain:
     user_tools: Sequence[Tool] = ()
     """The customer's own tools."""
     sync: Callable[[Database], None] | None = None
-    """Runs after each successful call, to keep the two sides' tables in step."""
+    """It runs after each successful call, to keep the two sides' tables in step."""
     prepare: Callable[[Database, Task], None] | None = None
-    """Runs before a task's `setup`, for what follows from the task itself."""
+    """It runs before a task's `setup`, for what follows from the task itself."""
     settle: Callable[[Database], None] | None = None
-    """Turns a copy of an episode's final state into the one that is compared with the goal."""
+    """It turns a copy of an episode's final state into the one that is compared with the goal."""
     offers: Callable[[Task], Collection[str] | None] | None = None
     """The names of the customer's tools that a task offers, or None for all. Any runs if called.
     A customer who is offered none gets the prompt `user.system_without_tools`, if there is one."""
     helpers: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Functions of the database for tasks' `setup` and `assertions`. No model can call them."""
     canonical: Canonical = canonical_json
-    """A value's bytes, equal exactly when the benchmark calls two values equal."""
+    """It gives a value's bytes, which match exactly when the benchmark calls two values equal."""
     prompts: Mapping[str, str] = field(default_factory=dict)
     """Templates that replace the defaults of the same name."""
     policies: Mapping[str, str] = field(default_factory=dict)
     """Other policies, which `--policy` may name."""
     examples: Callable[[], Sequence[str]] | None = None
-    """Whole conversations, for the few-shot agent."""
+    """It gives whole conversations, for the few-shot agent."""
     generate: Callable[[int, int, int | None], Sequence[Task]] | None = None
-    """Makes fresh tasks from a count, a seed and a number of writes (None for a mix)."""
+    """It makes fresh tasks from a count, a seed and a number of writes (None for a mix)."""
     read_tasks: Callable[[Any], Sequence[Task] | None] | None = None
-    """Reads a parsed task file in the benchmark's own format, or gives None if it is not one."""
+    """It reads a parsed task file in the benchmark's own format, or gives None for any other."""
     provenance: Mapping[str, Any] = field(default_factory=dict)
-    """Where the data came from, for a run's evidence record."""
+    """This says where the data came from, for the run manifest."""
     retrieval: Retrieval | None = None
     """How the agent reaches the domain's documents, where that can be chosen."""
 
     _read_file: ClassVar[Callable[["Domain", TaskFile], Sequence[Task]]]
-    """Set by `catalog.domains`, since this layer reads no files."""
+    """`catalog.domains` sets this, since this layer reads no files."""
 
     def __post_init__(self) -> None:
         self._check_fields()
@@ -203,7 +203,7 @@ class Domain:
         return world
 
     def goal(self, task: Task) -> Goal:
-        """Worked out once per process. Reference actions that fail are passed over."""
+        """The goal is computed once per process. Reference actions that fail are skipped."""
         if id(task) not in self._goals:
             world = self.new_world(task)
             world.syncs = self.rules.sync_goal
@@ -213,7 +213,7 @@ class Domain:
         return self._goals[id(task)][1]
 
     def prompt(self, name: str, /, **values: object) -> str:
-        """A template, with its `${placeholders}` filled."""
+        """Fill the `${placeholders}` of the template with this name."""
         template = self.prompts[name] if name in self.prompts else DEFAULT_PROMPTS[name]
         return Template(template).safe_substitute(values)
 

@@ -19,14 +19,14 @@ class Retrieval:
     names: Sequence[str]
     """All of the domain's configurations."""
     vary: Callable[["Domain", str, Json], "Domain"]
-    """Gives the domain under another name and options. Bad options raise `UsageError`."""
+    """It gives the domain under another name and options. Bad options raise `UsageError`."""
     options: Json = field(default_factory=dict)
-    """Those that are not at their default."""
+    """These are the options that are not at their default."""
     documents: str = ""
     """A hash of the documents."""
     models: Mapping[str, Json] = field(default_factory=dict)
     """The default `embedder` and `reranker`, if its tools use them, as a sweep file has a model."""
     check: Callable[[], None] | None = None
-    """Raises `UsageError` if its tools cannot run on this machine."""
+    """It raises `UsageError` if the tools cannot run on this machine."""
     policy_for: Callable[[str, Task], str] | None = None
-    """Completes a policy that differs by task, in any text that holds it."""
+    """It completes a policy that differs by task, in any text that holds the policy."""

@@ -54,7 +54,7 @@ class Rules:
     reserialise_arguments: bool = False
     """Show a model its earlier arguments as `json.dumps` writes them, not as it did."""
     seed: int | None = None
-    """Seeds the draws that give each trial the `seed` of its requests. None sends none."""
+    """This seeds the generator of each trial's request `seed`. With None, no seed is sent."""
     user_model: str | None = None
     """The edition's customer. None means the agent's model."""
     judge_model: str | None = None
@@ -66,10 +66,10 @@ class Rules:
     def trial_seed(self, trial: int) -> int | None:
         if self.seed is None:
             return None
-        return _draws(self.seed, 1 << trial.bit_length())[trial]
+        return _trial_seeds(self.seed, 1 << trial.bit_length())[trial]
 
 
 @cache
-def _draws(seed: int, count: int) -> list[int]:
+def _trial_seeds(seed: int, count: int) -> list[int]:
     generator = random.Random(seed)
     return [generator.randint(0, 1_000_000) for _ in range(count)]

@@ -18,7 +18,7 @@ class Action:
     _: KW_ONLY
     by: Side = "agent"
     compare: Sequence[str] | None = None
-    """For the `actions` component: the arguments that must match. None means all of them."""
+    """For the `actions` component, these arguments must match. None means all of them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,7 +72,7 @@ class Tool:
         return self._call(db, arguments)
 
     async def fetch(self, context: Any, arguments: Mapping[str, Any]) -> Any:
-        """The same, for a tool that fetches."""
+        """Call the function of a tool that fetches, with a model's arguments."""
         return await self._call(context, arguments)
 
     def _call(self, db: Any, arguments: Mapping[str, Any]) -> Any:
@@ -81,8 +81,8 @@ class Tool:
         try:
             checked = self._arguments.model_validate(arguments)
         except ValidationError as error:
-            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-            raise ToolError(f"invalid arguments: {'; '.join(faults)}") from None
+            errors = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise ToolError(f"invalid arguments: {'; '.join(errors)}") from None
         return self.function(db, **{name[1:]: value for name, value in checked})
 
     def fits(self, arguments: Mapping[str, Any]) -> bool:
@@ -119,7 +119,7 @@ class Tool:
             described = {"description": words} if words else {}
             default = ... if parameter.default is parameter.empty else parameter.default
             field: Any = Field(default, alias=parameter.name, **described)  # type: ignore[call-overload]
-            # Prefixed, so that a parameter may be called `json`, `copy` or `schema`.
+            # The name is prefixed, so that a parameter may be called `json`, `copy` or `schema`.
             fields[f"p{parameter.name}"] = (hint, field)
         config = ConfigDict(extra="forbid", allow_inf_nan=False)
         return create_model(self.name, __config__=config, **fields)

@@ -24,12 +24,12 @@ class Result(NamedTuple):
 
     @property
     def failed(self) -> bool:
-        """An error, or a refusal that a benchmark words as one but does not count."""
+        """Whether it is an error, or a refusal that a benchmark words as one but does not count."""
         return self.error or self.text.startswith("Error: ")
 
 
 class World:
-    """Made by `Domain.new_world`. Starting one copies nothing."""
+    """`Domain.new_world` makes a world, which copies nothing at its start."""
 
     __slots__ = ("db", "domain", "syncs")
 
@@ -79,9 +79,9 @@ class World:
         return database.changes(self.db)
 
     def hash(self) -> int:
-        """Equal for two worlds of a domain exactly when its benchmark calls their states equal."""
+        """Two worlds' hashes are equal exactly when the benchmark calls their states equal."""
         return database.state_hash(self.db)
 
     def fork(self) -> "World":
-        """An independent copy, at the cost of the records that were edited."""
+        """Make an independent copy. Only the records that were edited are copied."""
         return World(self.domain, database.fork(self.db), syncs=self.syncs)

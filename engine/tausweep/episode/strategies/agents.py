@@ -57,7 +57,7 @@ def text_actions(domain: Domain) -> Agent:
 
 
 def parse_action(text: str | None) -> Message:
-    """What follows the last `Action:`. If that is not JSON, it is said to the customer."""
+    """Parse what follows the last `Action:`. If that is not JSON, it is said to the customer."""
     if text is None:
         raise AgentFailure(Stop.EMPTY_REPLY)
     written = text.rpartition("Action:")[2].strip()

@@ -5,7 +5,7 @@ from tausweep.messages import Message
 from tausweep.world.domain import Domain
 
 _VERIFY_TRIES = 3
-# Swapped, as published: the simulator's own lines are labelled as the agent's.
+# The labels are swapped, as published: the customer's own lines are shown as the agent's.
 _LABELS = {"system": "System", "user": "Customer", "assistant": "Agent", "tool": "Tool"}
 
 PERSONAS = {
@@ -36,7 +36,7 @@ async def llm(view: CustomerView) -> Message:
 
 
 def _own_history(view: CustomerView) -> list[Message]:
-    """A history that the strategy keeps itself, brought up to date with what it has heard."""
+    """Update the history that the strategy keeps for itself with what it has heard since."""
     history: list[Message] = view.memory.setdefault("history", [])
     news = view.messages[view.memory.get("heard", 0) :]
     history += (message for message in news if message.role != "assistant")
@@ -45,7 +45,7 @@ def _own_history(view: CustomerView) -> list[Message]:
 
 
 def react(domain: Domain) -> Customer:
-    """Thinks, then speaks. As published, a `Thought:` reaches the agent too."""
+    """This customer thinks and then speaks. As published, a `Thought:` reaches the agent too."""
 
     def spoken(reply: Message) -> Message:
         if reply.tool_calls:
@@ -65,7 +65,7 @@ def react(domain: Domain) -> Customer:
 
 
 def verify(domain: Domain) -> Customer:
-    """Draws until a reply is verified. As published, it forgets one that never was."""
+    """This customer samples until a reply is verified. As published, it forgets unverified ones."""
 
     async def customer(view: CustomerView) -> Message:
         history = _own_history(view)
@@ -85,7 +85,7 @@ def verify(domain: Domain) -> Customer:
 
 
 def reflection(domain: Domain) -> Customer:
-    """Redraws a rejected reply once, after a suggestion. As published, it remembers both."""
+    """This customer samples again once, after a suggestion. As published, it remembers both."""
 
     def suggestion(reply: Message) -> str:
         return _after("Response:", reply)

@@ -90,7 +90,7 @@ class Participants:
     persona: str | None = None
     examples: Sequence[str] = ()
     judged: bool = True
-    """If not, the judge's component is left out of the reward."""
+    """If this is false, the judge's component is left out of the reward."""
     agent_has_model: bool = False
     _customer_systems: dict[tuple[str, str], Message] = field(
         default_factory=dict, init=False, repr=False
@@ -110,7 +110,7 @@ class Participants:
         return Message.system(domain.prompt(strategy.system or "agent.system", **values))
 
     def told(self, task: Task) -> tuple[Message, str]:
-        """The agent's system prompt and policy in this task."""
+        """Return the agent's system prompt and policy for this task."""
         retrieval = self.domain.retrieval
         if not (retrieval and (complete := retrieval.policy_for)):
             return self.agent_system, self.policy
@@ -155,7 +155,7 @@ class Participants:
 
 
 def _reciter(lines: Sequence[tuple[Side, Message]], side: Side) -> Callable[[View], Any]:
-    """Says one side's lines in order, and then repeats the last."""
+    """Make a speaker that says one side's lines in order, and then repeats the last."""
     own = [message for by, message in lines if by == side]
 
     async def recite(view: View) -> Message:

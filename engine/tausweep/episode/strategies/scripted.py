@@ -1,4 +1,4 @@
-"""Conversations that need no model: a task's reference actions, or nothing at all."""
+"""These conversations need no model: they perform a task's reference actions, or nothing."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ _HAND_OVER: dict[Side, str] = {"agent": "Go ahead.", "user": "Done."}
 
 
 def script(domain: Domain, actions: Sequence[Action], outputs: Sequence[str]) -> list[Line]:
-    """Both sides' messages, in order: the actions, then all the outputs, then the stop."""
+    """List both sides' messages in order: the actions, then all the outputs, then the stop."""
     lines: list[Line] = [("user", Message.assistant(OPENING))]
     side: Side = "agent"
     ending = [action for action in actions if _ends(domain, action)]

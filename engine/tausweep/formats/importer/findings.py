@@ -1,4 +1,4 @@
-"""What an import found: where the file and our rescoring differ, and what it could not score."""
+"""This module counts where the file and our rescoring differ, and what could not be scored."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ class Findings:
     drops_errors: bool
     disagreements: list[Json] = field(default_factory=list)
     exceptions: Counter[str] = field(default_factory=Counter)
-    """By our `stop` where the exception was the agent's; the rest are `unscored`."""
+    """The key is our `stop` where the exception was the agent's, and otherwise `unscored`."""
     unfinished: int = 0
     not_json: int = 0
     flags: Counter[str] = field(default_factory=Counter)
@@ -67,7 +67,7 @@ class Findings:
             self.disagreements.append({"task_id": task_id, "trial": episode["trial"], **rewards})
 
     def recorded_pass_hat(self, setup: Setup) -> dict[int, float]:
-        """From the file's own rewards, counted as the harness that wrote it does."""
+        """Compute pass^k from the file's own rewards, as the harness that wrote it does."""
         tried = [self._rewarded[id] if self.drops_errors else setup.trials for id in setup.task_ids]
         passed = [self._passed[id] for id in setup.task_ids]
         return by_k(pass_hat(np.array(passed), np.array(tried)))
@@ -78,12 +78,12 @@ class Findings:
         if absent := len(setup.task_ids) * setup.trials - self.episodes:
             yield f"The file lacks {count(absent, 'episode')} of its tasks and trials."
         if self.unfinished:
-            yield f"Not scored, for want of a proper end: {count(self.unfinished, 'conversation')}."
+            yield f"The score leaves out {count(self.unfinished, 'conversation')} with no end."
         yield from self._misread()
         if self.cut:
             yield (
-                f"Cut where the edition's rules end them: {count(self.cut, 'conversation')} that "
-                "went on."
+                f"The file goes on after the edition's rules end {count(self.cut, 'episode')}, "
+                "and the rest is ignored."
             )
         if self.differing:
             tools = some([f"{name} {times:,}" for name, times in self.differing.most_common()], 120)

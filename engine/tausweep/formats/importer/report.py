@@ -1,4 +1,4 @@
-"""What `tausweep import` prints: upstream's figure beside ours, and why they differ."""
+"""`tausweep import` prints upstream's figure beside ours, and why they differ."""
 
 from collections.abc import Iterator
 
