@@ -43,10 +43,10 @@ def load_domain(name: str | os.PathLike[str]) -> Domain:
     A published domain downloads its data on first use.
     """
     file = domain_path(os.fspath(name))
-    return _from_file(file) if file else _registered(_spelled(str(name)))
+    return _from_file(file) if file else _registered(_known_name(str(name)))
 
 
-def _spelled(given: str) -> str:
+def _known_name(given: str) -> str:
     names, folded = domain_names(), given.strip().lower()
     if folded not in map(str.lower, names):
         # Upstream's names lack the edition, and may add a variant, as in NAME_knowledge.

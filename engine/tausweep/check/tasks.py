@@ -37,11 +37,10 @@ def task_findings(domain: Domain, task: Task, trace: Trace) -> list[Finding]:
 
 
 def _failing_actions(task: Task, trace: Trace) -> Iterator[Finding]:
-    for position, step in enumerate(trace, -len(task.setup)):
+    places = [f"setup[{at}]" for at in range(len(task.setup))]
+    places += (f"actions[{at}]" for at in range(len(task.actions)))
+    for place, step in zip(places, trace, strict=False):
         if step.failure is not None:
-            place = (
-                f"setup[{position + len(task.setup)}]" if position < 0 else f"actions[{position}]"
-            )
             how = "crashes" if step.crashed else "(a write) fails" if step.write else "fails"
             yield Finding(Kind.ACTION_FAILS, task.id, f"{place} {step.name} {how}: {step.failure}")
 

@@ -11,7 +11,7 @@ from tausweep.messages import Json, Message, Side
 
 
 class Ask(Protocol):
-    """A model call that is limited, retried, journalled and billed."""
+    """A model call that is rate-limited, retried, journalled and priced."""
 
     def __call__(
         self,

@@ -95,9 +95,8 @@ def yaml_documents(text: str) -> list[Any]:
         return list(_Yaml(text).documents())
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in str(error.problem):
-            raise TaskFileError(
-                "", _TOO_DEEP
-            ) from None  # libyaml looks ahead, and may get there first
+            # libyaml looks ahead, and may reach the limit before we do.
+            raise TaskFileError("", _TOO_DEEP) from None
         mark = error.problem_mark
         tabbed = mark and "\t" in "".join(text.splitlines()[mark.line : mark.line + 1])
         remedy = "check the indentation, and put quotes round text that holds ': '"

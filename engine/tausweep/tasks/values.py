@@ -31,9 +31,8 @@ def pick(what: str, given: str, choices: Collection[str], where: str) -> str:
     for choice in choices:
         if _folded(choice) == _folded(given):
             return choice
-    raise TaskFileError(
-        where, f"unknown {what} {given[:_SHOWN]!r}: {suggest(given[:_SHOWN], choices)}"
-    )
+    given = given[:_SHOWN]
+    raise TaskFileError(where, f"unknown {what} {given!r}: {suggest(given, choices)}")
 
 
 def _folded(name: str) -> str:
@@ -58,12 +57,10 @@ def _typed(value: Any, schema: Json, shared: Json, where: str) -> Any:
     if isinstance(value, dict) and kind in ("object", None):
         return _object(value, schema, shared, where)
     if kind == "object":
-        raise TaskFileError(
-            where, f"this should be keys with values, not {_shown(value)}: correct it"
-        )
+        raise _expected("keys with values", value, where)
     if isinstance(value, list | dict):
         remedy = "give one value, in quotes if it holds ': ' or starts with a bracket"
-        raise TaskFileError(where, f"this should be a single {kind}, not {_shown(value)}: {remedy}")
+        raise _expected(f"a single {kind}", value, where, remedy)
     return _allowed(_CONVERTERS.get(kind, _untyped)(value, where), schema, where)
 
 
@@ -75,21 +72,14 @@ def _options(schema: Any, shared: Json) -> list[Json]:
         return _options(shared.get(schema["$ref"].rpartition("/")[2]), shared)
     if isinstance(schema.get("type"), list):
         return [schema | {"type": kind} for kind in schema["type"]]
-    members = schema.get("anyOf") or schema.get("oneOf")
-    return (
-        [option for each in members for option in _options(each, shared)] if members else [schema]
-    )
+    members = schema.get("anyOf") or schema.get("oneOf") or ()
+    return [option for each in members for option in _options(each, shared)] or [schema]
 
 
 def _best(value: Any, options: list[Json]) -> Json:
     """Choose the option for a value of this shape. If several fit, the value's own type stands."""
-    shape = (
-        {"object"}
-        if isinstance(value, dict)
-        else {"array"}
-        if isinstance(value, list)
-        else _SCALARS
-    )
+    is_object, is_array = isinstance(value, dict), isinstance(value, list)
+    shape = ("object",) if is_object else ("array",) if is_array else _SCALARS
     fitting = [option for option in options if option.get("type") in shape] or options
     if len(fitting) == 1:
         return fitting[0]
@@ -116,7 +106,7 @@ def _object(value: Json, schema: Json, shared: Json, where: str) -> Json:
 
 def _text(value: Any, where: str) -> str:
     if isinstance(value, bool):
-        raise TaskFileError(where, f"this should be text, not {_shown(value)}: put it in quotes")
+        raise _expected("text", value, where, "put it in quotes")
     return str(value) if isinstance(value, Verbatim) else _tidied(str(value))
 
 
@@ -144,23 +134,21 @@ def _number(value: Any, where: str) -> float:
     text = str(value).strip()
     if len(text) > _SHOWN or not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
         remedy = "write it in digits, with a point for decimals and no separator or unit"
-        raise TaskFileError(where, f"this should be a number, not {_shown(value)}: {remedy}")
+        raise _expected("a number", value, where, remedy)
     return int(text) if text.lstrip("+-").isdigit() else float(text)
 
 
 def _integer(value: Any, where: str) -> int:
     number = _number(value, where)
     if number != int(number):
-        raise TaskFileError(
-            where, f"this should be a whole number, not {_shown(value)}: correct it"
-        )
+        raise _expected("a whole number", value, where)
     return int(number)
 
 
 def _boolean(value: Any, where: str) -> bool:
     word = str(value).strip().lower()
     if word not in _BOOLEANS:
-        raise TaskFileError(where, f"this should be true or false, not {_shown(value)}: correct it")
+        raise _expected("true or false", value, where)
     return _BOOLEANS[word]
 
 
@@ -200,6 +188,10 @@ def _allowed(value: Any, schema: Json, where: str) -> Any:
                 where, f"{_shown(value)} is not a date: write it as YYYY-MM-DD"
             ) from None
     return value
+
+
+def _expected(wanted: str, value: Any, where: str, remedy: str = "correct it") -> TaskFileError:
+    return TaskFileError(where, f"this should be {wanted}, not {_shown(value)}: {remedy}")
 
 
 def _shown(value: Any) -> str:

@@ -1,6 +1,6 @@
 """This module explains a wrong final state by the first wrong call, or a call left out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tausweep.store.record import StoredAction
 from tausweep.text import shortened
@@ -26,10 +26,10 @@ def first_wrong_call(case: Case) -> Fault | None:
     if _undone(case) and (step := case.needless_transfer):
         detail = f"Transferred the customer with {named(_undone(case)[0])} still to do."
         faults.append(Fault(Class.WRONG_DECISION, step.at, detail))
-    return _earliest(iter(faults))
+    return _earliest(faults)
 
 
-def _earliest(faults: Iterator[Fault]) -> Fault | None:
+def _earliest(faults: Iterable[Fault]) -> Fault | None:
     return min(faults, key=lambda fault: fault.at or 0, default=None)
 
 
