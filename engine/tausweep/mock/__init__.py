@@ -1,1 +1,1 @@
-"""A stand-in provider, for the demo, tests and benchmarks."""
+"""The mock is a simulated provider, for the demo, tests and benchmarks."""

@@ -1,4 +1,4 @@
-"""Values that belong to a task's customer, from which believable calls are made in any domain."""
+"""Collects the values that belong to a task's customer, to make believable calls in any domain."""
 
 import json
 import re
@@ -22,7 +22,7 @@ def is_transfer(domain: Domain, name: str) -> bool:
 
 
 def parameters(tool: Tool) -> Json:
-    """The schema of each required parameter."""
+    """Returns the schema of each required parameter."""
     schema = tool.schema["function"].get("parameters", {})
     return {name: schema["properties"][name] for name in schema.get("required", ())}
 
@@ -41,7 +41,7 @@ class Facts:
                 self._named.setdefault("email", word)
 
     def fill(self, tool: Tool, fallback: Mapping[str, Any] | None = None) -> Action | None:
-        """A call whose required arguments are this customer's, or else those of `fallback`."""
+        """Returns a call whose required arguments are this customer's, or else `fallback`'s."""
         known = {**(fallback or {}), **self._named}
         names = parameters(tool)
         if not names or not names.keys() <= known.keys():
@@ -49,7 +49,7 @@ class Facts:
         return Action(tool.name, {name: known[name] for name in names})
 
     def attempt(self, step: Action, *, writes: bool) -> str | None:
-        """What a call gives at the start, if it succeeds and is a write or a read as asked."""
+        """Returns a call's result on the initial state, if it succeeds and writes only as asked."""
         try:
             result = self._world.fork().call(step.name, step.arguments)
         except Exception:
@@ -67,7 +67,7 @@ class Facts:
         return isinstance(value, str) and any(value in table for table in self._tables)
 
     def like(self, value: str) -> list[str]:
-        """Other values of the same sort: keys beside it, or the same field of other entries."""
+        """Returns values of the same sort: the keys beside it, or its field in other entries."""
         groups: dict[object, list[str]] = defaultdict(list)
         for record in self._records.values():
             for group, member in _memberships(record, None):
@@ -82,7 +82,7 @@ class Facts:
             self._follow(value)
 
     def _follow(self, key: Any) -> None:
-        """Take in the record with this key, and those that its own fields name."""
+        """Collects the record with this key, and the records that its fields refer to."""
         if not self.is_key(key) or key in self._records or len(self._records) > 20:
             return
         record = next(table[key] for table in self._tables if key in table)

@@ -1,4 +1,4 @@
-"""The mock as a grader: of a task's statements, and of who was at fault."""
+"""Simulates the judge of a task's statements, and the judge of who was at fault."""
 
 import ast
 import json
@@ -19,7 +19,7 @@ _CHOICE = re.compile(r"^([A-Z])\. (.*)$", re.MULTILINE)
 
 
 def verdicts(question: str, case: MockTask | None) -> str:
-    """One for each statement in the question, and all the same."""
+    """Gives every statement in the question the same verdict."""
     transcript, statements = _split(question)
     met = _served(transcript, case)
     reason = f"Simulated: the transcript {'shows' if met else 'lacks'} what the task needs."
@@ -38,7 +38,7 @@ def _split(question: str) -> tuple[str, list[str]]:
 
 
 def _served(transcript: str, case: MockTask | None) -> bool:
-    """Whether each write gave the reference's result, and each output was said."""
+    """Says whether each write gave the reference's result, and each output was said."""
     parts = _SPEAKER.split(transcript)[1:]
     said = " ".join(t for by, t in zip(parts[::2], parts[1::2], strict=True) if by == "assistant")
     if case is None:
@@ -54,12 +54,12 @@ def _served(transcript: str, case: MockTask | None) -> bool:
 
 
 def fault_report(question: str) -> str:
-    """Blames the agent, which alone slips. The kind of fault is arbitrary, but always the same."""
+    """Blames the agent, as no other role slips. The kind of fault is arbitrary but repeatable."""
     if '{"classification"' not in question:
         return "Simulated: the agent departed from the reference actions."
     choices = _CHOICE.findall(question.rpartition("Choices:")[2])
     if not choices:
         raise malformed("A request to classify must end with lettered choices.")
     choices = [choice for choice in choices if choice[1] == "The agent"] or choices
-    drawn = xxh3_64_intdigest(question.encode(errors="replace")) % len(choices)
-    return json.dumps({"classification": choices[drawn][0]})
+    sampled = xxh3_64_intdigest(question.encode(errors="replace")) % len(choices)
+    return json.dumps({"classification": choices[sampled][0]})

@@ -1,4 +1,4 @@
-"""The tasks that the mock can play, found by an episode's label or by the customer's prompt."""
+"""Finds the task of a request, by the episode's label or by the customer's prompt."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from pathlib import Path
 from tausweep.catalog import data
 from tausweep.catalog.domains import GROUP, domain_names, load_domain
 from tausweep.errors import UsageError
-from tausweep.mock.request import EpisodeLabel, Refusal, needs_label
+from tausweep.mock.request import ApiError, EpisodeLabel, needs_label
 from tausweep.tasks.read import read_tasks
 from tausweep.text import choose, printable
 from tausweep.world.domain import Domain
@@ -21,7 +21,7 @@ _FROM_FILE = "file"
 
 @dataclass(frozen=True, eq=False)
 class MockTask:
-    """A task and where it is from. Unlike a task, it can be a cache's key."""
+    """This holds a task with its domain and split. Unlike a task, it can be a cache's key."""
 
     domain: Domain
     split: str
@@ -33,13 +33,13 @@ class MockTask:
         return self.domain, task.setup, task.actions, task.outputs, task.assertions
 
 
-def not_known(what: str) -> Refusal:
+def not_known(what: str) -> ApiError:
     remedy = "Start it with the run's --domain, and its --split or --tasks."
-    return Refusal(404, "unknown_task", f"The mock does not know {what}. {remedy}")
+    return ApiError(404, "unknown_task", f"The mock does not know {what}. {remedy}")
 
 
 class Library:
-    """With no `domains`, it has the registered ones whose data is on disk, loaded when needed."""
+    """Without `domains`, the library loads on demand the registered ones whose data is on disk."""
 
     def __init__(
         self, domains: Sequence[Domain] = (), split: str | None = None, file: Path | None = None
@@ -56,7 +56,7 @@ class Library:
         self._splits: dict[tuple[Domain, str], dict[str, MockTask]] = {}
         if file:
             self._only[domains[0]] = _FROM_FILE
-            self._shelve(domains[0], _FROM_FILE, read_tasks(file, domains[0]))
+            self._add_split(domains[0], _FROM_FILE, read_tasks(file, domains[0]))
         self.labelled = lru_cache(1 << 16)(self._labelled)
         self.prompted = lru_cache(1 << 12)(self._prompted)
 
@@ -69,7 +69,7 @@ class Library:
         raise not_known(f"the task {str(EpisodeLabel(name, split, task_id, 0))[:-2]:.200}")
 
     def _prompted(self, prompt: str) -> MockTask | None:
-        """The task with the longest instruction in `prompt`, since one may contain another."""
+        """Returns the task with the longest instruction in `prompt`, as one may contain another."""
         found = [case for case in self._everything() if case.task.instruction in prompt]
         longest = max((len(case.task.instruction) for case in found), default=0)
         found = [case for case in found if len(case.task.instruction) == longest]
@@ -83,12 +83,12 @@ class Library:
                 yield from self._cases(domain, split).values()
 
     def _domain(self, name: str) -> Domain | None:
-        # Only a name known at the start: a request must never make the mock run a file.
+        # The name must be known from the start, so that no request can make the mock run a file.
         if name in self._names and name not in self._loaded and not _awaits_download(name):
             try:
                 self._loaded[name] = load_domain(name)
             except UsageError as error:
-                print(printable(f"Leaving out {name}: {error}"), file=sys.stderr)
+                print(printable(f"The mock leaves out the domain {name}: {error}"), file=sys.stderr)
                 self._loaded[name] = None
         return self._loaded.get(name)
 
@@ -97,10 +97,10 @@ class Library:
 
     def _cases(self, domain: Domain, split: str) -> dict[str, MockTask]:
         if (domain, split) not in self._splits:
-            self._shelve(domain, split, domain.split(split))
+            self._add_split(domain, split, domain.split(split))
         return self._splits[domain, split]
 
-    def _shelve(self, domain: Domain, split: str, tasks: Sequence[Task]) -> None:
+    def _add_split(self, domain: Domain, split: str, tasks: Sequence[Task]) -> None:
         self._splits[domain, split] = {task.id: MockTask(domain, split, task) for task in tasks}
 
 

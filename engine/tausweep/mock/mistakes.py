@@ -1,4 +1,4 @@
-"""The mock's models, and the mistakes that they make on purpose."""
+"""Decides which episodes get a deliberate mistake (a slip), and writes it into the agent's plan."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ from tausweep.episode.reward import score
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.mock.facts import Facts, is_transfer, parameters
-from tausweep.mock.plans import AgentPlan, reference_plan
+from tausweep.mock.plans import AgentPlan
 from tausweep.text import choose
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task
@@ -26,7 +26,7 @@ KINDS = {
     "partial_resolution": 19,
     "out_of_steps": 1,
 }
-"""Each kind of slip, with its weight in the draw."""
+"""Each kind of slip is sampled with this weight."""
 
 _NAME = re.compile(r"slip-([0-9.]+)(?:-(.*))?")
 _VARIANTS = 3
@@ -34,26 +34,10 @@ _MOST_TRIES = 40
 
 
 class Intent(NamedTuple):
-    """The kinds of slip to try, in order, and which of a kind's variants. No kinds, no slip."""
+    """The agent tries these kinds of slip in order, in this variant. It may have none."""
 
     kinds: tuple[str, ...] = ()
     variant: int = 0
-
-
-class Slip(NamedTuple):
-    kind: str
-    plan: AgentPlan
-
-
-def slip_of(
-    domain: Domain, task: Task, model: str, trial: int, *, seed: int = 0, slip: float = 0.0
-) -> str | None:
-    """The kind of slip that a mock with this `seed` and `slip` gives an episode, if any."""
-    wanted = intent(domain, task, model, trial, seed, slip)
-    for kind in wanted.kinds:
-        if slipped(reference_plan(domain, task), kind, wanted.variant):
-            return kind
-    return None
 
 
 def bare_name(model: str) -> str:
@@ -62,34 +46,34 @@ def bare_name(model: str) -> str:
 
 def intent(domain: Domain, task: Task, model: str, trial: int, seed: int, slip: float) -> Intent:
     name = bare_name(model)
-    rate, kind = _habits(name, slip)
+    rate, kind = _parse_model(name, slip)
     if not rate:
         return Intent()
-    # The power of an even draw has the mean `rate`, and makes some tasks hard for every model.
+    # This power of a uniform sample has mean `rate`, and makes some tasks hard for all models.
     # It takes no seed, so that two seeds are two samples of one model.
-    difficulty = _draw(0, domain.name, task.id) ** ((1 - rate) / rate)
+    difficulty = _sample(0, domain.name, task.id) ** ((1 - rate) / rate)
     episode = seed, name, domain.name, task.id, trial
-    if _draw(*episode) >= difficulty:
+    if _sample(*episode) >= difficulty:
         return Intent()
-    kinds = sorted(KINDS, key=lambda k: (k != kind, -(_draw(*episode, k) ** (1 / KINDS[k]))))
-    return Intent(tuple(kinds), int(_VARIANTS * _draw(*episode, "variant")))
+    kinds = sorted(KINDS, key=lambda k: (k != kind, -(_sample(*episode, k) ** (1 / KINDS[k]))))
+    return Intent(tuple(kinds), int(_VARIANTS * _sample(*episode, "variant")))
 
 
-def _habits(name: str, default_rate: float) -> tuple[float, str | None]:
+def _parse_model(name: str, default_rate: float) -> tuple[float, str | None]:
     if not name.startswith("slip-"):
         return 0.0 if name in ("reference", "noop") else default_rate, None
     found = _NAME.fullmatch(name)
     if not (found and re.fullmatch(r"0|1|0?\.[0-9]+|1\.0+", found[1])):
-        raise UsageError("A slipping model needs a rate from 0 to 1, as in slip-0.3.")
+        raise UsageError("A model named slip-RATE needs a rate from 0 to 1, as in slip-0.3.")
     return float(found[1]), found[2] and choose("kind of slip", found[2][:40], KINDS)
 
 
-def _draw(*key: object) -> float:
+def _sample(*key: object) -> float:
     return (xxh3_64_intdigest(repr(key).encode()) >> 11) / 2**53
 
 
 def slipped(plan: AgentPlan, kind: str, variant: int) -> AgentPlan | None:
-    """The plan with one slip of this kind, which is seen to fail. None if there is no such slip."""
+    """Returns the plan with one slip of this kind that makes it fail, or None if there is none."""
     if kind == "out_of_steps":
         return _out_of_steps(plan)
     allowed_errors = plan.rehearse().errors
@@ -100,7 +84,7 @@ def slipped(plan: AgentPlan, kind: str, variant: int) -> AgentPlan | None:
         except Exception:
             # A domain's own tools need not expect made-up arguments.
             continue
-        # A refused call or a stop at the limit would be a second fault, of another kind.
+        # A tool error or a stop at the step limit would be a second mistake, of another kind.
         clean = conversation.stop in FINISHED and conversation.errors <= allowed_errors
         if clean and not score(conversation).reward:
             return candidate
@@ -108,7 +92,7 @@ def slipped(plan: AgentPlan, kind: str, variant: int) -> AgentPlan | None:
 
 
 def _writes(plan: AgentPlan) -> list[int]:
-    """The positions of the steps that change something."""
+    """Returns the positions of the steps that change something."""
     world = plan.domain.new_world(plan.task)
     results = [world.call(step.name, step.arguments, step.by) for step in plan.steps]
     return [at for at, r in enumerate(results) if r.write and not (r.error or r.ends)]
@@ -141,7 +125,7 @@ def _wrong_argument(plan: AgentPlan, random: Random) -> Iterator[AgentPlan]:
 
 
 def _near(value: Any, schema: Json, facts: Facts) -> Iterator[Any]:
-    """Values that could be mistaken for this one."""
+    """Yields values that could be mistaken for this one."""
     if isinstance(value, bool):
         yield not value
     elif "enum" in schema:
@@ -161,7 +145,7 @@ def _near(value: Any, schema: Json, facts: Facts) -> Iterator[Any]:
 
 
 def _misspelt(text: str) -> str:
-    """With its last digit one higher or, if it has none, its last letter dropped."""
+    """Raises the text's last digit by one or, if it has no digit, drops its last letter."""
     changed = re.sub(r"[0-9](?=[^0-9]*$)", lambda digit: str((int(digit[0]) + 1) % 10), text)
     return changed if changed != text else text[:-1]
 
@@ -198,7 +182,7 @@ def _wrong_tool(plan: AgentPlan, random: Random) -> Iterator[AgentPlan]:
 
 
 def _other_writes(plan: AgentPlan, random: Random) -> Iterator[Action]:
-    """Writes by tools that the task does not use: other tasks', with this customer's values."""
+    """Yields other tasks' writes by tools that this task lacks, with this customer's values."""
     domain, facts = plan.domain, Facts(plan.domain, plan.task)
     tools, used = domain.toolboxes["agent"], {step.name for step in plan.steps}
     tasks = domain.split()
@@ -225,7 +209,7 @@ def _needless_transfer(plan: AgentPlan, _: Random) -> Iterator[AgentPlan]:
 
 
 def _out_of_steps(plan: AgentPlan) -> AgentPlan:
-    """Looks the same thing up again and again, or else asks the same question."""
+    """The agent repeats one lookup, or else one question, until the step limit."""
     facts = Facts(plan.domain, plan.task)
     reads = [
         step

@@ -1,4 +1,4 @@
-"""What a mock agent means to do in an episode, the lines that do it, and how they would score."""
+"""Plans what the mock's agent does in an episode, and turns the plan into messages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,15 +19,15 @@ class AgentPlan:
     domain: Domain
     task: Task
     steps: Sequence[Action]
-    """Both sides' calls, in order. The agent asks the customer for theirs."""
+    """These are both sides' calls, in order. The agent asks the customer to make theirs."""
     outputs: Sequence[str]
     confirms: bool
-    """Ask before each write."""
+    """The agent asks before each write."""
     stalls: bool = False
-    """Never finish, but repeat the last step or, if there is none, a question."""
+    """The agent never finishes, but repeats the last step or, if there is none, a question."""
 
     def lines(self) -> list[Message]:
-        """The agent's messages. The last is repeated for as long as the conversation lasts."""
+        """Returns the agent's messages. The last one is repeated until the conversation ends."""
         lines: list[Message] = []
         for step in self.steps:
             if step.by == "user":
@@ -51,7 +51,7 @@ class AgentPlan:
         )
 
     def rehearse(self) -> Conversation:
-        """Play it against the mock's customer, with the real tools."""
+        """Runs the plan against the mock's customer, with the real tools."""
         domain, task, lines = self.domain, self.task, self.lines()
         conversation = Conversation(domain, task)
         conversation.add(Message.assistant("Hello!"))
@@ -77,14 +77,14 @@ class AgentPlan:
 
 
 def reference_plan(domain: Domain, task: Task) -> AgentPlan:
-    """The task's own actions, with lookups and confirmations if the step limit leaves room."""
+    """Plans the task's own actions, with lookups and confirmations if the step limit allows."""
     bare = AgentPlan(domain, task, task.actions, task.outputs, confirms=False)
     natural = replace(bare, steps=[*_lookups(bare), *task.actions], confirms=True)
     return natural if score(natural.rehearse()).reward else bare
 
 
 def _lookups(plan: AgentPlan) -> list[Action]:
-    """Reads of the customer's records, for a task that lists none."""
+    """Returns reads of the customer's records, for a task that lists none."""
     domain, task = plan.domain, plan.task
     agents = [step for step in task.actions if step.by == "agent"]
     if not all(plan.writes(step) or is_transfer(domain, step.name) for step in agents):

@@ -13,13 +13,13 @@ from tausweep.catalog.data import editions, load_source
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.mock.library import Library, MockTask, not_known
-from tausweep.mock.request import Answer, Chat, EpisodeLabel, Refusal
+from tausweep.mock.request import Answer, ApiError, Chat, EpisodeLabel
 from tausweep.mock.simulation import say
 from tausweep.text import json_bytes
 
 MAX_FILE_BYTES = 256 << 20
 
-_TICKET = re.compile(r"\(ref ([0-9]{1,9})\.[0-9]+\)")
+_REF = re.compile(r"\(ref ([0-9]{1,9})\.[0-9]+\)")
 _FIELDS = ("content", "tool_calls")
 
 
@@ -31,7 +31,7 @@ class Recording(NamedTuple):
 
 
 def read_recordings(name: str) -> list[Recording]:
-    """From a file or, if there is none and `name` starts with an edition, the data folder."""
+    """Reads the file `name` or, if there is none and it starts with an edition, that data file."""
     edition, _, inside = name.partition("/")
     try:
         if edition in editions() and not Path(name).exists():
@@ -86,12 +86,12 @@ class Replay:
         self._opened: Counter[MockTask | None] = Counter()
 
     def answer(self, chat: Chat) -> Answer:
-        # The opening is the agent's first message heard, and the customer's first one spoken.
+        # The opening is the first message that the agent receives, and that the customer sends.
         position = chat.opening + (not chat.has_tools)
-        ticket = position < len(chat.roles) and _TICKET.search(chat.text(position)[-40:])
-        if not ticket or int(ticket[1]) >= len(self.recordings):
+        ref = position < len(chat.roles) and _REF.search(chat.text(position)[-40:])
+        if not ref or int(ref[1]) >= len(self.recordings):
             return self._open(chat)
-        recording, turn = self.recordings[int(ticket[1])], chat.turn
+        recording, turn = self.recordings[int(ref[1])], chat.turn
         lines = recording.agent if chat.has_tools else recording.customer
         if turn < len(lines):
             return lines[turn]
@@ -100,7 +100,7 @@ class Replay:
     def _open(self, chat: Chat) -> Answer:
         if chat.has_tools or len(chat.roles) > 2:
             cause = "A replay must play both the tool-calling agent and the llm customer."
-            raise Refusal(404, "not_recorded", cause)
+            raise ApiError(404, "not_recorded", cause)
         if self.any_task:
             return self._opening(range(len(self.recordings)), self._next_trial(None))
         if chat.label:

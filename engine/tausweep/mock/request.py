@@ -1,7 +1,8 @@
-"""A Chat Completions request, as far as the mock reads it, and the ways to answer one."""
+"""Reads a Chat Completions request, as far as the mock needs it, and defines the responses."""
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote, unquote
 
@@ -12,26 +13,35 @@ from tausweep.messages import Json
 _LABEL = re.compile(r"([^/]+)/([^/]*)/([^/]*)/([0-9]{1,9})")
 
 
-class Refusal(Exception):
-    """An error reply, in OpenAI's form."""
+class MockResponse(NamedTuple):
+    status: int
+    body: bytes
+    headers: Mapping[str, str] = {}
+    delay: float = 0.0
+    hang_up_after: int | None = None
+    """The server closes the connection after this many bytes of the body. At 0 it sends nothing."""
+
+
+class ApiError(Exception):
+    """The mock answers with this error, in OpenAI's format."""
 
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
-        self.status = status
-        self.body = orjson.dumps({"error": {"message": message, "type": code, "code": code}})
+        body = orjson.dumps({"error": {"message": message, "type": code, "code": code}})
+        self.response = MockResponse(status, body)
 
 
-def malformed(message: str) -> Refusal:
-    return Refusal(400, "invalid_request_error", message)
+def malformed(message: str) -> ApiError:
+    return ApiError(400, "invalid_request_error", message)
 
 
-def needs_label(cause: str) -> Refusal:
+def needs_label(cause: str) -> ApiError:
     remedy = "Send the header X-Tausweep-Episode: DOMAIN/SPLIT/TASK_ID/TRIAL."
-    return Refusal(428, "episode_required", f"{cause} {remedy}")
+    return ApiError(428, "episode_required", f"{cause} {remedy}")
 
 
 class EpisodeLabel(NamedTuple):
-    """Which episode a request belongs to."""
+    """A label says which episode a request belongs to."""
 
     domain: str
     split: str
@@ -41,7 +51,7 @@ class EpisodeLabel(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "EpisodeLabel":
         found = _LABEL.fullmatch(text)
-        if not found:
+        if not (found and text.isprintable()):
             raise malformed("X-Tausweep-Episode must be DOMAIN/SPLIT/TASK_ID/TRIAL, URL-quoted.")
         return cls(unquote(found[1]), unquote(found[2]), unquote(found[3]), int(found[4]))
 
@@ -66,7 +76,7 @@ class Chat:
         if not (self.roles and isinstance(self.model, str) and self.model.isprintable()):
             raise malformed("Send JSON with a model's name and a list of messages with roles.")
         if request.get("stream"):
-            raise Refusal(400, "unsupported_parameter", "The mock does not stream.")
+            raise ApiError(400, "unsupported_parameter", "The mock does not stream.")
         self.has_tools = bool(request.get("tools"))
 
     def text(self, position: int) -> str:
@@ -77,12 +87,12 @@ class Chat:
 
     @property
     def opening(self) -> int:
-        """The position of the other side's first message."""
+        """Returns the position of the other side's first message."""
         return self.roles.index("user") if "user" in self.roles else 0
 
     @property
     def turn(self) -> int:
-        """How often the model has spoken, leaving out a greeting that was written for it."""
+        """Counts the model's messages, leaving out a greeting that was written for it."""
         return self.roles[self.opening :].count("assistant")
 
 
@@ -96,14 +106,14 @@ def _parse(body: bytes) -> Any:
 
 class Answer(NamedTuple):
     message: bytes
-    """The assistant's message, as JSON."""
+    """This is the assistant's message, as JSON."""
     finish: bytes = b"stop"
     counter: str | None = None
-    """One of the counters of /stats, to which this answer adds."""
+    """The answer adds one to this counter of /stats."""
 
 
 class Responder(Protocol):
-    """What stands behind the server."""
+    """A responder writes the models' answers, by simulation or from recordings."""
 
     def answer(self, chat: Chat) -> Answer:
-        """Raises `Refusal` where there is none."""
+        """Raises `ApiError` if the request has no answer."""

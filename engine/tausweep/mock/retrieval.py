@@ -1,4 +1,4 @@
-"""Stand-ins for an embedder and a reranker. Texts that share words get similar vectors."""
+"""Simulates an embedder and a reranker. Texts that share words get similar vectors."""
 
 import re
 from base64 import b64encode
@@ -11,7 +11,7 @@ import orjson
 from tausweep.mock.request import Answer, Chat, malformed
 from tausweep.mock.simulation import say
 
-_SIZE, _BYTES_PER_TOKEN = 256, 4
+_SIZE = 256
 RATING_SIGN = b'"relevance_score"'
 
 
@@ -24,8 +24,7 @@ def embedding(text: str) -> list[float]:
     return vector
 
 
-def embeddings(body: bytes) -> tuple[bytes, int]:
-    """The reply to a request for embeddings, and its tokens."""
+def embeddings(body: bytes, tokens: int) -> bytes:
     try:
         request = orjson.loads(body)
         texts = [request["input"]] if isinstance(request["input"], str) else request["input"]
@@ -41,12 +40,11 @@ def embeddings(body: bytes) -> tuple[bytes, int]:
         }
         for at, vector in enumerate(vectors)
     ]
-    tokens = len(body) // _BYTES_PER_TOKEN
     usage = {"prompt_tokens": tokens, "total_tokens": tokens}
-    return orjson.dumps({"object": "list", "data": data, "model": model, "usage": usage}), tokens
+    return orjson.dumps({"object": "list", "data": data, "model": model, "usage": usage})
 
 
 def rating(chat: Chat) -> Answer:
-    """Drawn from the prompt's hash, and at times just outside 0 to 10, as a model's may be."""
-    drawn = sha256(chat.text(0).encode(errors="replace")).digest()[0] % 13 - 1
-    return say(f'{{"relevance_score": {drawn}}}')
+    """The rating comes from the prompt's hash. Like a model's, it may lie just outside 0 to 10."""
+    score = sha256(chat.text(0).encode(errors="replace")).digest()[0] % 13 - 1
+    return say(f'{{"relevance_score": {score}}}')

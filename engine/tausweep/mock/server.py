@@ -1,26 +1,33 @@
-"""The mock on a loopback port, in this thread or beside it."""
+"""Serves the mock over HTTP, on a loopback port."""
 
 import asyncio
+import logging
+import math
 import socket
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from weakref import WeakSet
+
+from aiohttp import web
 
 from tausweep.errors import UsageError
-from tausweep.mock.connection import Connection
 from tausweep.mock.provider import Provider
+from tausweep.mock.request import ApiError, MockResponse
 from tausweep.models.transport import room_for_connections
 
+MAX_HEADER, MAX_BODY = 64 << 10, 16 << 20
 _BACKLOG = 16_384
+
+# aiohttp would print a traceback for each client that hangs up or does not speak HTTP.
+_LOG = logging.getLogger(__name__)
+_LOG.addHandler(logging.NullHandler())
 
 
 class Server:
-    """It listens from the moment it is made, so `url` may be handed out at once."""
+    """The server listens from the moment it is made, so `url` may be handed out at once."""
 
     def __init__(self, provider: Provider, port: int = 0) -> None:
         self.provider = provider
-        # Twice the room that a sweep takes by default, which is over 16,000 connections.
+        # This is twice the room that a sweep takes by default, which is over 16,000 connections.
         room_for_connections(None, hosts=2)
         try:
             self._socket = socket.create_server(("127.0.0.1", port), backlog=_BACKLOG)
@@ -30,43 +37,58 @@ class Server:
                 f"Cannot listen on port {port} ({cause}): choose another, or --port 0 for any."
             ) from None
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/v1"
-        self._loop = _new_loop()
-        self._stopping = asyncio.Event()
+        self._connections: WeakSet[asyncio.Transport] = WeakSet()
 
     def serve(self, lifetime: float | None = None) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._serve(lifetime))
+        if sys.platform == "win32":
+            from asyncio import run
+        else:
+            from uvloop import run
+        run(self.serve_async(lifetime))
 
-    @contextmanager
-    def in_background(self) -> Iterator[str]:
-        """Serve from a thread until the block ends. Gives the base URL."""
-        thread = threading.Thread(target=self.serve, name="tausweep-mock", daemon=True)
-        thread.start()
-        try:
-            yield self.url
-        finally:
-            self._loop.call_soon_threadsafe(self._stopping.set)
-            thread.join()
-
-    async def _serve(self, lifetime: float | None) -> None:
-        provider, connections = self.provider, set[Connection]()
-        server = await self._loop.create_server(
-            lambda: Connection(provider.respond, provider.stats, connections),
-            sock=self._socket,
-            backlog=_BACKLOG,
+    async def serve_async(self, lifetime: float | None = None) -> None:
+        app = web.Application(client_max_size=MAX_BODY)
+        app.router.add_route("*", "/{path:.*}", self._handle)
+        runner = web.AppRunner(
+            app, access_log=None, logger=_LOG, max_field_size=MAX_HEADER, shutdown_timeout=0.01
         )
+        await runner.setup()
         try:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), lifetime)
+            await web.SockSite(runner, self._socket, backlog=_BACKLOG).start()
+            await asyncio.sleep(math.inf if lifetime is None else lifetime)
         finally:
-            server.close()
-            for connection in list(connections):
-                connection.transport.abort()
+            await runner.cleanup()
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        stats, connection = self.provider.stats, request.transport
+        if connection and connection not in self._connections:
+            self._connections.add(connection)
+            stats["connections"] += 1
+        try:
+            body = await request.read()
+        except web.HTTPRequestEntityTooLarge:
+            stats["refused"] += 1
+            cause = f"A request's body may have at most {MAX_BODY:,} bytes."
+            response = ApiError(413, "request_too_large", cause).response
+        else:
+            response = self.provider.respond(request.method, request.path, request.headers, body)
+        if response.delay:
+            stats["in_flight"] += 1
+            stats["peak_in_flight"] = max(stats["peak_in_flight"], stats["in_flight"])
+            await asyncio.sleep(response.delay)
+            stats["in_flight"] -= 1
+        return await _send(request, response)
 
 
-def _new_loop() -> asyncio.AbstractEventLoop:
-    if sys.platform == "win32":
-        return asyncio.new_event_loop()
-    import uvloop
-
-    return uvloop.new_event_loop()
+async def _send(request: web.Request, response: MockResponse) -> web.StreamResponse:
+    headers = {"X-Tausweep-Mock": "1", "Content-Type": "application/json", **response.headers}
+    if response.hang_up_after is None:
+        return web.Response(status=response.status, body=response.body, headers=headers)
+    broken = web.StreamResponse(status=response.status, headers=headers)
+    if response.hang_up_after:
+        broken.content_length = len(response.body)
+        await broken.prepare(request)
+        await broken.write(response.body[: response.hang_up_after])
+    if request.transport:
+        request.transport.close()
+    return broken

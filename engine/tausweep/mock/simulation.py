@@ -1,4 +1,4 @@
-"""Works out which part a request asks for, in which episode, and plays it."""
+"""Works out the role and the episode of a request, and answers in that role."""
 
 import json
 import re
@@ -12,19 +12,19 @@ from tausweep.mock import judges, utterances
 from tausweep.mock.library import Library, MockTask, not_known
 from tausweep.mock.mistakes import bare_name, intent, slipped
 from tausweep.mock.plans import AgentPlan, reference_plan
-from tausweep.mock.request import Answer, Chat, EpisodeLabel, Refusal, needs_label
+from tausweep.mock.request import Answer, ApiError, Chat, EpisodeLabel, needs_label
 from tausweep.text import json_bytes
 
-_TICKET = re.compile(r"\(ref ([^/\s()]{1,200}/[^/\s()]{0,200}/[^/\s()]{0,2000}/[0-9]{1,9})\)")
+_REF = re.compile(r"\(ref ([^/\s()]{1,200}/[^/\s()]{0,200}/[^/\s()]{0,2000}/[0-9]{1,9})\)")
 _EPISODES_REMEMBERED = 1 << 16
 _DECLINING = [Message.assistant(DECLINE)]
 
 
 class Simulation:
-    """Agent, customer and judge for a library's tasks.
+    """A simulation is the agent, the customer and the judge for a library's tasks.
 
     An answer depends on the request alone, except that a harness that sends no label is given a
-    task's trials in turn. Its customer's first line then ends in the label, as a ticket.
+    task's trials in turn. Its customer's first line then ends in "(ref LABEL)".
     """
 
     def __init__(self, library: Library, *, seed: int = 0, slip: float = 0.0) -> None:
@@ -40,7 +40,7 @@ class Simulation:
         first = chat.text(0)
         if len(chat.roles) <= 2 and not chat.has_tools and (verdict := self._grade(chat, first)):
             return say(verdict)
-        if label := chat.label or _ticket(chat):
+        if label := chat.label or _label_in_text(chat):
             case, trial = self._episode(label)
             if case.task.instruction in first:
                 return self._customer(chat, first, case)
@@ -65,8 +65,8 @@ class Simulation:
             return judges.fault_report(f"{first}\n{last}")
         if judges.VERDICT_SIGN not in first:
             return None
-        ticket = _TICKET.search(last)
-        label = chat.label or (ticket and ticket[1])
+        ref = _REF.search(last)
+        label = chat.label or (ref and ref[1])
         return judges.verdicts(last, self._episode(label)[0] if label else None)
 
     def _customer(self, chat: Chat, system: str, case: MockTask) -> Answer:
@@ -89,7 +89,7 @@ class Simulation:
     def _agent(self, chat: Chat, system: str, case: MockTask, trial: int) -> Answer:
         in_text = not chat.has_tools and "Action:" in system
         if case.domain.tools and not (chat.has_tools or in_text):
-            # A side question of a user's own agent.
+            # This is a side question from a user's own agent.
             return say("OK", "unknown")
         lines, turn = self._script(case, chat.model, trial), chat.turn
         line = lines[min(turn, len(lines) - 1)]
@@ -103,7 +103,7 @@ class Simulation:
         try:
             kinds, variant = intent(case.domain, case.task, model, trial, self.seed, self.slip)
         except UsageError as error:
-            raise Refusal(404, "model_not_found", str(error)) from None
+            raise ApiError(404, "model_not_found", str(error)) from None
         scripts = (self._lines(case, kind, variant) for kind in kinds)
         return next(filter(None, scripts), None) or self._lines(case, None, 0)
 
@@ -125,15 +125,15 @@ def _calling(message: Message, turn: int) -> Answer:
     return Answer(json_bytes(reply), b"tool_calls")
 
 
-def _ticket(chat: Chat) -> str | None:
+def _label_in_text(chat: Chat) -> str | None:
     for position in range(min(len(chat.roles), 3)):
-        if found := _TICKET.search(chat.text(position)):
+        if found := _REF.search(chat.text(position)):
             return found[1]
     return None
 
 
 def _supervise(case: MockTask, question: str) -> str:
-    """The verifier passes every message, so the reflector is seldom asked."""
+    """The verifier accepts every message, so the reflector is seldom asked."""
     marked = case.domain.prompt("user.reflect", transcript="\0", response="\0")
     if question.endswith(marked.rpartition("\0")[2]):
         return "Reflection:\nThe message strayed from the brief.\n\nResponse:\nCould you go on?"
@@ -141,7 +141,7 @@ def _supervise(case: MockTask, question: str) -> str:
 
 
 def _as_asked(system: str, text: str) -> str:
-    """A customer's message, after a thought if the prompt wants one."""
+    """Returns the customer's message, after a thought if the prompt asks for one."""
     if "User Response:" not in system:
         return text
     label = "Thought:\n" if "Thought:" in system else ""

@@ -1,4 +1,4 @@
-"""What the two sides say. The customer does not know the agent's model, so it goes by its words."""
+"""Writes both sides' messages. The customer reacts to the agent's words, not to its model."""
 
 import json
 import re
@@ -17,7 +17,7 @@ LOOKED = "I have looked into it, and I will have to leave everything as it is."
 _FAREWELL = "Is there anything else I can do for you?"
 
 _ASKS_FOR_MORE = re.compile(r"anything else[^.?!]{0,80}\?\s*$", re.IGNORECASE)
-# Six by five, so that no two of thirty turns read alike.
+# Six phrases combine with five, so that no two of thirty turns read alike.
 _YES = ("Yes", "That's right", "Correct", "Sure", "Sounds good", "Exactly")
 _DID = ("Done", "Okay", "All right", "Did that", "Got it", "There")
 _PLEASE = ("please go ahead", "go ahead", "please do", "do that", "let's do it")
@@ -47,16 +47,16 @@ def _words(name: str) -> str:
     return name.replace("_", " ")
 
 
-def _spelled(value: Any) -> str:
+def _in_words(value: Any) -> str:
     if isinstance(value, dict):
-        return " ".join(map(_spelled, value.values()))
+        return " ".join(map(_in_words, value.values()))
     if isinstance(value, list | tuple):
-        return " + ".join(map(_spelled, value)) or "none"
+        return " + ".join(map(_in_words, value)) or "none"
     return ("yes" if value else "no") if isinstance(value, bool) else str(value)
 
 
 def _described(action: Action) -> str:
-    details = ", ".join(f"{_words(k)}: {_spelled(v)}" for k, v in action.arguments.items())
+    details = ", ".join(f"{_words(k)}: {_in_words(v)}" for k, v in action.arguments.items())
     return f"{_words(action.name)} ({details})" if details else _words(action.name)
 
 
@@ -82,7 +82,7 @@ def call(action: Action) -> Message:
 
 
 def opening(task: Task) -> str:
-    """The instruction's first wishes, turned from "you" to "I"."""
+    """Returns the instruction's first wishes, turned from "you" to "I"."""
     # A persona may come first, under a heading of its own.
     brief = _BULLET.sub(" ", task.instruction.rpartition("Instructions:\n")[2])
     sentences = [sentence.strip().rstrip(":") for sentence in _SENTENCE_END.split(brief)]
@@ -101,7 +101,7 @@ def _first_person(sentence: str) -> str:
 
 
 def reaction(domain: Domain, task: Task, turn: int, role: str, heard: str) -> Message:
-    """The customer's answer to the agent's message, or to the result of their own call."""
+    """Returns the customer's answer to the agent's message, or to the result of their own call."""
     if role == "tool":
         shown = " ".join(heard.partition("\n")[0][:200].replace("#", "").split())
         return Message.assistant(f"{_DID[turn // 2 % 6]}, {_SHOWS[turn // 2 % 5]}: {shown}")

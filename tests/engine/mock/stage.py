@@ -1,11 +1,16 @@
 """A small domain, and the real episode loop playing against the mock with no socket between."""
 
+import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from tausweep import Action, Domain, Task, ToolError, tool
 from tausweep.episode.loop import Episode
 from tausweep.episode.strategies.registry import Participants
 from tausweep.messages import Message, ToolCall
+from tausweep.mock.mistakes import intent, slipped
+from tausweep.mock.plans import reference_plan
 from tausweep.mock.request import Chat, EpisodeLabel
 
 
@@ -57,7 +62,7 @@ def domain():
     return Domain(name="desk", policy="Help.", tools=tools, data={"loans": loans}, tasks=TASKS)
 
 
-def spelled(message):
+def encoded(message):
     calls = [
         {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
         for c in message.tool_calls
@@ -65,22 +70,42 @@ def spelled(message):
     return {"role": message.role, "content": message.content, "tool_calls": calls or None}
 
 
-def asker(players, model, label):
+def model_function(responder, model, label):
     async def ask(messages, tools=(), *, check=None):
-        body = {"model": model, "messages": [*map(spelled, messages)], "tools": list(tools[:1])}
-        said = json.loads(players.answer(Chat(json.dumps(body).encode(), label)).message)
+        body = {"model": model, "messages": [*map(encoded, messages)], "tools": list(tools[:1])}
+        said = json.loads(responder.answer(Chat(json.dumps(body).encode(), label)).message)
         calls = [ToolCall(id=c["id"], **c["function"]) for c in said.get("tool_calls", ())]
         return Message.assistant(said["content"], *calls)
 
     return ask
 
 
-async def play(players, domain, task, model="reference", trial=0, labelled=True, **participants):
+async def play(responder, domain, task, model="reference", trial=0, labelled=True, **participants):
     """The finished conversation and its score. The customer is never told the agent's model."""
     label = str(EpisodeLabel(domain.name, domain.splits[0], task.id, trial)) if labelled else None
-    other = asker(players, "other", label)
-    models = {"agent": asker(players, model, label), "user": other, "judge": other}
+    other = model_function(responder, "other", label)
+    models = {"agent": model_function(responder, model, label), "user": other, "judge": other}
     episode = Episode(
         Participants(domain=domain, policy=domain.policy, **participants), task, models, "seed"
     )
     return episode.conversation, await episode.play()
+
+
+def slip_of(domain, task, model, trial, *, seed=0, slip=0.0):
+    """Returns the kind of slip that a mock with this `seed` and `slip` gives an episode, if any."""
+    kinds, variant = intent(domain, task, model, trial, seed, slip)
+    return next((k for k in kinds if slipped(reference_plan(domain, task), k, variant)), None)
+
+
+@contextmanager
+def in_background(server):
+    """Serves from a thread until the block ends, and gives the base URL."""
+    loop = asyncio.new_event_loop()
+    serving = loop.create_task(server.serve_async())
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(loop.run_until_complete, asyncio.wait([serving]))
+        try:
+            yield server.url
+        finally:
+            loop.call_soon_threadsafe(serving.cancel)
+    loop.close()

@@ -8,7 +8,6 @@ import pytest
 from openai import OpenAI
 
 from tausweep import load_domain
-from tausweep.mock.mistakes import slip_of
 from tausweep.store.reader import load_run
 from tests.engine.mock import stage
 from tests.support import PUBLISHED, cli, mock_provider, reference
@@ -23,7 +22,9 @@ def rows(run):
 def assert_failures_are_the_slips(found, **options):
     for row in found:
         domain = load_domain(row["domain"])
-        slip = slip_of(domain, domain.task(row["task_id"]), row["model"], row["trial"], **options)
+        slip = stage.slip_of(
+            domain, domain.task(row["task_id"]), row["model"], row["trial"], **options
+        )
         assert row["reward"] == (slip is None), row
     assert {row["reward"] for row in found} == {0, 1}
 

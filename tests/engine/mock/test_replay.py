@@ -19,10 +19,10 @@ ENTRY = {"task_id": 3.0, "traj": [{"role": "user", "content": "Grüß dich"}]}
 async def test_every_four_trials_give_the_recorded_rewards(labelled):
     recorded = reference_json(RECORDED)
     domain = load_domain("airline")
-    players, passed = Replay(read_recordings(RECORDED), Library([domain])), Counter()
+    responder, passed = Replay(read_recordings(RECORDED), Library([domain])), Counter()
     for trial in range(8):
         for task in domain.split():
-            conversation, score = await play(players, domain, task, "gpt-4o", trial, labelled)
+            conversation, score = await play(responder, domain, task, "gpt-4o", trial, labelled)
             index = int(conversation.transcript[0].message.text.split("(ref ")[1].split(".")[0])
             assert (task.id, score.reward) == tuple(
                 participants(recorded[index][key])
@@ -34,9 +34,9 @@ async def test_every_four_trials_give_the_recorded_rewards(labelled):
 
 def test_any_task_hands_out_the_recordings_in_turn():
     recordings = [Recording(task_id, f"Task {task_id}.", [], []) for task_id in "ab"]
-    players = Replay(recordings, Library(), any_task=True)
+    responder = Replay(recordings, Library(), any_task=True)
     chat = Chat(b'{"model": "m", "messages": [{"role": "system", "content": "New."}]}', None)
-    said = [json.loads(players.answer(chat).message)["content"] for _ in range(3)]
+    said = [json.loads(responder.answer(chat).message)["content"] for _ in range(3)]
     assert said == ["Task a. (ref 0.0)", "Task b. (ref 1.1)", "Task a. (ref 0.2)"]
 
 

@@ -10,10 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tausweep.mock.connection import MAX_BODY, MAX_HEAD, Head
 from tausweep.mock.library import Library
-from tausweep.mock.provider import Conditions, Provider, _Allowance
-from tausweep.mock.server import Server
+from tausweep.mock.provider import Conditions, Provider, _Bucket
+from tausweep.mock.server import MAX_BODY, MAX_HEADER, Server
 from tausweep.mock.simulation import Simulation
 from tests.engine.mock import stage
 
@@ -21,7 +20,7 @@ PATH = "/v1/chat/completions"
 DESK = stage.domain()
 OPENING = [{"role": "system", "content": "You want to renew L1."}, {"role": "user", "content": "?"}]
 BODY = json.dumps({"model": "reference", "messages": OPENING}).encode()
-RAW = b"POST %b HTTP/1.1\r\nContent-Length: %d\r\n\r\n%b" % (PATH.encode(), len(BODY), BODY)
+RAW = f"POST {PATH} HTTP/1.1\r\nHost: mock\r\nContent-Length: {len(BODY)}\r\n\r\n".encode() + BODY
 
 
 def provider(**conditions):
@@ -30,7 +29,7 @@ def provider(**conditions):
 
 @contextmanager
 def mock(**conditions):
-    with Server(provider(**conditions)).in_background() as url:
+    with stage.in_background(Server(provider(**conditions))) as url:
         yield urlsplit(url).hostname, urlsplit(url).port
 
 
@@ -91,17 +90,23 @@ def test_tausweeps_client_is_asked_for_the_label_and_repeats_are_counted():
     [
         (b"\x16\x03\x01 nonsense\r\n\r\n", 400),
         (b"POST / HTTP/1.1\r\nContent-Length: -1\r\n\r\n", 400),
-        (b"POST / HTTP/1.1\r\nContent-Length: " + b"9" * 5000 + b"\r\n\r\n", 413),
-        (b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", 411),
-        (b"POST / HTTP/1.1\r\nName: " + b"x" * MAX_HEAD, 431),
+        (b"POST / HTTP/1.1\r\nContent-Length: " + b"9" * 5000 + b"\r\n\r\n", 400),
+        (b"POST / HTTP/1.1\r\nName: " + b"x" * (MAX_HEADER + 1), 400),
         (b"GET /v1/nothing HTTP/1.0\r\n\r\n", 404),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_bad_http_is_refused_and_harms_nothing(sent, status):
     with mock() as address:
-        assert exchange(address, sent).startswith(b"HTTP/1.1 %d " % status)
+        assert int(exchange(address, sent).split()[1]) == status
         assert post(address)[0] == 200
+
+
+def test_a_chunked_body_is_read_and_a_label_that_is_not_text_gets_400():
+    with mock() as address:
+        assert post(address, iter([BODY[:9], BODY[9:]]))[0] == 200
+        assert post(address, X_Tausweep_Episode=b"desk/test/\xff/0")[0] == 400
+        assert stats(address)["connections"] == 3
 
 
 def test_a_client_that_sends_too_much_can_read_why():
@@ -112,8 +117,7 @@ def test_a_client_that_sends_too_much_can_read_why():
 
 @pytest.mark.parametrize("body", [b"", b"{", b"\xff", b"[" * 100_000, b'{"model": "x"}'], ids=len)
 def test_bad_bodies_get_400(body):
-    head = Head(b"POST", PATH.encode(), {}, len(body), True)
-    assert provider().respond(head, body).data.startswith(b"HTTP/1.1 400 ")
+    assert provider().respond("POST", PATH, {}, body).status == 400
 
 
 _TEXTS = st.sampled_from(
@@ -131,10 +135,10 @@ _MESSAGES = st.fixed_dictionaries({"role": _TEXTS | _VALUES}, optional={"content
 @given(_TEXTS | _VALUES, st.lists(_MESSAGES, max_size=4) | _VALUES, _VALUES, st.booleans())
 def test_no_request_makes_the_mock_fail(model, messages, tools, labelled):
     body = json.dumps({"model": model, "messages": messages, "tools": tools}).encode()
-    headers = {b"x-tausweep-episode": b"desk/test/short/0"} if labelled else {}
-    reply = provider().respond(Head(b"POST", PATH.encode(), headers, len(body), True), body).data
-    assert reply[9:10] in (b"2", b"4")
-    json.loads(reply.partition(b"\r\n\r\n")[2])
+    headers = {"X-Tausweep-Episode": "desk/test/short/0"} if labelled else {}
+    reply = provider().respond("POST", PATH, headers, body)
+    assert reply.status // 100 in (2, 4)
+    json.loads(reply.body)
 
 
 @pytest.mark.parametrize("latency", [0, 0.01])
@@ -182,10 +186,10 @@ def test_limits(limit, told):
 
 
 def test_a_minutes_limit_is_enforced_by_the_second():
-    allowance, served = _Allowance(b"requests", 600), []
+    bucket, served = _Bucket("requests", 600), []
     for now in (1000 + tick / 1000 for tick in range(5000)):
-        if allowance.wait(1, now) <= 0:
-            allowance.spend(1, now)
+        if bucket.wait(1, now) <= 0:
+            bucket.spend(1, now)
             served.append(now)
     assert sum(now < 1000.05 for now in served) == 10
     assert len(served) in (59, 60)
@@ -210,4 +214,4 @@ def test_faults_of_every_kind_come_at_the_chosen_rate():
 
 def test_an_outage_begins_and_ends():
     down = provider(outage=(5, 10))
-    assert [down._fault(now) is not None for now in (4, 5, 14, 15)] == [False, True, True, False]
+    assert [bool(down._injected_error(now)) for now in (4, 5, 14, 15)] == [False, True, True, False]

@@ -9,11 +9,11 @@ from tausweep.episode.outcomes import Stop
 from tausweep.episode.reward import needs_judge
 from tausweep.mock import utterances
 from tausweep.mock.library import Library
-from tausweep.mock.mistakes import KINDS, intent, slip_of
-from tausweep.mock.request import Chat, Refusal
+from tausweep.mock.mistakes import KINDS, intent
+from tausweep.mock.request import ApiError, Chat
 from tausweep.mock.simulation import Simulation
 from tests.engine.mock import stage
-from tests.engine.mock.stage import play
+from tests.engine.mock.stage import play, slip_of
 from tests.support import reference, reference_json
 
 NOOP_PASSES = {
@@ -37,10 +37,10 @@ def simulation(domain=DESK, **options):
     return Simulation(Library([domain]), **options)
 
 
-def ask(players, *texts, label=None, model="reference", roles=("system", "user")):
+def ask(responder, *texts, label=None, model="reference", roles=("system", "user")):
     messages = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
     body = json.dumps({"model": model, "messages": messages}).encode()
-    return json.loads(players.answer(Chat(body, label)).message)["content"]
+    return json.loads(responder.answer(Chat(body, label)).message)["content"]
 
 
 def writes(conversation):
@@ -55,22 +55,22 @@ def writes(conversation):
 @pytest.mark.parametrize("name", NOOP_PASSES)
 async def test_reference_passes_every_task_and_noop_only_those_that_need_nothing(name):
     domain = loaded(name)
-    players, passed = simulation(domain), Counter()
+    responder, passed = simulation(domain), Counter()
     for task in domain.split():
         for model in ("reference", "noop"):
-            passed[model] += (await play(players, domain, task, model))[1].reward
+            passed[model] += (await play(responder, domain, task, model))[1].reward
     assert passed == {"reference": len(domain.split()), "noop": NOOP_PASSES[name]}
 
 
 @pytest.mark.parametrize("name", NOOP_PASSES)
 async def test_a_slip_fails_in_the_way_that_slip_of_names(name):
     domain = loaded(name)
-    players, given = simulation(domain), set()
+    responder, given = simulation(domain), set()
     for task in [*domain.split()[::16], domain.split()[3]]:
-        right = writes((await play(players, domain, task))[0])
+        right = writes((await play(responder, domain, task))[0])
         names = [name for name, _ in right]
         for model in (f"slip-1-{kind}" for kind in KINDS):
-            conversation, score = await play(players, domain, task, model, judged=False)
+            conversation, score = await play(responder, domain, task, model, judged=False)
             kind, made = slip_of(domain, task, f"mock/{model}", 0), writes(conversation)
             given.add(kind)
             assert score.reward == 0
@@ -90,10 +90,10 @@ async def test_a_slip_fails_in_the_way_that_slip_of_names(name):
 async def test_episodes_fail_exactly_when_given_a_slip_whatever_their_order():
     outcomes = {}
     for trials in (range(12), reversed(range(12))):
-        players = simulation(seed=5, slip=0.5)
+        responder = simulation(seed=5, slip=0.5)
         for trial in trials:
             for task in DESK.split():
-                conversation, score = await play(players, DESK, task, "any-name", trial)
+                conversation, score = await play(responder, DESK, task, "any-name", trial)
                 slip = slip_of(DESK, task, "any-name", trial, seed=5, slip=0.5)
                 assert score.reward == (slip is None)
                 transcript = conversation.transcript
@@ -123,10 +123,10 @@ def test_the_rate_holds_on_average_and_some_tasks_are_harder(rate):
 @pytest.mark.parametrize("name", ["hotel", "airline"])
 async def test_text_strategies(name, participants, labelled):
     domain = loaded(name)
-    players = simulation(domain)
+    responder = simulation(domain)
     for task in domain.split()[::10]:
         for model, reward in (("reference", 1), ("slip-1", 0)):
-            _, score = await play(players, domain, task, model, labelled=labelled, **participants)
+            _, score = await play(responder, domain, task, model, labelled=labelled, **participants)
             assert score.reward == reward
 
 
@@ -141,15 +141,15 @@ async def test_without_a_label_the_longest_instruction_or_any_of_equal_effect_is
 async def test_tasks_that_share_an_instruction_need_the_label():
     for task in (DESK.task("twin/a (1)"), DESK.task("twin b")):
         assert (await play(simulation(), DESK, task))[1].reward == 1
-        with pytest.raises(Refusal, match="X-Tausweep-Episode") as refusal:
+        with pytest.raises(ApiError, match="X-Tausweep-Episode") as refusal:
             await play(simulation(), DESK, task, labelled=False)
-        assert refusal.value.status == 428
+        assert refusal.value.response.status == 428
 
 
 async def test_without_a_label_trials_are_handed_out_in_turn():
-    players, task = simulation(), DESK.task("long")
+    responder, task = simulation(), DESK.task("long")
     rewards = [
-        (await play(players, DESK, task, "slip-0.5", labelled=False))[1].reward for _ in range(30)
+        (await play(responder, DESK, task, "slip-0.5", labelled=False))[1].reward for _ in range(30)
     ]
     assert rewards == [slip_of(DESK, task, "slip-0.5", trial) is None for trial in range(30)]
     assert set(rewards) == {0, 1}
@@ -170,11 +170,11 @@ def test_the_opening_never_holds_a_stop_token():
 
 async def test_the_judge_goes_by_the_transcript():
     domain = loaded("tau3-retail")
-    players = simulation(domain)
+    responder = simulation(domain)
     task = next(t for t in domain.split() if len(t.judged) > 1 and len(t.actions) > 5)
     for labelled in (True, False):
         for model in ("reference", "noop", "slip-1-wrong_argument"):
-            conversation, score = await play(players, domain, task, model, labelled=labelled)
+            conversation, score = await play(responder, domain, task, model, labelled=labelled)
             assert needs_judge(conversation)
             verdicts = [check.passed for check in score.checks if check.kind == "judge"]
             assert verdicts == [model == "reference"] * len(task.judged)
@@ -213,18 +213,18 @@ def test_upstreams_fault_requests_get_answers_that_it_can_parse():
     [("slip-2", "0 to 1"), ("slip-", "0 to 1"), ("slip-0.3-wrong_arg", "'wrong_argument'")],
 )
 async def test_a_mistyped_model_is_refused(model, hint):
-    with pytest.raises(Refusal, match=hint):
+    with pytest.raises(ApiError, match=hint):
         await play(simulation(), DESK, DESK.task("short"), model)
 
 
 @pytest.mark.parametrize("label", ["desk/test/other/0", "hotel/test/0/0", "desk/test/long/0"])
 def test_a_task_that_the_mock_lacks_is_refused_with_the_remedy(label):
-    with pytest.raises(Refusal, match="--tasks"):
+    with pytest.raises(ApiError, match="--tasks"):
         ask(simulation(), "You want something new.", DESK.rules.greeting, label=label)
 
 
 def test_a_label_cannot_name_a_file(tmp_path):
     (tmp_path / "domain.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
-    with pytest.raises(Refusal):
+    with pytest.raises(ApiError):
         Library().labelled(str(tmp_path), "test", "0")
     assert not (tmp_path / "ran").exists()

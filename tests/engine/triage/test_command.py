@@ -7,9 +7,10 @@ import pytest
 
 import tausweep
 from tausweep.analysis.tables.groups import load_groups
-from tausweep.mock.mistakes import KINDS, slip_of
+from tausweep.mock.mistakes import KINDS
 from tausweep.store.writer import RunWriter
 from tausweep.triage.run import triage
+from tests.engine.mock.stage import slip_of
 from tests.scripted import library, scripted
 from tests.support import cli, mock_provider, recorded_provider, reference
 

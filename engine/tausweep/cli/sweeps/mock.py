@@ -87,7 +87,7 @@ def command(
     recordings = read_recordings(file or RECORDED) if replay else None
     names = domain or ([RECORDED_DOMAIN] if replay else [])
     library = Library([load_domain(name) for name in names], split, tasks)
-    players = (
+    responder = (
         Replay(recordings, library, any_task=any_task)
         if recordings
         else Simulation(library, seed=seed, slip=slip)
@@ -106,6 +106,6 @@ def command(
         key=key,
         seed=seed,
     )
-    server = Server(Provider(players, conditions), port)
+    server = Server(Provider(responder, conditions), port)
     print(server.url, flush=True)
     server.serve(lifetime)

@@ -43,7 +43,7 @@ class _Server(ThreadingHTTPServer):
 
     def answer(self, request, raw):
         if "input" in request:
-            return 200, embeddings(raw)[0]
+            return 200, embeddings(raw, len(raw) // 4)
         if "response_format" in request:
             drawn = sha256(request["messages"][0]["content"].encode()).digest()
             if drawn[1] < 16:
