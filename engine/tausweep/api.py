@@ -41,7 +41,7 @@ def run(sweep: SweepFile = None, *, resume: bool = False, **options: Any) -> Run
 async def run_async(sweep: SweepFile = None, *, resume: bool = False, **options: Any) -> Run:
     """`run`, on the event loop that is running. If it is cancelled, the run can be resumed."""
     launch = Launch(_prepared(sweep, resume, options), tell)
-    await launch.play()
+    await launch.run()
     return load_run(launch.sweep.path)
 
 

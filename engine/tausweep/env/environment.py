@@ -16,9 +16,10 @@ from tausweep.messages import Call, Json, Message
 from tausweep.models.model import Model
 from tausweep.models.transport import room_for_connections
 from tausweep.plan.ignored import refuse_misplaced
-from tausweep.plan.planner import Job, make_plan
+from tausweep.plan.planner import make_plan
 from tausweep.plan.providers import Providers
-from tausweep.runner.job.attempt import new_episode, open_calls
+from tausweep.runner.job.attempt import EpisodeJob, new_episode
+from tausweep.runner.job.base import open_call_log
 from tausweep.runner.job.call_log import CallLog
 from tausweep.text import suggest
 from tausweep.world.domain import Domain
@@ -72,8 +73,8 @@ class Environment:
         task = self._tasks.get(str(task_id))
         if task is None:
             raise UsageError(f"Unknown task id {task_id!r}: {suggest(str(task_id), self._tasks)}.")
-        job = Job(self._planned, task, trial)
-        calls = open_calls(job, next(self._replicas), self._billed)
+        job = EpisodeJob(self._planned, task, trial)
+        calls = open_call_log(job, next(self._replicas), self._billed)
         rollout = Rollout(new_episode(job, calls), calls, self._sender, trial)
         await rollout._advance(None)
         return rollout

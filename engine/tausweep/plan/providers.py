@@ -48,6 +48,12 @@ class Providers:
             self._models[key] = Model(self.client, endpoint, request)
         return self._models[key]
 
+    def check_price(self, model: Model, remedy: str = "set no budget") -> None:
+        if self.settings.budget and not model.priced:
+            raise UsageError(
+                f"--budget cannot be kept, as the price of {model.name} is unknown: {remedy}."
+            )
+
     def check_tables(self) -> None:
         """Refuse a table that nothing uses and that describes no server: it is misspelt."""
         for name, table in self.settings.endpoints.items():

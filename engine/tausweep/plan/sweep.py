@@ -97,8 +97,10 @@ class Sweep:
         plan = make_plan(settings, providers, objects, record.setups)
         if run:
             check_compatible(run, record.setups, plan)
-        if settings.budget:
-            _check_prices(plan)
+        for planned in plan:
+            for model in planned.models.values():
+                where = f"[endpoints.{model.endpoint.name}.prices] in a sweep file"
+                providers.check_price(model, f"give it under {where}, or set no budget")
         warn_of_unused(settings, options, plan, record.settings if run else None)
         record.settings = settings.model_dump(mode="json", exclude_unset=True, exclude={"out"})
         record.setups = [planned.setup for planned in plan]
@@ -119,15 +121,6 @@ class Sweep:
         if run.record != self.earlier:
             raise UsageError(f"Another process has just written {self.path}: try again.")
         return run
-
-
-def _check_prices(plan: Sequence[PlannedSetup]) -> None:
-    for model in (model for planned in plan for model in planned.models.values()):
-        if not model.priced:
-            raise UsageError(
-                f"--budget cannot be kept, as the price of {model.name} is unknown: give it under "
-                f"[endpoints.{model.endpoint.name}.prices] in a sweep file, or set no budget."
-            )
 
 
 def _without(label: str, settings: Json, run: Run, record: Record, objects: Objects) -> Json:

@@ -19,14 +19,16 @@ from tausweep.replay import stored
 from tausweep.replay.history import SYSTEMS, SYSTEMS_FILE
 from tausweep.rescore.plan import NO_JUDGE, Regrading, TaskChanges, make_plan, of_domain
 from tausweep.rescore.rows import conversation_of, merged, standing_verdicts
+from tausweep.runner.batch import Batch, BatchJob, providers_for
 from tausweep.runner.job.attempt import error_kind
 from tausweep.runner.job.call_log import CallLog
 from tausweep.runner.job.rows import make_row
-from tausweep.runner.judging import Bill, Errand, Judging, providers_for
+from tausweep.runner.process.signals import play
+from tausweep.runner.progress import Progress
 from tausweep.store.parts import write_table
 from tausweep.store.reader import Run, is_url, load_run
 from tausweep.store.record import LaunchRecord, Record
-from tausweep.store.writer import RunWriter, check_is_free, free_path, now
+from tausweep.store.writer import RunWriter, check_is_free, error_entry, free_path, now
 from tausweep.version import __version__
 
 _TOTALS = ("reward", "priced_cost", "unpriced_requests")
@@ -128,15 +130,15 @@ class Rescore:
     def run(self) -> RescoreResult:
         writer = RunWriter(self.path, self.providers.client.redact)
         try:
-            bill = self._take_stock(writer)
-            errands = self._errands(writer)
-            judging = Judging(
+            progress = self._load_progress(writer)
+            jobs = self._jobs(writer)
+            batch = Batch(
                 self.providers,
                 writer.journal,
-                errands,
-                bill=bill,
+                jobs,
+                progress=progress,
                 requests_each=1,
-                tick=writer.tick,
+                on_tick=writer.tick,
             )
             concurrency = self.providers.settings.concurrency
             launch = LaunchRecord(version=__version__, started=now(), concurrency=concurrency)
@@ -147,9 +149,9 @@ class Rescore:
                 self._copy_system_prompts()
             except OSError as error:
                 raise writer.unwritable(error) from None
-            judging.run()
+            play(batch)
             writer.drain()
-            self._end(writer, judging, launch)
+            self._end(writer, batch, launch)
         finally:
             writer.close()
         return self.result
@@ -166,11 +168,11 @@ class Rescore:
             ]
             write_table(self.path, SYSTEMS_FILE, pa.Table.from_pylist(rows, SYSTEMS))
 
-    def _take_stock(self, writer: RunWriter) -> Bill:
+    def _load_progress(self, writer: RunWriter) -> Progress:
         """Count what earlier launches stored. What it cost beyond the source is the judge's."""
-        bill, earlier = Bill(), self._earlier()
+        progress, earlier = Progress(), self._earlier()
         if earlier is None:
-            return bill
+            return progress
         self.record.created, self.record.launches = earlier.record.created, earlier.record.launches
         setups = {setup.id: setup for setup in self.record.setups}
         for old in earlier.record.setups:
@@ -182,12 +184,12 @@ class Rescore:
             if key in totals:
                 reward, cost, unpriced = totals[key]
                 self._count(row, reward)
-                bill.spent += cost - row["priced_cost"]
-                bill.unpriced += unpriced - row["unpriced_requests"]
+                progress.spent += cost - row["priced_cost"]
+                progress.unpriced += unpriced - row["unpriced_requests"]
         self.done = set(totals)
         journal = writer.journal
         journal.release([key for key in totals if journal.recalled.pop(key, None)])
-        return bill
+        return progress
 
     def _episodes(self, columns: Sequence[str] | None) -> Iterator[tuple[str, Regrading, Json]]:
         """The source's rows that still apply, each with its id in the new run."""
@@ -196,9 +198,9 @@ class Rescore:
             if regrading and row["task_id"] in regrading.tasks:
                 yield episode_id(regrading.setup.id, row["task_id"], row["trial"]), regrading, row
 
-    def _errands(self, writer: RunWriter) -> Iterator[Errand | None]:
+    def _jobs(self, writer: RunWriter) -> Iterator[BatchJob | None]:
         for key, regrading, row in self._episodes(None):
-            errand = None
+            job = None
             if key not in self.done:
                 failed = partial(self._failed, writer, regrading, row)
                 try:
@@ -211,10 +213,10 @@ class Rescore:
                 if regrading.model and regrading.needs_asking(row):
                     episode = row["domain"], row["split"], row["task_id"], row["trial"]
                     work = partial(_judge, conversation, keep)
-                    errand = Errand(key, regrading.model, episode, work, failed)
+                    job = BatchJob(key, {"judge": regrading.model}, episode, work, failed)
                 else:
                     keep(standing_verdicts(regrading, row), [])
-            yield errand
+            yield job
 
     def _keep(
         self,
@@ -240,28 +242,26 @@ class Rescore:
 
     def _failed(self, writer: RunWriter, regrading: Regrading, row: Json, error: Exception) -> None:
         setup, by_judge = regrading.setup, not isinstance(error, stored.Diverged)
-        entry = {
-            "time": now(),
-            "episode_id": episode_id(setup.id, row["task_id"], row["trial"]),
-            "setup": setup.id,
-            **{name: row[name] for name in ("domain", "agent", "task_id", "trial")},
+        task, trial = row["task_id"], row["trial"]
+        cause = {
             "kind": error_kind(error),
             "by": "judge" if by_judge else None,
             "type": type(error).__name__,
             "error": str(error),
         }
-        writer.record_error(entry)
+        key = episode_id(setup.id, task, trial)
+        writer.record_error(error_entry(key, setup, task, trial, **cause))
 
-    def _end(self, writer: RunWriter, judging: Judging, launch: LaunchRecord) -> None:
+    def _end(self, writer: RunWriter, batch: Batch, launch: LaunchRecord) -> None:
         result, client = self.result, self.providers.client
         result.episodes -= writer.unstored
         planned = sum(len(setup.task_ids) * setup.trials for setup in self.record.setups)
         result.complete = result.episodes == planned
-        result.judge_requests, result.judge_cost = judging.progress.requests, judging.bill.cost
-        result.interrupted = bool(judging.interruptions)
+        result.judge_requests, result.judge_cost = batch.progress.requests, batch.progress.cost
+        result.interrupted = bool(batch.interruptions)
         if not result.complete:
-            result.causes = launch.stopped = self._causes(writer, judging)
-        launch.ended, launch.peak_in_flight = now(), judging.peak_in_flight
+            result.causes = launch.stopped = self._causes(writer, batch)
+        launch.ended, launch.peak_in_flight = now(), batch.scheduler.status().peak_in_flight
         launch.endpoints = client.describe()
         for each in self.regradings.values():
             if each.model and each.model.endpoint.name in client.simulated:
@@ -270,9 +270,9 @@ class Rescore:
         with suppress(OSError):
             writer.write_record(self.record)
 
-    def _causes(self, writer: RunWriter, judging: Judging) -> list[str]:
-        causes = judging.causes()
-        if writer.failure and not judging.halted:
+    def _causes(self, writer: RunWriter, batch: Batch) -> list[str]:
+        causes = batch.causes()
+        if writer.failure and not batch.halted:
             causes.append(str(writer.unwritable(writer.failure)))
         if self._unplayable:
             causes.append(

@@ -21,7 +21,6 @@ from tausweep.plan.planner import role_config
 from tausweep.plan.providers import Providers
 from tausweep.replay import stored
 from tausweep.rescore.verify import changed_data
-from tausweep.runner.judging import check_budget
 from tausweep.store.record import Prompts, Setup
 from tausweep.tasks.read import read_tasks
 from tausweep.text import choose
@@ -189,7 +188,7 @@ def _appoint_judges(plan: RescorePlan, judge: str | None, providers: Providers) 
         given = run.record.settings.get("judge") if before and name == before.model else None
         settings = ModelSettings.model_validate({**(given or {}), "model": name})
         each.model = providers.model(settings, rules.judge_params, rules)
-        check_budget(providers, each.model)
+        providers.check_price(each.model)
 
 
 def _describe(regrading: Regrading, *, from_file: bool) -> None:

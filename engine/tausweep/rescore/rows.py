@@ -9,7 +9,6 @@ from tausweep.messages import Json
 from tausweep.replay import stored
 from tausweep.rescore.plan import Regrading
 from tausweep.store.parts import Row
-from tausweep.store.schema import EPISODES
 
 _AS_STORED = ("steps", "started", "duration")
 
@@ -40,7 +39,7 @@ def standing_verdicts(regrading: Regrading, row: Json) -> list[Check]:
 
 def merged(old: Json, graded: Row) -> Row:
     """The new grade and the judge's new calls, with all else as it was stored."""
-    new = dict(zip(EPISODES.names, graded, strict=True))
+    new = graded._asdict()
     new |= {name: old[name] for name in _AS_STORED}
     # This flag alone depends on the goal.
     new["flags"] = sorted({*old["flags"]} - {Flag.SUSPECTED_EARLY_STOP} | {*new["flags"]})
@@ -50,7 +49,7 @@ def merged(old: Json, graded: Row) -> Row:
     new["cost"] = None if None in (old["cost"], new["cost"]) else old["cost"] + new["cost"]
     new["messages"] = _tuples(old["messages"])
     new["calls"] = [*_tuples(old["calls"]), *new["calls"]]
-    return tuple(new.values())
+    return Row(**new)
 
 
 def _tuples(structs: list[Json]) -> list[tuple[object, ...]]:

@@ -14,11 +14,16 @@ class Budget:
     """The budget and the deadline. Both prefer finishing conversations to starting them."""
 
     def __init__(
-        self, progress: Progress, budget: float | None, deadline: float | None, guess: float
+        self,
+        progress: Progress,
+        dollars: float | None,
+        deadline: float | None,
+        guess: float,
+        remedy: str = "resume with",
     ) -> None:
         """`guess` is the dollars that an episode may cost, until some have shown it."""
-        self.progress, self.budget, self.deadline, self._guess = progress, budget, deadline, guess
-        self._spent_before = progress.spent
+        self.progress, self.dollars, self.deadline, self._guess = progress, dollars, deadline, guess
+        self._remedy, self._spent_before = remedy, progress.spent
         self._costs = self._seconds = 0.0
 
     def episode_scored(self, cost: float, seconds: float) -> None:
@@ -27,7 +32,7 @@ class Budget:
 
     @property
     def left(self) -> float:
-        return (self.budget or math.inf) - self.progress.spent
+        return (self.dollars or math.inf) - self.progress.spent
 
     @property
     def request_cost(self) -> float:
@@ -36,7 +41,7 @@ class Budget:
     def forbids_start(self) -> str | None:
         """The reason, if another episode could probably not be finished."""
         progress = self.progress
-        if self.budget:
+        if self.dollars:
             each = self._episode_cost()
             # One that has gone on long is no nearer its end, so each counts as a whole one.
             needed = (progress.in_flight + 1) * each
@@ -52,13 +57,13 @@ class Budget:
 
     def forbids_requests(self, in_flight_requests: int) -> str | None:
         """The reason, if those on their way and one more would probably pass a limit."""
-        if self.budget and (in_flight_requests + 0.5) * self.request_cost >= self.left:
+        if self.dollars and (in_flight_requests + 0.5) * self.request_cost >= self.left:
             return self.over_budget()
         late = self.deadline and self.progress.elapsed >= self.deadline
         return self.past_deadline() if late else None
 
     def over_budget(self) -> str:
-        return f"The budget of ${self.budget:g} is used up: resume with a larger --budget."
+        return f"The budget of ${self.dollars:g} is used up: {self._remedy} a larger --budget."
 
     def past_deadline(self) -> str:
         return f"The deadline of {self.deadline:g} s has come."

@@ -3,7 +3,6 @@
 from typing import NamedTuple, Protocol
 
 from tausweep.messages import Json
-from tausweep.runner.scheduler import Scheduler
 
 
 class ExecutorStatus(NamedTuple):
@@ -17,17 +16,6 @@ class ExecutorStatus(NamedTuple):
     """A notice for each model that is down."""
     workers: int = 1
     workers_cpu_seconds: float = 0.0
-
-    @classmethod
-    def of(cls, scheduler: Scheduler) -> "ExecutorStatus":
-        client = scheduler.client
-        return cls(
-            peak_in_flight=scheduler.peak_in_flight,
-            slowest_reply=scheduler.slowest_reply,
-            endpoints=client.describe(),
-            simulated=client.simulated,
-            outages={name: said for name, each in client.outages.items() if (said := each.notice)},
-        )
 
 
 class Executor(Protocol):

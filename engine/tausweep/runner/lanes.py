@@ -1,13 +1,15 @@
 """A lane for each setup's jobs, so that a slow or dead model holds up only its own."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 from tausweep.models.limits.circuit_breaker import Stalls
 from tausweep.models.model import Model
-from tausweep.plan.planner import Job, PlannedSetup
+from tausweep.runner.job.base import Runnable
 
+J = TypeVar("J", bound=Runnable)
 _FIRST_CONVERSATIONS = 8
 MOST_UNLIMITED, MOST_LIMITED = 256, 4096
 _MOST_STALLED = 64
@@ -15,77 +17,71 @@ _MOST_STALLED = 64
 
 
 @dataclass(eq=False)
-class Lane:
+class Lane(Generic[J]):
     models: tuple[Model, ...]
-    jobs: Iterator[Job]
+    jobs: Iterator[J]
     defers: bool = True
     """Whether a job that failed in a way that may pass is tried once more, at the end."""
+    expects_more: bool = False
+    """More jobs may yet be put in `queued`, so the end has not come."""
     in_flight: int = 0
     started: int = 0
     place: tuple[int, int] = (0, 0)
     """How far it has come: the trial of its last job, and the number started."""
     stalls: Stalls = field(default_factory=Stalls)
     _scored: int = 0
-    _ahead: deque[Job] = field(default_factory=deque)
-    _deferred: list[tuple[Job, int]] = field(default_factory=list)
+    queued: deque[J] = field(default_factory=deque)
+    _deferred: list[tuple[J, int]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.limiters = frozenset(model.limiter for model in self.models)
         self.siblings = [self]
         """The lanes on the same quotas, which share one ramp and keep in step."""
 
-    def peek(self, given_up: Callable[[Job], bool]) -> Job | None:
+    def peek(self, skips: Callable[[J], bool]) -> J | None:
         """The next job to play, passing over those that are given up."""
-        while job := self._ahead.popleft() if self._ahead else next(self.jobs, None):
-            if not given_up(job):
-                self._ahead.appendleft(job)
+        while job := self.queued.popleft() if self.queued else next(self.jobs, None):
+            if not skips(job):
+                self.queued.appendleft(job)
                 return job
-        if not self._deferred or self.in_flight:
+        if not self._deferred or self.in_flight or self.expects_more:
             return None
         # Only those after whose failure the endpoints have shown that they work.
         self.jobs = iter([job for job, scored in self._deferred if self._scored > scored])
         self._deferred, self.defers = [], False
-        return self.peek(given_up)
+        return self.peek(skips)
 
-    def take(self) -> Job:
+    def take(self) -> J:
         """Start the job that `peek` gave."""
-        self.count_start()
-        job = self._ahead.popleft()
-        self.place = job.trial, self.started
-        return job
-
-    def count_start(self) -> None:
         self.in_flight += 1
         self.started += 1
         for limiter in self.limiters:
             limiter.starts.count()
+        job = self.queued.popleft()
+        self.place = job.episode[-1], self.started
+        return job
 
-    def hand_back(self, job: Job) -> None:
+    def hand_back(self, job: J) -> None:
         """A job that was taken is to be played again, before any new one."""
         self.in_flight -= 1
-        self._ahead.append(job)
+        self.queued.append(job)
 
-    def ended(self, job: Job, *, scored: bool, retryable: bool = False) -> None:
+    def ended(self, job: J, *, scored: bool, retryable: bool = False) -> None:
         self.in_flight -= 1
         self._scored += scored
         if retryable and self.defers:
             self._deferred.append((job, self._scored))
 
     @property
-    def waiting(self) -> bool:
-        """A job is ready, and only lacks room."""
-        return bool(self._ahead)
-
-    @property
     def down(self) -> bool:
-        return any(model.outage.down for model in self.models)
+        return any(model.breaker.down for model in self.models)
 
     @property
     def needs_probe(self) -> bool:
         """Every episode waits for a model that seems down, and a new one may yet be served."""
         if self.in_flight > self.stalls.waiting or self._active > _MOST_STALLED:
             return False
-        return all(model.outage.unconfirmed for model in self.models if model.outage.down)
+        return all(model.breaker.unconfirmed for model in self.models if model.breaker.down)
 
     @property
     def _active(self) -> int:
@@ -100,7 +96,7 @@ class Lane:
         """With `ramping`, no concurrency was given: each reply makes room for one more."""
         if self.down:
             return not self.in_flight or self.needs_probe
-        if any(model.refusals.undecided for model in self.models):
+        if any(model.rejections.undecided for model in self.models):
             return False
         if any(limiter.room() < 1 for limiter in self.limiters):
             return False
@@ -112,12 +108,3 @@ class Lane:
         usual = MOST_LIMITED if any(each.limited for each in self.limiters) else MOST_UNLIMITED
         most = min((each.endpoint.concurrency or usual) * each.lease for each in self.limiters)
         return min(most, _FIRST_CONVERSATIONS + max(each.replies for each in self.limiters))
-
-
-def make_lanes(
-    plan: Sequence[PlannedSetup], jobs_of: Callable[[PlannedSetup], Iterator[Job]]
-) -> list[Lane]:
-    lanes = [Lane(tuple(planned.models.values()), jobs_of(planned)) for planned in plan]
-    for lane in lanes:
-        lane.siblings = [other for other in lanes if other.limiters == lane.limiters]
-    return lanes

@@ -1,30 +1,24 @@
 """A launch's books: each reply, row and error goes to the store, and into the running totals."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tausweep.episode.outcomes import UNMETERED, Flag
 from tausweep.errors import UsageError
-from tausweep.plan.planner import Job, PlannedSetup
-from tausweep.runner.budget import Budget
+from tausweep.plan.planner import PlannedSetup
 from tausweep.runner.fail_fast import FailFast
-from tausweep.runner.job.attempt import Unscored, job_id
+from tausweep.runner.job.attempt import EpisodeJob
+from tausweep.runner.job.base import Unscored
 from tausweep.runner.progress import Progress
 from tausweep.runner.served import ServedModels
-from tausweep.store.journal import Journal, cost_of, read_line
+from tausweep.runner.supervisor import Supervisor
+from tausweep.store.journal import Journal
 from tausweep.store.parts import Row
 from tausweep.store.reader import Run
-from tausweep.store.schema import CALL, EPISODES, MESSAGE
-from tausweep.store.writer import RunWriter, cannot_write
+from tausweep.store.writer import RunWriter
 
 _MOST_MODEL_IDS = 20
-_REWARD, _COST, _DURATION, _MESSAGES, _CALLS = map(
-    EPISODES.get_field_index, ("reward", "priced_cost", "duration", "messages", "calls")
-)
-_FLAGS = EPISODES.get_field_index("flags")
-_BY, _MODEL = map(CALL.get_field_index, ("by", "model"))
-_TOOL_CALLS = MESSAGE.get_field_index("tool_calls")
 
 
 class RowSummary(NamedTuple):
@@ -39,30 +33,22 @@ class RowSummary(NamedTuple):
 
 
 def summarise(row: Row) -> RowSummary:
-    called = any(message[_TOOL_CALLS] for message in row[_MESSAGES])
-    models = {(call[_BY], call[_MODEL]) for call in row[_CALLS]}
-    unmetered = UNMETERED.intersection(row[_FLAGS])
-    return RowSummary(row[_REWARD] == 1, row[_COST], row[_DURATION], called, models, unmetered)
+    called = any(message.tool_calls for message in row.messages)
+    models = {(call.by, call.model) for call in row.calls}
+    unmetered = UNMETERED.intersection(row.flags)
+    return RowSummary(row.reward == 1, row.priced_cost, row.duration, called, models, unmetered)
 
 
 class Recorder:
     """The `Ledger` of a launch. Under Ray, the driver keeps it for all the workers."""
 
     def __init__(
-        self,
-        writer: RunWriter,
-        plan: Sequence[PlannedSetup],
-        allowance: Budget,
-        notify: Callable[[str], None],
+        self, writer: RunWriter, plan: Sequence[PlannedSetup], supervisor: Supervisor
     ) -> None:
-        self.writer, self.allowance, self._notify = writer, allowance, notify
-        self.progress = allowance.progress
+        self.writer, self.supervisor = writer, supervisor
+        self.progress, self.budget = supervisor.progress, supervisor.budget
         self.stopped: list[str] = []
         """Why some or all of the plan was not played."""
-        self.halted: str | None = None
-        """Once set, no more requests may be sent."""
-        self.on_halt: Callable[[str], None] = lambda reason: None
-        self.in_flight_requests: Callable[[], int] = lambda: 0
         self.record_changed = False
         self._watch, self._served = FailFast(plan), ServedModels(plan)
         self._in_flight: Counter[PlannedSetup] = Counter()
@@ -74,23 +60,12 @@ class Recorder:
         if (about or message) not in self._told:
             self._told.add(about or message)
             self.writer.log.warning("notice", message=message)
-            self._notify(self.writer.redact(message))
+            self.supervisor.notify(self.writer.redact(message))
 
     def stop(self, reason: str) -> None:
         if reason not in self._told:
             self.stopped.append(self.writer.redact(reason))
             self.tell(reason)
-
-    def halt(self, reason: str) -> None:
-        if self.halted is None:
-            self.halted = reason
-            self.on_halt(reason)
-
-    def check_limits(self) -> None:
-        if failure := self.writer.failure:
-            self.halt(f"{cannot_write(self.writer.path, failure)}.")
-        elif reason := self.allowance.forbids_requests(self.in_flight_requests()):
-            self.halt(reason)
 
     @property
     def stranded(self) -> bool:
@@ -102,24 +77,27 @@ class Recorder:
             self._given_up.add(planned)
             self.stop(reason)
 
-    def passes_over(self, job: Job) -> bool:
+    def model_stopped(self, job: EpisodeJob, reason: str) -> None:
+        self.give_up(job.planned, reason)
+
+    def skips(self, job: EpisodeJob) -> bool:
         # An episode in flight may yet show that a doubted setup works.
         if not self._in_flight[job.planned] and (doubt := self._watch.doubt(job.planned)):
             self.give_up(job.planned, doubt)
         return job.planned in self._given_up
 
-    def may_start(self, job: Job) -> bool:
-        held = self.halted or self.writer.behind or self.allowance.forbids_start()
+    def may_start(self, job: EpisodeJob) -> bool:
+        held = self.supervisor.halted or self.writer.behind or self.budget.forbids_start()
         return not (held or self._watch.doubt(job.planned))
 
-    def began(self, job: Job, episode_id: str) -> list[bytes]:
+    def began(self, job: EpisodeJob) -> list[bytes]:
         self.progress.in_flight += 1
         self._in_flight[job.planned] += 1
-        return self.writer.recall(episode_id)
+        return self.writer.journal.recalled.pop(job.id, [])
 
-    def replied(self, episode_id: str, line: bytes, model: str, cost: float | None) -> None:
+    def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None:
         journal = self.writer.journal
-        journal.append(episode_id, line)
+        journal.append(job_id, line)
         self.progress.requests += bool(model)  # a tool's fetched result has none
         if warning := self._served.changed(model, line):
             self.tell(warning)
@@ -127,12 +105,12 @@ class Recorder:
             self._unpriced(model)
         else:
             self.progress.spent += cost
-        if journal.failure or self.allowance.budget:
-            self.check_limits()
+        if journal.failure or self.budget.dollars:
+            self.supervisor.check_limits()
 
-    def scored(self, job: Job, row: Row) -> None:
-        self.writer.store(row)
-        self.count(job.planned, summarise(row))
+    def scored(self, job: EpisodeJob, result: Row) -> None:
+        self.writer.store(result)
+        self.count(job.planned, summarise(result))
 
     def count(self, planned: PlannedSetup, summary: RowSummary) -> None:
         progress = self.progress
@@ -141,7 +119,7 @@ class Recorder:
         progress.finished += 1
         progress.passed += summary.passed
         self._in_flight[planned] -= 1
-        self.allowance.episode_scored(summary.cost, summary.seconds)
+        self.budget.episode_scored(summary.cost, summary.seconds)
         for flag in summary.unmetered:
             self._unmetered(planned, "agent" if flag == Flag.UNMETERED_AGENT else "customer")
         for by, model in summary.models:
@@ -152,11 +130,11 @@ class Recorder:
         if warning := self._watch.scored(planned, summary.called_tools):
             self.tell(warning)
 
-    def unscored(self, job: Job, outcome: Unscored) -> None:
+    def unscored(self, job: EpisodeJob, outcome: Unscored) -> None:
         self.progress.in_flight -= 1
         self._in_flight[job.planned] -= 1
         if outcome.retryable:
-            self.writer.journal.recalled[job_id(job)] = outcome.lines
+            self.writer.journal.recalled[job.id] = outcome.lines
         if (entry := outcome.entry) is None:
             return
         self.progress.unscored += 1
@@ -173,18 +151,22 @@ class Recorder:
             f"The cost is unknown, as the {role} of {planned.setup.measured.label} answers without "
             "calling view.model, and calls made any other way cannot be seen."
         )
-        if not self.allowance.budget:
+        if not self.budget.dollars:
             self.tell(unknown)
         elif role == "agent" and "agent" in planned.models:
-            self.halt(f"{unknown} So --budget cannot be kept: resume with --budget none.")
+            self.supervisor.halt(
+                f"{unknown} So --budget cannot be kept: resume with --budget none."
+            )
         else:
             self.tell(f"{unknown} --budget does not cover them.")
 
     def _unpriced(self, model: str) -> None:
         self.progress.unpriced += 1
         unknown = f"The cost of {model} is unknown, as it has no price or reports no usage"
-        if self.allowance.budget:
-            self.halt(f"{unknown}, so --budget cannot be kept: resume with --budget none.")
+        if self.budget.dollars:
+            self.supervisor.halt(
+                f"{unknown}, so --budget cannot be kept: resume with --budget none."
+            )
         else:
             self.tell(f"{unknown}. Prices can be given in a sweep file.")
 
@@ -194,15 +176,7 @@ def load_progress(
 ) -> None:
     """Mark the episodes that are stored, and count all that has been paid."""
     by_id = {planned.setup.id: planned for planned in plan}
-    columns = [
-        "episode_id",
-        "setup",
-        "task_id",
-        "trial",
-        "reward",
-        "priced_cost",
-        "cost",
-    ]
+    columns = ["episode_id", "setup", "task_id", "trial", "reward", "priced_cost", "cost"]
     journalled = []
     for part in run.parts:
         table = run.read_part(part, columns)
@@ -219,6 +193,4 @@ def load_progress(
             if journal.recalled.pop(episode, None):
                 journalled.append(episode)
     journal.release(journalled)
-    for lines in journal.recalled.values():
-        progress.spent += cost_of(lines)
-        progress.unpriced += sum(read_line(line)[0].cost is None for line in lines)
+    progress.count_journalled(journal)

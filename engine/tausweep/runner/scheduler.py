@@ -1,64 +1,107 @@
-"""Keeps as many episodes going as the endpoints can serve, and no more."""
+"""The scheduler keeps as many jobs in flight as the endpoints can serve, and no more."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from collections.abc import Iterable, Iterator
+from typing import Any, Generic, Protocol, TypeVar
 
 from tausweep.errors import EndpointError
 from tausweep.messages import Call
 from tausweep.models.client import Client
 from tausweep.models.model import Model
-from tausweep.plan.planner import Job, PlannedSetup
-from tausweep.runner.job.attempt import Unscored, attempt, open_calls
+from tausweep.runner.executor import ExecutorStatus
+from tausweep.runner.job.base import Runnable, Unscored, open_call_log
 from tausweep.runner.job.call_log import CallLog
-from tausweep.runner.lanes import Lane
-from tausweep.store.parts import Row
+from tausweep.runner.lanes import J, Lane
 
 _MOST_STARTS_AT_ONCE = 500
-"""Then the loop gets a turn, so that replies and signals are not kept waiting."""
+"""After this many, the event loop gets a turn, so that replies and signals do not wait."""
+_Recorded = TypeVar("_Recorded", bound=Runnable, contravariant=True)
 
 
-class JobRecorder(Protocol):
-    """Where a scheduler's results go, and what decides whether it may go on."""
+class JobRecorder(Protocol[_Recorded]):
+    """A recorder receives a scheduler's results, and decides whether it may go on."""
 
-    def may_start(self, job: Job) -> bool: ...
+    def may_start(self, job: _Recorded) -> bool: ...
 
-    def began(self, job: Job, episode_id: str) -> list[bytes]:
-        """An episode starts. Gives the journal's lines for it."""
+    def began(self, job: _Recorded) -> list[bytes]:
+        """Note that a job starts, and return the lines that the journal has for it."""
 
-    def replied(self, episode_id: str, line: bytes, model: str, cost: float | None) -> None: ...
+    def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None: ...
 
-    def scored(self, job: Job, row: Row) -> None: ...
+    def scored(self, job: _Recorded, result: Any) -> None: ...
 
-    def unscored(self, job: Job, outcome: Unscored) -> None: ...
+    def unscored(self, job: _Recorded, outcome: Unscored) -> None: ...
 
-    def give_up(self, planned: PlannedSetup, reason: str) -> None:
-        """No more of this setup can be played."""
+    def model_stopped(self, job: _Recorded, reason: str) -> None:
+        """Note that one of the job's models takes no more requests."""
 
-    def passes_over(self, job: Job) -> bool:
-        """Whether the job's setup has been given up, so that it is dropped."""
+    def skips(self, job: _Recorded) -> bool:
+        """Return whether the job is to be dropped without being started."""
 
 
-class Scheduler:
+class Scheduler(Generic[J]):
+    """This is also the `Executor` of whatever runs in one process."""
+
     def __init__(
-        self, lanes: Sequence[Lane], client: Client, recorder: JobRecorder, concurrency: int | None
+        self, client: Client, recorder: JobRecorder[J], concurrency: int | None, most: float
     ) -> None:
-        self.lanes, self.client, self.recorder = lanes, client, recorder
-        self.concurrency = concurrency
-        self.most_in_flight = float("inf")
-        """A bound on the ramp, such as the limit on open files."""
-        self.running: dict[asyncio.Task[None], PlannedSetup] = {}
-        self.peak_in_flight = 0
+        """`most` bounds the jobs in flight, for a reason such as the limit on open files."""
+        self.client, self.recorder = client, recorder
+        self.concurrency, self._most = concurrency, most
+        self.lanes: list[Lane[J]] = []
         self.halted = False
-        self.slowest_reply = 0.0
-        self._groups = list({lane.limiters: lane.siblings for lane in lanes}.values())
+        self._groups: dict[object, list[Lane[J]]] = {}
+        self._running: set[asyncio.Task[None]] = set()
+        self._peak_in_flight, self._slowest_reply = 0, 0.0
         self._crash: Exception | None = None
 
-    def tend(self) -> None:
-        """Call often. It also raises a bug that was met in settling an episode."""
+    def add_lane(self, models: Iterable[Model], jobs: Iterable[J] = ()) -> Lane[J]:
+        lane = Lane(tuple(models), iter(jobs))
+        lane.siblings = self._groups.setdefault(lane.limiters, [])
+        lane.siblings.append(lane)
+        self.lanes.append(lane)
+        return lane
+
+    async def advance(self, seconds: float) -> None:
+        self._fill()
+        await asyncio.sleep(seconds)
         if self._crash:
             raise self._crash
-        self._fill()
+
+    def has_jobs(self) -> bool:
+        return any(map(self.next_job, self.lanes))
+
+    def requests_in_flight(self) -> int:
+        return self.client.in_flight
+
+    def halt(self, reason: str) -> None:
+        self.halted = True
+        self.client.halt(reason)
+
+    async def close(self) -> None:
+        self.halt("the run is over")
+        await asyncio.sleep(0)  # A task that is cancelled before it starts is never recorded.
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+        await self.client.close()
+
+    def status(self) -> ExecutorStatus:
+        client = self.client
+        return ExecutorStatus(
+            peak_in_flight=self._peak_in_flight,
+            slowest_reply=self._slowest_reply,
+            endpoints=client.describe(),
+            simulated=client.simulated,
+            outages={name: said for name, each in client.breakers.items() if (said := each.notice)},
+        )
+
+    def next_job(self, lane: Lane[J]) -> J | None:
+        def skips(job: J) -> bool:
+            self._check_models(lane, job)
+            return self.recorder.skips(job)
+
+        return lane.peek(skips)
 
     def _fill(self) -> None:
         for _ in range(_MOST_STARTS_AT_ONCE):
@@ -67,37 +110,21 @@ class Scheduler:
                 break
             self._start(lane)
 
-    def next_job(self, lane: Lane) -> Job | None:
-        return lane.peek(self._given_up)
-
-    def halt(self, reason: str) -> None:
-        """Start nothing and send nothing more. Replies on their way are still taken."""
-        self.halted = True
-        self.client.halt(reason)
-
-    async def abandon(self) -> None:
-        """Stop waiting for the replies on their way."""
-        self.halt("the run is over")
-        await asyncio.sleep(0)  # a task that is cancelled before it starts never settles its books
-        for task in self.running:
-            task.cancel()
-        await asyncio.gather(*self.running, return_exceptions=True)
-
     def _has_slot(self) -> bool:
-        if self.halted or len(self.running) >= self.most_in_flight:
+        if self.halted or self._crash or len(self._running) >= self._most:
             return False
-        if self.concurrency is None or len(self.running) < self.concurrency:
+        if self.concurrency is None or len(self._running) < self.concurrency:
             return True
-        # Episodes that sit out an outage send nothing, so their slots go to the other lanes.
-        return sum(group[0].load for group in self._groups) < self.concurrency
+        # Jobs that wait out an outage send nothing, so their slots go to the other lanes.
+        return sum(group[0].load for group in self._groups.values()) < self.concurrency
 
-    def _in_turn(self) -> Iterator[Lane]:
+    def _in_turn(self) -> Iterator[Lane[J]]:
         """The quotas with the fewest in flight go first, so a slow one cannot hog the slots."""
-        for group in sorted(self._groups, key=lambda group: sum(lane.in_flight for lane in group)):
+        for group in sorted(self._groups.values(), key=lambda g: sum(lane.in_flight for lane in g)):
             yield from sorted(group, key=lambda lane: lane.place)
 
-    def _ready(self, lane: Lane) -> bool:
-        full = self.concurrency and len(self.running) >= self.concurrency
+    def _ready(self, lane: Lane[J]) -> bool:
+        full = self.concurrency and len(self._running) >= self.concurrency
         if full and lane.down and not (lane.in_flight and lane.needs_probe):
             return False
         job = self.next_job(lane)
@@ -105,50 +132,50 @@ class Scheduler:
             job and lane.has_room(ramping=not self.concurrency) and self.recorder.may_start(job)
         )
 
-    def _given_up(self, job: Job) -> bool:
-        self._check_models(job.planned)
-        return self.recorder.passes_over(job)
-
-    def _check_models(self, planned: PlannedSetup) -> None:
-        for model in planned.models.values():
+    def _check_models(self, lane: Lane[J], job: J) -> None:
+        for model in lane.models:
             if isinstance(stopped := model.stopped, EndpointError):
-                self.recorder.give_up(planned, str(stopped))
+                self.recorder.model_stopped(job, str(stopped))
 
-    def _start(self, lane: Lane) -> None:
+    def _start(self, lane: Lane[J]) -> None:
         job = lane.take()
-        calls = open_calls(job, lane.started, self._replied)
+        calls = open_call_log(job, lane.started, self._replied)
         calls.affinity.stalls = lane.stalls
         calls.on_result = self._fetched
-        recalled = self.recorder.began(job, calls.episode_id)
-        self.running[asyncio.create_task(self._play(lane, job, calls, recalled))] = job.planned
-        self.peak_in_flight = max(self.peak_in_flight, len(self.running))
+        self._running.add(
+            asyncio.create_task(self._run(lane, job, calls, self.recorder.began(job)))
+        )
+        self._peak_in_flight = max(self._peak_in_flight, len(self._running))
 
-    async def _play(self, lane: Lane, job: Job, calls: CallLog, recalled: list[bytes]) -> None:
-        task, outcome = asyncio.current_task(), None
+    async def _run(self, lane: Lane[J], job: J, calls: CallLog, journalled: list[bytes]) -> None:
+        """A job's own failures are its outcome. Any other is a bug, which `advance` raises."""
+        task, outcome = asyncio.current_task(), Unscored(None, calls.lines)
         assert task is not None
         try:
-            outcome = await attempt(job, calls, recalled)
-        finally:
-            del self.running[task]
             try:
-                self._settle(lane, job, outcome or Unscored(None, calls.lines))
+                if journalled:
+                    calls.recall(journalled)
+                outcome = await job.run(calls)
+            finally:
+                self._running.remove(task)
+                self._record(lane, job, outcome)
                 self._fill()
-            except Exception as error:
-                self._crash = error
+        except Exception as error:
+            self._crash = error
 
-    def _settle(self, lane: Lane, job: Job, outcome: Row | Unscored) -> None:
+    def _record(self, lane: Lane[J], job: J, outcome: object) -> None:
         if isinstance(outcome, Unscored):
-            self._check_models(job.planned)
+            self._check_models(lane, job)
             lane.ended(job, scored=False, retryable=outcome.retryable)
             self.recorder.unscored(job, outcome)
         else:
             lane.ended(job, scored=True)
             self.recorder.scored(job, outcome)
 
-    def _fetched(self, episode_id: str, line: bytes) -> None:
-        self.recorder.replied(episode_id, line, "", 0.0)
+    def _fetched(self, job_id: str, line: bytes) -> None:
+        self.recorder.replied(job_id, line, "", 0.0)
 
-    def _replied(self, episode_id: str, model: Model, call: Call, line: bytes) -> None:
-        if call.latency > self.slowest_reply:
-            self.slowest_reply = call.latency
-        self.recorder.replied(episode_id, line, model.name, call.cost)
+    def _replied(self, job_id: str, model: Model, call: Call, line: bytes) -> None:
+        if call.latency > self._slowest_reply:
+            self._slowest_reply = call.latency
+        self.recorder.replied(job_id, line, model.name, call.cost)

@@ -51,10 +51,6 @@ def read_line(line: bytes) -> tuple[Entry, bytes]:
     return Entry(*orjson.loads(head)[: len(Entry._fields)]), body
 
 
-def cost_of(lines: Iterable[bytes]) -> float:
-    return sum(read_line(line)[0].cost or 0.0 for line in lines)
-
-
 def episode_of(line: bytes) -> str:
     return line[_ID].decode("ascii", "replace")
 

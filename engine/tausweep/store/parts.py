@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import namedtuple
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,13 +12,27 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tausweep.errors import UsageError
-from tausweep.store.schema import EPISODES
+from tausweep.store.schema import CALL, EPISODES, MESSAGE
 from tausweep.text import well_formed
 
-Row = tuple[Any, ...]
-"""An episode's values in the order of `EPISODES`. Structs are tuples too, which convert fastest."""
-
 _ROW = pa.struct(EPISODES)
+
+
+def _named_tuple(fields: pa.StructType) -> Any:
+    """Arrow converts tuples fastest. A field that is not given is null."""
+    return namedtuple("Fields", fields.names, defaults=[None] * fields.num_fields)
+
+
+class Row(_named_tuple(_ROW)):  # type: ignore[misc]
+    __slots__ = ()
+
+
+class MessageRow(_named_tuple(MESSAGE)):  # type: ignore[misc]
+    __slots__ = ()
+
+
+class CallRow(_named_tuple(CALL)):  # type: ignore[misc]
+    __slots__ = ()
 
 
 def to_batch(rows: Sequence[Row]) -> pa.RecordBatch:

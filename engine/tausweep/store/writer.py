@@ -19,7 +19,7 @@ from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.store.journal import Journal
 from tausweep.store.parts import Row, appearing, to_batch, write_table
-from tausweep.store.record import Record
+from tausweep.store.record import Record, Setup
 from tausweep.text import well_formed
 
 PART_ROWS = 500
@@ -30,6 +30,20 @@ _MOST_PENDING_PARTS = 4
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def error_entry(episode_id: str, setup: Setup, task_id: str, trial: int, **cause: Any) -> Json:
+    """Make a line of `errors.jsonl`. `cause` has at least its `kind` and the `error`."""
+    return {
+        "time": now(),
+        "episode_id": episode_id,
+        "setup": setup.id,
+        "domain": setup.measured.domain,
+        "agent": setup.measured.label,
+        "task_id": task_id,
+        "trial": trial,
+        **cause,
+    }
 
 
 def cannot_write(path: Path, error: OSError) -> str:
@@ -137,10 +151,6 @@ class RunWriter:
     def update_record(self, record: Record) -> None:
         """Rewrite `run.json` on the disk's thread. If that fails, the old one still serves."""
         self._submit(self.write_record, record.model_copy(deep=True))
-
-    def recall(self, episode_id: str) -> list[bytes]:
-        """The journal's lines for an episode that is about to be played."""
-        return self.journal.recalled.pop(episode_id, [])
 
     def record_error(self, entry: Json) -> None:
         self.append_line("errors.jsonl", json.dumps(well_formed(entry)))

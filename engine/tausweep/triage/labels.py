@@ -19,9 +19,11 @@ from tausweep.config.settings import ModelSettings
 from tausweep.errors import UsageError
 from tausweep.plan.fingerprint import digest
 from tausweep.replay.stored import find_domain
+from tausweep.runner.batch import Batch, BatchJob, providers_for
 from tausweep.runner.job.call_log import CallLog
 from tausweep.runner.job.rows import call_rows
-from tausweep.runner.judging import Bill, Errand, Judging, check_budget, providers_for
+from tausweep.runner.process.signals import play
+from tausweep.runner.progress import Progress
 from tausweep.store.journal import Journal
 from tausweep.store.parts import write_table
 from tausweep.store.schema import EPISODES
@@ -57,9 +59,9 @@ class FaultJudge:
     def __init__(self, groups: Sequence[Group], judge: str, limits: Mapping[str, Any]) -> None:
         self.groups, self.run = groups, groups[0].run
         self.providers = providers_for(self.run, limits)
-        party = ModelSettings(model=judge)
-        self.model = self.providers.model(party, fault_judge.PARAMS, Rules())
-        check_budget(self.providers, self.model)
+        judge_settings = ModelSettings(model=judge)
+        self.model = self.providers.model(judge_settings, fault_judge.PARAMS, Rules())
+        self.providers.check_price(self.model)
         names = {group.setup.measured.domain for group in groups}
         self.prompts = {name: FaultPrompts(find_domain(self.run, name)) for name in names}
         self.folder = self.run.path / "triage" / "judges" / digest(self.model.name)
@@ -83,19 +85,19 @@ class FaultJudge:
 
     def _label(self, journal: Journal) -> Labelled:
         try:
-            bill = self._recall(journal)
-            errands = self._errands()
-            judging = Judging(
+            progress = self._load_answers(journal)
+            jobs = self._jobs()
+            batch = Batch(
                 self.providers,
                 journal,
-                errands,
-                bill=bill,
+                jobs,
+                progress=progress,
                 requests_each=_MOST_REQUESTS,
-                tick=_Syncer(journal),
+                on_tick=_Syncer(journal),
             )
-            judging.run()
+            play(batch)
             # After an early stop, the rest may still have answers from before.
-            for _ in errands:
+            for _ in jobs:
                 pass
             rows = [(question, *answer) for question, answer in self.answers.items()]
             write_table(self.folder, "answers.parquet", table_of(rows, _ANSWERS))
@@ -112,14 +114,14 @@ class FaultJudge:
             judge=self.model.name,
             table=table,
             unlabelled=unlabelled,
-            requests=judging.progress.requests,
-            cost=judging.bill.cost,
-            causes=judging.causes() if unlabelled else [],
-            interrupted=bool(judging.interruptions),
+            requests=batch.progress.requests,
+            cost=batch.progress.cost,
+            causes=batch.causes() if unlabelled else [],
+            interrupted=bool(batch.interruptions),
         )
 
-    def _recall(self, journal: Journal) -> Bill:
-        file, bill = self.folder / "answers.parquet", Bill()
+    def _load_answers(self, journal: Journal) -> Progress:
+        file, progress = self.folder / "answers.parquet", Progress()
         try:
             rows = pq.read_table(file, schema=_ANSWERS).to_pylist() if file.exists() else []
         except pa.ArrowException as error:
@@ -130,12 +132,12 @@ class FaultJudge:
         for row in rows:
             question, *answer = row.values()
             journal.recalled.pop(question, None)
-            bill.spent += sum(call["cost"] or 0.0 for call in row["calls"])
-            bill.unpriced += sum(call["cost"] is None for call in row["calls"])
+            progress.spent += sum(call["cost"] or 0.0 for call in row["calls"])
+            progress.unpriced += sum(call["cost"] is None for call in row["calls"])
             self.answers[question] = (*answer[:-1], [tuple(c.values()) for c in row["calls"]])
-        return bill
+        return progress
 
-    def _errands(self) -> Iterator[Errand | None]:
+    def _jobs(self) -> Iterator[BatchJob | None]:
         setups = {group.setup.id: group.setup for group in self.groups}
         asked = set(self.answers)
         for row, task in failures(self.groups, ("stop", "checks", "messages")):
@@ -150,7 +152,7 @@ class FaultJudge:
             asked.add(question)
             episode = setup.measured.domain, setup.measured.split, task.id, row["trial"]
             work = partial(self._ask, prompts, intro, context)
-            yield Errand(question, self.model, episode, work)
+            yield BatchJob(question, {"judge": self.model}, episode, work)
 
     async def _ask(self, prompts: FaultPrompts, intro: str, context: str, calls: CallLog) -> None:
         label = await fault_judge.label(calls, prompts, intro, context)

@@ -157,7 +157,7 @@ def test_every_way_to_lose_a_worker_is_a_death(loss, cause, tmp_path, monkeypatc
         return nullcontext(lambda recorder: Driver(sweep, recorder, [worker]))
 
     worker, killed = SimpleNamespace(exchange=SimpleNamespace(remote=exchange)), []
-    monkeypatch.setattr(connection, "ray_players", executor)
+    monkeypatch.setattr(connection, "ray_executor", executor)
     monkeypatch.setattr(ray, "kill", killed.append)
     run = tausweep.run(domain="hotel", agent="noop", workers=2, out=tmp_path)
     assert run.record.launches[0].stopped == [f"The last of Ray's workers died{cause}."]

@@ -37,7 +37,7 @@ def command(
     from tausweep.rescore import report as rescore_report
     from tausweep.rescore.grade import Rescore
     from tausweep.rescore.verify import verify
-    from tausweep.runner.judging import exit_status
+    from tausweep.runner.batch import exit_status
     from tausweep.store.reader import load_run
 
     limits = {"concurrency": concurrency, "rpm": rpm, "tpm": tpm, "budget": budget}

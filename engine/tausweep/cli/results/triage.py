@@ -39,7 +39,7 @@ def command(
     from tausweep.errors import UsageError
     from tausweep.replay.stored import scored_groups
     from tausweep.report import output, terminal
-    from tausweep.runner.judging import exit_status
+    from tausweep.runner.batch import exit_status
     from tausweep.store.reader import load_run
     from tausweep.triage.labels import FaultJudge
     from tausweep.triage.report import triage_data, triage_report

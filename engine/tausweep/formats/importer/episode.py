@@ -19,7 +19,7 @@ from tausweep.replay.history import TEXT_STRATEGIES
 from tausweep.runner.job.rows import make_row
 from tausweep.store.parts import Row
 from tausweep.store.record import Setup
-from tausweep.store.schema import CALL, EPISODES
+from tausweep.store.schema import CALL
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
 from tausweep.world.world import Result
@@ -187,18 +187,18 @@ def imported_row(setup: Setup, trial: int, replayed: Replayed, episode: Json) ->
     calls = list(_calls(episode.get("calls") or (), conversation.transcript))
     costs = [call["cost"] for call in calls if call["cost"] is not None]
     cost = episode.get("cost") or (sum(costs) if calls and len(costs) == len(calls) else None)
-    row = dict(zip(EPISODES.names, played, strict=True)) | {
+    row: Row = played._replace(
         # Unlike a live run, the harness that wrote the file kept no reasoning back.
-        "departure": bool(conversation.flags & (DEPARTURES - {Flag.LEAKED_REASONING})),
-        "started": episode.get("started"),
-        "duration": episode.get("duration"),
-        "requests": len(calls),
-        "unpriced_requests": 0 if cost else len(calls) - len(costs),
-        "cost": cost,
-        "priced_cost": cost or sum(costs, 0.0),
-        "calls": [tuple(call.values()) for call in calls],
-    }
-    return tuple(row.values())
+        departure=bool(conversation.flags & (DEPARTURES - {Flag.LEAKED_REASONING})),
+        started=episode.get("started"),
+        duration=episode.get("duration"),
+        requests=len(calls),
+        unpriced_requests=0 if cost else len(calls) - len(costs),
+        cost=cost,
+        priced_cost=cost or sum(costs, 0.0),
+        calls=[tuple(call.values()) for call in calls],
+    )
+    return row
 
 
 def _calls(given: Sequence[Json], transcript: Sequence[Turn]) -> Iterator[Json]:

@@ -25,7 +25,7 @@ from tausweep.replay.history import SYSTEMS, SYSTEMS_FILE
 from tausweep.report.blocks import some
 from tausweep.store.parts import Row, write_table
 from tausweep.store.record import Record, RoleConfig, Setup
-from tausweep.store.writer import RunWriter, check_is_free, now
+from tausweep.store.writer import RunWriter, check_is_free, error_entry, now
 from tausweep.tasks.read import read_tasks
 from tausweep.text import choose, well_formed
 from tausweep.version import __version__
@@ -254,15 +254,14 @@ def _rescore(
         except UsageError as error:
             raise UsageError(f"in task {task.id}, trial {trial}, {error}") from None
         findings.add(episode, outcome)
-        key = {"episode_id": episode_id(setup.id, task.id, trial)}
+        key = episode_id(setup.id, task.id, trial)
         if isinstance(outcome, UnscoredRecording):
-            where = {"setup": setup.id, "domain": measured.domain, "agent": measured.label}
-            what = {"task_id": task.id, "trial": trial, "kind": "imported", "error": outcome.cause}
-            contents.errors.append({"time": now(), **key, **where, **what})
+            entry = error_entry(key, setup, task.id, trial, kind="imported", error=outcome.cause)
+            contents.errors.append(entry)
             continue
         contents.rows.append(imported_row(setup, trial, outcome, episode))
         if episode.get("system") not in (None, participants.agent_system.text):
-            contents.systems.append(key | {"system": well_formed(episode["system"])})
+            contents.systems.append({"episode_id": key, "system": well_formed(episode["system"])})
     return contents
 
 

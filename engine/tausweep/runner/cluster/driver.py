@@ -9,20 +9,20 @@ from typing import Any, NamedTuple
 import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 
-from tausweep.plan.planner import Job, jobs
 from tausweep.plan.sweep import Sweep
 from tausweep.runner.cluster.protocol import Assignment, Orders, Report
 from tausweep.runner.executor import ExecutorStatus
-from tausweep.runner.job.attempt import Unscored, job_id
-from tausweep.runner.lanes import Lane, make_lanes
+from tausweep.runner.job.attempt import EpisodeJob, episode_jobs
+from tausweep.runner.job.base import Unscored
+from tausweep.runner.lanes import Lane
 from tausweep.runner.recorder import Recorder
 
 _CLOSING_SECONDS = 5.0
 
 
 class _Dealt(NamedTuple):
-    lane: Lane
-    job: Job
+    lane: Lane[EpisodeJob]
+    job: EpisodeJob
     lines: list[bytes]
     """Its journal so far, for the worker that would take it over."""
 
@@ -43,8 +43,7 @@ class Driver:
 
     def __init__(self, sweep: Sweep, recorder: Recorder, actors: Sequence[Any]) -> None:
         self._sweep, self._recorder = sweep, recorder
-        self._lanes = make_lanes(sweep.plan, jobs)
-        self._places = {planned: at for at, planned in enumerate(sweep.plan)}
+        self._lanes = [Lane(tuple(p.models.values()), episode_jobs(p)) for p in sweep.plan]
         self._everyone = [_Member(actor) for actor in actors]
         self._alive = self._everyone.copy()
         self._conversations: list[asyncio.Task[None]] = []
@@ -60,7 +59,7 @@ class Driver:
                 conversation.result()
 
     def has_jobs(self) -> bool:
-        return any(lane.peek(self._recorder.passes_over) for lane in self._lanes)
+        return any(lane.peek(self._recorder.skips) for lane in self._lanes)
 
     def requests_in_flight(self) -> int:
         return sum(member.latest.in_flight_requests for member in self._alive)
@@ -113,19 +112,19 @@ class Driver:
             holders=len(holders),
             concurrency=concurrency,
             dollars=self._renew_lease(member),
-            request_cost=self._recorder.allowance.request_cost,
+            request_cost=self._recorder.budget.request_cost,
             halt=self._halt,
             last=last,
         )
 
     def _renew_lease(self, member: _Member) -> float:
         """Enough for its requests on their way, and an equal share of the rest."""
-        allowance = self._recorder.allowance
-        if not allowance.budget:
+        budget = self._recorder.budget
+        if not budget.dollars:
             return math.inf
-        spare = allowance.left - self.requests_in_flight() * allowance.request_cost
-        fair = member.latest.in_flight_requests * allowance.request_cost + spare / len(self._alive)
-        unpromised = allowance.left - sum(m.at_stake for m in self._alive if m is not member)
+        spare = budget.left - self.requests_in_flight() * budget.request_cost
+        fair = member.latest.in_flight_requests * budget.request_cost + spare / len(self._alive)
+        unpromised = budget.left - sum(m.at_stake for m in self._alive if m is not member)
         lease = max(0.0, min(fair, unpromised))
         # Until these orders reach it, it goes on spending the old lease.
         member.at_stake, member.lease = max(lease, member.lease), lease
@@ -135,15 +134,13 @@ class Driver:
         recorder, assignments = self._recorder, []
         for at, (lane, wanted) in enumerate(zip(self._lanes, member.latest.wants, strict=False)):
             for _ in range(wanted):
-                job = lane.peek(recorder.passes_over)
+                job = lane.peek(recorder.skips)
                 if job is None or not recorder.may_start(job):
                     break
                 lane.take()
-                episode = job_id(job)
-                lines = recorder.began(job, episode)
-                member.dealt[episode] = _Dealt(lane, job, lines.copy())
-                setup = self._places[job.planned]
-                assignments.append(Assignment(at, setup, job.task.id, job.trial, lines))
+                lines = recorder.began(job)
+                member.dealt[job.id] = _Dealt(lane, job, lines.copy())
+                assignments.append(Assignment(at, job.task.id, job.trial, lines))
         return assignments
 
     def _enter(self, member: _Member, report: Report) -> None:
@@ -178,4 +175,4 @@ class Driver:
                 f"A worker died{cause}; {len(self._alive)} go on with its episodes."
             )
         else:
-            self._recorder.halt(f"The last of Ray's workers died{cause}.")
+            self._recorder.supervisor.halt(f"The last of Ray's workers died{cause}.")

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from tausweep.runner.executor import ExecutorStatus
-from tausweep.runner.job.attempt import Unscored
+from tausweep.runner.job.base import Unscored
 from tausweep.runner.recorder import RowSummary
 
 
 class Assignment(NamedTuple):
-    lane: int
     setup: int
     task_id: str
     trial: int

@@ -1,40 +1,22 @@
 """A worker: the same scheduler, on the jobs that the driver hands it."""
 
-import asyncio
 import gc
 import time
-from collections import deque
 from collections.abc import Mapping
-from typing import Self
 
 from tausweep.models.client import Client
 from tausweep.models.transport import room_for_connections
-from tausweep.plan.planner import Job, PlannedSetup
 from tausweep.runner.cluster.connect import restore
 from tausweep.runner.cluster.protocol import Orders, Report
 from tausweep.runner.cluster.serialise import unpack
-from tausweep.runner.executor import ExecutorStatus
-from tausweep.runner.job.attempt import Unscored, job_id
-from tausweep.runner.lanes import make_lanes
-from tausweep.runner.local import hosts_of
+from tausweep.runner.job.attempt import EpisodeJob, hosts_of
+from tausweep.runner.job.base import Unscored
 from tausweep.runner.recorder import summarise
 from tausweep.runner.scheduler import Scheduler
 from tausweep.store.parts import Row, to_batch
 
 _EXCHANGE_SECONDS = 0.025
 """Also the most that a worker's death can lose of the replies that it has received."""
-
-
-class _Backlog(deque[Job]):
-    """An iterator that can run dry and be filled again."""
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Job:
-        if not self:
-            raise StopIteration
-        return self.popleft()
 
 
 class Worker:
@@ -45,12 +27,10 @@ class Worker:
         client = Client()
         self._plan = unpack(public, models, client)
         self._tasks = [{task.id: task for task in planned.tasks} for planned in self._plan]
-        self._backlogs: list[_Backlog] = []
-        lanes = make_lanes(self._plan, self._new_backlog)
-        for lane in lanes:
-            lane.defers = False  # the driver does
-        self._scheduler = Scheduler(lanes, client, self, None)
-        self._scheduler.most_in_flight = room_for_connections(None, hosts_of(self._plan))
+        most = room_for_connections(None, hosts_of(self._plan))
+        self._scheduler = Scheduler[EpisodeJob](client, self, None, most)
+        for planned in self._plan:
+            self._scheduler.add_lane(planned.models.values()).defers = False  # The driver does.
         self._recalled: dict[str, list[bytes]] = {}
         self._given_up: dict[int, str] = {}
         self._report, self._rows = Report(), list[Row]()
@@ -64,27 +44,18 @@ class Worker:
         started = [lane.started for lane in scheduler.lanes]
         self._obey(orders)
         if orders.last:
-            await scheduler.abandon()
-            await scheduler.client.close()
+            await scheduler.close()
         else:
-            scheduler.tend()
-            await asyncio.sleep(_EXCHANGE_SECONDS)
+            await scheduler.advance(_EXCHANGE_SECONDS)
         report, self._report = self._report, Report()
         report.rows, self._rows = to_batch(self._rows) if self._rows else None, []
         report.given_up, report.in_flight_requests = self._given_up, self._on_their_way()
         # Twice what it has just started, so that the supply can double with each exchange.
-        lanes = zip(scheduler.lanes, started, self._backlogs, strict=True)
-        report.wants = [
-            2 * (lane.started - before) + (not lane.waiting) - len(backlog)
-            for lane, before, backlog in lanes
-        ]
+        lanes = zip(scheduler.lanes, started, strict=True)
+        report.wants = [2 * (lane.started - n) + 1 - len(lane.queued) for lane, n in lanes]
         cpu = time.process_time() - self._cpu_before
-        report.status = ExecutorStatus.of(scheduler)._replace(workers_cpu_seconds=cpu)
+        report.status = scheduler.status()._replace(workers_cpu_seconds=cpu)
         return report
-
-    def _new_backlog(self, _: object) -> _Backlog:
-        self._backlogs.append(_Backlog())
-        return self._backlogs[-1]
 
     def _obey(self, orders: Orders) -> None:
         scheduler = self._scheduler
@@ -95,10 +66,10 @@ class Worker:
         for limiter in scheduler.client.limiters.values():
             limiter.set_lease(orders.place, orders.holders)
             limiter.hold(holding)
-        for lane, setup, task_id, trial, recalled in orders.assignments:
-            job = Job(self._plan[setup], self._tasks[setup][task_id], trial)
-            self._backlogs[lane].append(job)
-            self._recalled[job_id(job)] = recalled
+        for setup, task_id, trial, recalled in orders.assignments:
+            job = EpisodeJob(self._plan[setup], self._tasks[setup][task_id], trial)
+            scheduler.lanes[setup].queued.append(job)
+            self._recalled[job.id] = recalled
         if orders.halt or orders.last:
             scheduler.halt(orders.halt or "the run is over")
             for each in scheduler.lanes:
@@ -112,32 +83,32 @@ class Worker:
         # No margin, unlike the driver's test: until that halts the run, each fair share passes.
         return self._on_their_way() * self._request_cost >= self._dollars
 
-    def may_start(self, job: Job) -> bool:
+    def may_start(self, job: EpisodeJob) -> bool:
         return True
 
-    def began(self, job: Job, episode_id: str) -> list[bytes]:
-        return self._recalled.pop(episode_id)
+    def began(self, job: EpisodeJob) -> list[bytes]:
+        return self._recalled.pop(job.id)
 
-    def replied(self, episode_id: str, line: bytes, model: str, cost: float | None) -> None:
-        self._report.replies.append((episode_id, line, model, cost))
+    def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None:
+        self._report.replies.append((job_id, line, model, cost))
         self._dollars -= cost or 0.0
         # Only the driver may halt the run, since the other workers' shares may be unspent.
         if self._overdrawn():
             for limiter in self._scheduler.client.limiters.values():
                 limiter.hold(True)
 
-    def scored(self, job: Job, row: Row) -> None:
-        self._rows.append(row)
-        self._report.scored.append((row[0], summarise(row)))
+    def scored(self, job: EpisodeJob, result: Row) -> None:
+        self._rows.append(result)
+        self._report.scored.append((job.id, summarise(result)))
 
-    def unscored(self, job: Job, outcome: Unscored) -> None:
-        self._report.unscored.append((job_id(job), outcome))
+    def unscored(self, job: EpisodeJob, outcome: Unscored) -> None:
+        self._report.unscored.append((job.id, outcome))
 
-    def give_up(self, planned: PlannedSetup, reason: str) -> None:
-        self._given_up.setdefault(self._plan.index(planned), reason)
+    def model_stopped(self, job: EpisodeJob, reason: str) -> None:
+        self._given_up.setdefault(self._plan.index(job.planned), reason)
 
-    def passes_over(self, job: Job) -> bool:
+    def skips(self, job: EpisodeJob) -> bool:
         dropped = self._scheduler.halted or self._plan.index(job.planned) in self._given_up
         if dropped:
-            self.unscored(job, Unscored(None, self._recalled.pop(job_id(job))))
+            self.unscored(job, Unscored(None, self._recalled.pop(job.id)))
         return dropped

@@ -3,13 +3,13 @@
 import asyncio
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 from tausweep.catalog.user_code import own_frames
 from tausweep.episode.loop import Episode
 from tausweep.episode.outcomes import Stop
+from tausweep.episode.views import episode_seed
 from tausweep.errors import (
     ContextOverflow,
     ContextTooSmall,
@@ -20,65 +20,59 @@ from tausweep.errors import (
     UnusableReply,
     UsageError,
 )
-from tausweep.messages import Call, Json
-from tausweep.models.model import Affinity, Model
+from tausweep.messages import Json
 from tausweep.plan.fingerprint import episode_id
-from tausweep.plan.planner import Job
+from tausweep.plan.planner import PlannedSetup, jobs
+from tausweep.runner.job.base import Runnable, Unscored
 from tausweep.runner.job.call_log import CallLog
 from tausweep.runner.job.fetches import fetch
 from tausweep.runner.job.rows import make_row, message_rows
-from tausweep.store.parts import Row
-from tausweep.store.schema import MESSAGE
-from tausweep.store.writer import now
+from tausweep.store.parts import MessageRow, Row
+from tausweep.store.schema import TOOL_CALL
+from tausweep.store.writer import error_entry
+from tausweep.world.task import Task
 
 
-class Unscored(NamedTuple):
-    entry: Json | None
-    """For `errors.jsonl`. None where the run was merely stopping."""
-    lines: list[bytes]
-    """Its journal, so that another try in this launch pays for nothing twice."""
-    retryable: bool = False
-    """Worth one more try at the end, if other episodes have been scored since."""
+class EpisodeJob(Runnable):
+    def __init__(self, planned: PlannedSetup, task: Task, trial: int) -> None:
+        self.planned, self.task, self.trial = planned, task, trial
+        measured = planned.setup.measured
+        self.id = episode_id(planned.setup.id, task.id, trial)
+        self.models = planned.models_for(trial)
+        self.episode = measured.domain, measured.split, task.id, trial
+        if planned.stored and task.id not in planned.stored:
+            self.suspect = "agent", "user"  # An earlier launch may have failed on this task alone.
+
+    async def run(self, calls: CallLog) -> Row | Unscored:
+        return await _attempt(self, calls)
 
 
-def job_id(job: Job) -> str:
-    return episode_id(job.planned.setup.id, job.task.id, job.trial)
+def episode_jobs(planned: PlannedSetup) -> Iterator[EpisodeJob]:
+    return (EpisodeJob(*job) for job in jobs(planned))
 
 
-def open_calls(
-    job: Job, replica: int, on_reply: Callable[[str, Model, Call, bytes], None]
-) -> CallLog:
-    planned, task, trial = job
-    measured = planned.setup.measured
-    affinity = Affinity(replica, (measured.domain, measured.split, task.id, trial))
-    if planned.stored and task.id not in planned.stored:
-        affinity.suspect |= {
-            "agent",
-            "user",
-        }  # An earlier launch may have failed on this task alone.
-    return CallLog(job_id(job), planned.models_for(trial), affinity, on_reply)
+def hosts_of(plan: Sequence[PlannedSetup]) -> int:
+    return len({model.endpoint.urls for planned in plan for model in planned.models.values()})
 
 
-def new_episode(job: Job, calls: CallLog) -> Episode:
+def new_episode(job: EpisodeJob, calls: CallLog) -> Episode:
     """Its draws depend on the seed, task and trial alone, so that every agent meets the same."""
     measured = job.planned.setup.measured
-    seed = f"{measured.seed}/{measured.domain}/{job.task.id}/{job.trial}"
+    seed = episode_seed(measured.seed, measured.domain, job.task.id, job.trial)
     return Episode(job.planned.participants, job.task, calls.askers(), seed, partial(fetch, calls))
 
 
-async def attempt(job: Job, calls: CallLog, recalled: Sequence[bytes]) -> Row | Unscored:
-    began = time.time()
+async def _attempt(job: EpisodeJob, calls: CallLog) -> Row | Unscored:
+    began, resumed = time.time(), bool(calls.lines)
     episode = None
     try:
-        if recalled:
-            calls.recall(recalled)
         earlier = sum(call.queue_wait + call.retry_wait + call.latency for call in calls.made)
         episode = new_episode(job, calls)
         try:
             score = await episode.play()
         except (ContextOverflow, UnusableReply) as error:
             # Replaying this history would overflow, or be filtered, for ever.
-            stuck = isinstance(error, ContextOverflow) or (calls.blocked and recalled)
+            stuck = isinstance(error, ContextOverflow) or (calls.blocked and resumed)
             if calls.asking != "user" or not stuck:
                 raise
             calls.restart()
@@ -106,20 +100,15 @@ async def attempt(job: Job, calls: CallLog, recalled: Sequence[bytes]) -> Row | 
         return _unscored(job, calls, episode, error)
 
 
-def _unscored(job: Job, calls: CallLog, episode: Episode | None, raised: BaseException) -> Unscored:
+def _unscored(
+    job: EpisodeJob, calls: CallLog, episode: Episode | None, raised: BaseException
+) -> Unscored:
     error = calls.failure or raised
     if isinstance(error, Halted):
         return Unscored(None, calls.lines)
     foreseen = isinstance(error, ProviderError | UnusableReply | UsageError)
     rows = message_rows(episode.conversation.transcript) if episode else []
-    entry = {
-        "time": now(),
-        "episode_id": calls.episode_id,
-        "setup": job.planned.setup.id,
-        "domain": job.planned.setup.measured.domain,
-        "agent": job.planned.setup.measured.label,
-        "task_id": job.task.id,
-        "trial": job.trial,
+    cause = {
         "kind": error_kind(error),
         "by": calls.asking if foreseen else None,
         "type": type(error).__name__,
@@ -129,6 +118,7 @@ def _unscored(job: Job, calls: CallLog, episode: Episode | None, raised: BaseExc
         "cost": None if any(call.cost is None for call in calls.made) else calls.paid,
         "messages": [_message(row) for row in rows],
     }
+    entry = error_entry(job.id, job.planned.setup, job.task.id, job.trial, **cause)
     return Unscored(entry, calls.lines, isinstance(error, TransientError))
 
 
@@ -141,10 +131,9 @@ def error_kind(error: BaseException) -> str:
     return "refused" if isinstance(error, ProviderError) else "ours"
 
 
-def _message(row: tuple[object, ...]) -> Json:
-    message: Json = dict(zip(MESSAGE.names, row, strict=True))
-    calls = message["tool_calls"] or ()
-    message["tool_calls"] = [dict(zip(("id", "name", "arguments"), c, strict=True)) for c in calls]
+def _message(row: MessageRow) -> Json:
+    calls = [dict(zip(TOOL_CALL.names, call, strict=True)) for call in row.tool_calls or ()]
+    message = row._asdict() | {"tool_calls": calls}
     return {name: value for name, value in message.items() if value}
 
 

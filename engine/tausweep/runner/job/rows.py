@@ -1,19 +1,17 @@
 """A finished episode as a row of the store. Tuples follow the order of `store/schema.py`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from tausweep.episode.conversation import Conversation, Turn
 from tausweep.episode.diagnostics import diagnose
 from tausweep.episode.outcomes import DEPARTURES, UNMETERED, Flag
 from tausweep.episode.reward import Score
-from tausweep.messages import RETRIEVAL, Call, ToolCall, Usage
+from tausweep.messages import RETRIEVAL, Call, ToolCall
 from tausweep.plan.fingerprint import episode_id
-from tausweep.store.parts import Row
+from tausweep.store.parts import CallRow, MessageRow, Row
 from tausweep.store.record import Setup
 
 _RETRIED = {"agent": Flag.UNUSED_REPLY, "user": Flag.CUSTOMER_RETRIED, "judge": Flag.JUDGE_RETRIED}
-_NO_USAGE = (None,) * 5
 
 
 def make_row(
@@ -45,53 +43,53 @@ def make_row(
     components: dict[str, tuple[str, bool, bool]] = {}
     for kind, _, passed, counts, _ in score.checks:
         components[kind] = kind, passed and components.get(kind, (kind, True))[1], counts
-    return (
-        episode_id(setup.id, task.id, trial),
-        setup.id,
-        measured.domain,
-        measured.split,
-        task.id,
-        trial,
-        measured.label,
-        measured.agent.model,
-        measured.user.model,
-        score.reward,
-        str(conversation.stop),
-        sorted(map(str, flags)),
-        not flags.isdisjoint(DEPARTURES),
-        conversation.steps,
-        None if started is None else int(started * 1e6),
-        duration,
-        len(calls),
-        unpriced,
-        None if unpriced or not flags.isdisjoint(UNMETERED) else priced,
-        priced,
-        list(components.values()),
-        score.checks,
-        score.diff,
-        message_rows(conversation.transcript),
-        call_rows(calls, conversation.transcript),
+    return Row(
+        episode_id=episode_id(setup.id, task.id, trial),
+        setup=setup.id,
+        domain=measured.domain,
+        split=measured.split,
+        task_id=task.id,
+        trial=trial,
+        agent=measured.label,
+        model=measured.agent.model,
+        user_model=measured.user.model,
+        reward=score.reward,
+        stop=str(conversation.stop),
+        flags=sorted(map(str, flags)),
+        departure=not flags.isdisjoint(DEPARTURES),
+        steps=conversation.steps,
+        started=None if started is None else int(started * 1e6),
+        duration=duration,
+        requests=len(calls),
+        unpriced_requests=unpriced,
+        cost=None if unpriced or not flags.isdisjoint(UNMETERED) else priced,
+        priced_cost=priced,
+        components=list(components.values()),
+        checks=score.checks,
+        diff=score.diff,
+        messages=message_rows(conversation.transcript),
+        calls=call_rows(calls, conversation.transcript),
     )
 
 
-def message_rows(transcript: Sequence[Turn]) -> list[tuple[Any, ...]]:
+def message_rows(transcript: Sequence[Turn]) -> list[MessageRow]:
     return [
-        (
-            "user" if by == "user" and m.role != "tool" else m.role,
-            by,
-            m.content,
-            _tool_calls(m.tool_calls) if m.tool_calls else None,
-            m.tool_call_id,
-            m.error,
-            m.name,
-            write,
-            m.source,
+        MessageRow(
+            role="user" if by == "user" and m.role != "tool" else m.role,
+            by=by,
+            content=m.content,
+            tool_calls=_tool_calls(m.tool_calls) if m.tool_calls else None,
+            tool_call_id=m.tool_call_id,
+            error=m.error,
+            name=m.name,
+            write=write,
+            source=m.source,
         )
         for by, m, write, _ in transcript
     ]
 
 
-def call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[tuple[Any, ...]]:
+def call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[CallRow]:
     places = {id(turn.offered): at for at, turn in enumerate(transcript)}
     rows = []
     for call in calls:
@@ -101,25 +99,34 @@ def call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[tuple[A
         dropped = message.tool_calls
         if dropped and at is not None:
             dropped = dropped[len(transcript[at].message.tool_calls) :]
-        tokens = _tokens(usage) if usage else _NO_USAGE
-        rows.append(
-            (
-                "retrieval" if call.by in RETRIEVAL else call.by,
-                *(int(call.started * 1e6), call.queue_wait, call.retry_wait),
-                *(call.latency, call.attempts, call.rate_limited, call.timeouts),
-                *(reply.model, reply.finish, *tokens, call.cost, call.spent, at, reply.reasoning),
-                message.content if at is None else None,
-                _tool_calls(dropped) if dropped else None,
-                reply.tier,
-                reply.logprobs,
-            )
+        caching = usage if usage and (usage.cached is not None or usage.cache_written) else None
+        row = CallRow(
+            by="retrieval" if call.by in RETRIEVAL else call.by,
+            started=int(call.started * 1e6),
+            queue_wait=call.queue_wait,
+            retry_wait=call.retry_wait,
+            latency=call.latency,
+            attempts=call.attempts,
+            rate_limited=call.rate_limited,
+            timeouts=call.timeouts,
+            model=reply.model,
+            finish_reason=reply.finish,
+            input_tokens=usage and usage.input,
+            cached_tokens=usage and usage.cached,
+            cache_write_tokens=caching and caching.cache_written,
+            output_tokens=usage and usage.output,
+            reasoning_tokens=usage and usage.reasoning,
+            cost=call.cost,
+            spent=call.spent,
+            message=at,
+            reasoning=reply.reasoning,
+            text=message.content if at is None else None,
+            dropped_calls=_tool_calls(dropped) if dropped else None,
+            tier=reply.tier,
+            logprobs=reply.logprobs,
         )
+        rows.append(row)
     return rows
-
-
-def _tokens(usage: Usage) -> tuple[int | None, ...]:
-    written = None if usage.cached is None and not usage.cache_written else usage.cache_written
-    return usage.input, usage.cached, written, usage.output, usage.reasoning
 
 
 def _tool_calls(calls: Sequence[ToolCall]) -> list[tuple[str, str, str]]:

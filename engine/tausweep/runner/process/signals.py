@@ -7,9 +7,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import Protocol
 
 from tausweep.runner.process.streams import expendable, expendable_output
+from tausweep.runner.supervisor import Supervisor
 from tausweep.text import printable
 
 Blocks = Callable[[FrameType | None], object]
@@ -20,21 +20,12 @@ def tell(message: str) -> None:
     print(printable(message), file=expendable(sys.stderr), flush=True)
 
 
-class Stoppable(Protocol):
-    only_waiting: bool
-    """All is safe on disk, so a signal may end it at once."""
-
-    async def play(self) -> None: ...
-
-    def interrupt(self) -> None: ...
-
-
-def play(launch: Stoppable, blocks: Blocks = lambda frame: None) -> None:
+def play(launch: Supervisor, blocks: Blocks = lambda frame: None) -> None:
     """Play a launch on a loop of its own, taking Ctrl-C, SIGTERM and SIGHUP as requests to stop."""
 
     async def main() -> None:
         with _signals_to(launch, blocks), expendable_output():
-            await launch.play()
+            await launch.run()
 
     if sys.platform == "win32":
         asyncio.run(main())
@@ -45,7 +36,7 @@ def play(launch: Stoppable, blocks: Blocks = lambda frame: None) -> None:
 
 
 @contextmanager
-def _signals_to(launch: Stoppable, blocks: Blocks) -> Iterator[None]:
+def _signals_to(launch: Supervisor, blocks: Blocks) -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
