@@ -84,7 +84,7 @@ def test_format_1_journal_lines_fit_todays_entry(first_format):
     assert set(Entry._fields[14:]) <= set(Entry._field_defaults)
     journal = Journal(first_format / "journal")
     journal.close()
-    assert sum(map(len, journal.recalled.values())) == 32
+    assert sum(map(len, journal.loaded.values())) == 32
 
 
 def with_a_later_field(value, **given):

@@ -10,7 +10,7 @@ from tausweep.config.overrides import by_name
 from tausweep.errors import UsageError
 from tausweep.plan.sweep import Sweep
 from tausweep.runner.launch import Launch
-from tausweep.runner.process.signals import play, tell
+from tausweep.runner.process.signals import run_with_signals, tell
 from tausweep.store.reader import Run, load_run
 
 SweepFile = str | os.PathLike[str] | None
@@ -32,7 +32,7 @@ def run(sweep: SweepFile = None, *, resume: bool = False, **options: Any) -> Run
             "An event loop is running, as in a notebook: use `await tausweep.run_async(...)`."
         )
     launch = Launch(_prepared(sweep, resume, options), tell)
-    play(launch, launch.blocking.culprit)
+    run_with_signals(launch, launch.blocking.culprit)
     if launch.interruptions:
         raise KeyboardInterrupt
     return load_run(launch.sweep.path)

@@ -120,7 +120,7 @@ class Call:
     rate_limited: int = 0
     timeouts: int = 0
     cost: float | None = None
-    spent: bool = False
+    discarded: bool = False
     """Billed, but unusable or from an abandoned try of the episode."""
     wasted: tuple[tuple["Call", bytes], ...] = ()
     """Earlier attempts, with their bodies, that were billed but could not be read."""

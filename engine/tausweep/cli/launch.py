@@ -8,7 +8,7 @@ import pyarrow as pa
 from tausweep.cli.progress import progress_display
 from tausweep.plan.sweep import Sweep
 from tausweep.runner.launch import Launch
-from tausweep.runner.process.signals import play, tell
+from tausweep.runner.process.signals import run_with_signals, tell
 from tausweep.runner.process.streams import expendable_output
 from tausweep.store.reader import load_run
 
@@ -21,7 +21,7 @@ def launch_and_report(sweep: Sweep) -> int:
     gc.freeze()  # the domains' data need never be searched for garbage
     with progress_display(quiet=sweep.attended) as (notify, show):
         launch = Launch(sweep, notify, show)
-        play(launch, launch.blocking.culprit)
+        run_with_signals(launch, launch.blocking.culprit)
     folder = shlex.quote(str(sweep.path))
     if launch.progress.scored:
         from tausweep.report.terminal import print_scores

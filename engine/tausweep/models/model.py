@@ -211,7 +211,9 @@ class Model:
             call.reply = self.wire.decode(body)
         except ProviderError:
             if usage := self.wire.usage(body.get("usage")):
-                wasted = Call(call.by, Reply(Message("assistant"), usage), time.time(), spent=True)
+                wasted = Call(
+                    call.by, Reply(Message("assistant"), usage), time.time(), discarded=True
+                )
                 self._bill(wasted, body)
                 call.wasted += ((wasted, raw),)
             raise

@@ -23,7 +23,7 @@ from tausweep.runner.batch import Batch, BatchJob, providers_for
 from tausweep.runner.job.attempt import error_kind
 from tausweep.runner.job.call_log import CallLog
 from tausweep.runner.job.rows import make_row
-from tausweep.runner.process.signals import play
+from tausweep.runner.process.signals import run_with_signals
 from tausweep.runner.progress import Progress
 from tausweep.store.parts import write_table
 from tausweep.store.reader import Run, is_url, load_run
@@ -149,7 +149,7 @@ class Rescore:
                 self._copy_system_prompts()
             except OSError as error:
                 raise writer.unwritable(error) from None
-            play(batch)
+            run_with_signals(batch)
             writer.drain()
             self._end(writer, batch, launch)
         finally:
@@ -188,7 +188,7 @@ class Rescore:
                 progress.unpriced += unpriced - row["unpriced_requests"]
         self.done = set(totals)
         journal = writer.journal
-        journal.release([key for key in totals if journal.recalled.pop(key, None)])
+        journal.release([key for key in totals if journal.loaded.pop(key, None)])
         return progress
 
     def _episodes(self, columns: Sequence[str] | None) -> Iterator[tuple[str, Regrading, Json]]:

@@ -166,7 +166,7 @@ class Batch(Supervisor):
 
     def began(self, job: BatchJob) -> list[bytes]:
         self.progress.in_flight += 1
-        return self.journal.recalled.pop(job.id, [])
+        return self.journal.loaded.pop(job.id, [])
 
     def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None:
         self.journal.append(job_id, line)
@@ -186,7 +186,7 @@ class Batch(Supervisor):
 
     def unscored(self, job: BatchJob, outcome: Unscored) -> None:
         self.progress.in_flight -= 1
-        self.journal.recalled[job.id] = outcome.lines
+        self.journal.loaded[job.id] = outcome.lines
         if outcome.entry and outcome.entry["fatal"]:
             self.halt(outcome.entry["error"])
         elif outcome.entry:

@@ -31,7 +31,7 @@ class Progress:
 
     def count_journalled(self, journal: Journal) -> None:
         """Add what earlier launches paid for jobs that they did not finish."""
-        for lines in journal.recalled.values():
+        for lines in journal.loaded.values():
             costs = [read_line(line)[0].cost for line in lines]
             self.spent += sum(filter(None, costs))
             self.unpriced += costs.count(None)

@@ -93,7 +93,7 @@ class Recorder:
     def began(self, job: EpisodeJob) -> list[bytes]:
         self.progress.in_flight += 1
         self._in_flight[job.planned] += 1
-        return self.writer.journal.recalled.pop(job.id, [])
+        return self.writer.journal.loaded.pop(job.id, [])
 
     def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None:
         journal = self.writer.journal
@@ -134,7 +134,7 @@ class Recorder:
         self.progress.in_flight -= 1
         self._in_flight[job.planned] -= 1
         if outcome.retryable:
-            self.writer.journal.recalled[job.id] = outcome.lines
+            self.writer.journal.loaded[job.id] = outcome.lines
         if (entry := outcome.entry) is None:
             return
         self.progress.unscored += 1
@@ -190,7 +190,7 @@ def load_progress(
             progress.passed += reward == 1
             progress.spent += cost
             progress.unpriced += whole_cost is None
-            if journal.recalled.pop(episode, None):
+            if journal.loaded.pop(episode, None):
                 journalled.append(episode)
     journal.release(journalled)
     progress.count_journalled(journal)

@@ -154,7 +154,7 @@ class Scheduler(Generic[J]):
         try:
             try:
                 if journalled:
-                    calls.recall(journalled)
+                    calls.load(journalled)
                 outcome = await job.run(calls)
             finally:
                 self._running.remove(task)

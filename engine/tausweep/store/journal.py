@@ -38,7 +38,7 @@ class Entry(NamedTuple):
     rate_limited: int
     timeouts: int
     cost: float | None
-    spent: bool
+    discarded: bool
 
 
 def journal_line(entry: tuple[object, ...], body: bytes) -> bytes:
@@ -84,7 +84,7 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.failure: OSError | None = None
-        self.recalled: dict[str, list[bytes]] = {}
+        self.loaded: dict[str, list[bytes]] = {}
         """The lines of earlier launches, by episode."""
         self._sealed = [_Segment(path) for path in sorted(folder.glob("*.log"))]
         self._number = max(
@@ -94,7 +94,7 @@ class Journal:
         self._unwritten: list[bytes] = []
         # A crash while copying lines forward leaves them twice.
         for line in dict.fromkeys(self._read_sealed()):
-            self.recalled.setdefault(episode_of(line), []).append(line)
+            self.loaded.setdefault(episode_of(line), []).append(line)
         self._reserve = folder / "reserve"
         self._current = self._open()
 

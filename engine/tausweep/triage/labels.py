@@ -22,7 +22,7 @@ from tausweep.replay.stored import find_domain
 from tausweep.runner.batch import Batch, BatchJob, providers_for
 from tausweep.runner.job.call_log import CallLog
 from tausweep.runner.job.rows import call_rows
-from tausweep.runner.process.signals import play
+from tausweep.runner.process.signals import run_with_signals
 from tausweep.runner.progress import Progress
 from tausweep.store.journal import Journal
 from tausweep.store.parts import write_table
@@ -95,7 +95,7 @@ class FaultJudge:
                 requests_each=_MOST_REQUESTS,
                 on_tick=_Syncer(journal),
             )
-            play(batch)
+            run_with_signals(batch)
             # After an early stop, the rest may still have answers from before.
             for _ in jobs:
                 pass
@@ -131,7 +131,7 @@ class FaultJudge:
             ) from None
         for row in rows:
             question, *answer = row.values()
-            journal.recalled.pop(question, None)
+            journal.loaded.pop(question, None)
             progress.spent += sum(call["cost"] or 0.0 for call in row["calls"])
             progress.unpriced += sum(call["cost"] is None for call in row["calls"])
             self.answers[question] = (*answer[:-1], [tuple(c.values()) for c in row["calls"]])

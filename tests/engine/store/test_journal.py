@@ -44,9 +44,7 @@ def test_unfinished_episodes_keep_every_reply_and_finished_ones_leave_nothing(st
                 journal.close()
                 journal = Journal(folder)
                 journal.release(stored)
-                kept = {
-                    e: sorted(lines) for e, lines in journal.recalled.items() if e not in stored
-                }
+                kept = {e: sorted(lines) for e, lines in journal.loaded.items() if e not in stored}
                 assert kept == {e: sorted(lines) for e, lines in unfinished.items()}
         journal.release(unfinished)
         journal.close()
@@ -65,4 +63,4 @@ def test_lines_that_a_crash_left_twice_or_garbled_are_read_once_or_not_at_all(tm
     (tmp_path / "00000002.log").write_bytes(good)
     journal = Journal(tmp_path)
     journal.close()
-    assert journal.recalled == {"0" * 16: [good]}
+    assert journal.loaded == {"0" * 16: [good]}

@@ -14,7 +14,7 @@ class Assignment(NamedTuple):
     setup: int
     task_id: str
     trial: int
-    recalled: list[bytes]
+    journalled: list[bytes]
 
 
 class Orders(NamedTuple):

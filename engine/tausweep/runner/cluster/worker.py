@@ -31,7 +31,7 @@ class Worker:
         self._scheduler = Scheduler[EpisodeJob](client, self, None, most)
         for planned in self._plan:
             self._scheduler.add_lane(planned.models.values()).defers = False  # The driver does.
-        self._recalled: dict[str, list[bytes]] = {}
+        self._journalled: dict[str, list[bytes]] = {}
         self._given_up: dict[int, str] = {}
         self._report, self._rows = Report(), list[Row]()
         self._dollars = self._request_cost = 0.0
@@ -66,10 +66,10 @@ class Worker:
         for limiter in scheduler.client.limiters.values():
             limiter.set_lease(orders.place, orders.holders)
             limiter.hold(holding)
-        for setup, task_id, trial, recalled in orders.assignments:
+        for setup, task_id, trial, journalled in orders.assignments:
             job = EpisodeJob(self._plan[setup], self._tasks[setup][task_id], trial)
             scheduler.lanes[setup].queued.append(job)
-            self._recalled[job.id] = recalled
+            self._journalled[job.id] = journalled
         if orders.halt or orders.last:
             scheduler.halt(orders.halt or "the run is over")
             for each in scheduler.lanes:
@@ -87,7 +87,7 @@ class Worker:
         return True
 
     def began(self, job: EpisodeJob) -> list[bytes]:
-        return self._recalled.pop(job.id)
+        return self._journalled.pop(job.id)
 
     def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None:
         self._report.replies.append((job_id, line, model, cost))
@@ -110,5 +110,5 @@ class Worker:
     def skips(self, job: EpisodeJob) -> bool:
         dropped = self._scheduler.halted or self._plan.index(job.planned) in self._given_up
         if dropped:
-            self.unscored(job, Unscored(None, self._recalled.pop(job.id)))
+            self.unscored(job, Unscored(None, self._journalled.pop(job.id)))
         return dropped

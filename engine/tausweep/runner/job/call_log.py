@@ -93,7 +93,7 @@ class CallLog:
         twin._answered, twin.fetch_state = self._answered.copy(), self.fetch_state
         return twin
 
-    def recall(self, lines: Sequence[bytes]) -> None:
+    def load(self, lines: Sequence[bytes]) -> None:
         """Take up what earlier launches paid for. A reply counts as spent until it is replayed."""
         self.lines += lines
         for entry, body in map(read_line, lines):
@@ -105,13 +105,13 @@ class CallLog:
                 self._note(entry.by, (entry.generation, entry.request, entry.occurrence), kind)
                 continue
             call = Call(reply=_NO_REPLY, **{name: getattr(entry, name) for name in _CALL_FIELDS})
-            call.spent = True
+            call.discarded = True
             self.made.append(call)
             try:
                 call.reply = self.models[entry.by].decode(body)
             except (ProviderError, KeyError):
                 continue
-            if not entry.spent:
+            if not entry.discarded:
                 self._known[entry.generation, entry.request, entry.occurrence] = call
         self.made.sort(key=lambda call: call.started)
 
@@ -122,7 +122,7 @@ class CallLog:
         self._asked.clear()
         self.flags.clear()
         for call in self.made:
-            call.spent = True
+            call.discarded = True
 
     async def ask(
         self,
@@ -143,7 +143,7 @@ class CallLog:
             raise TypeError("view.model takes a list of tausweep.Message") from None
         key = self.next_key(body.digest)
         if self._known and (call := self._known.pop(key, None)):
-            call.spent = False
+            call.discarded = False
         elif self._withheld and key in self._withheld:
             return self._withheld_reply(self._withheld[key]("the provider withheld the reply"))
         else:
@@ -179,11 +179,11 @@ class CallLog:
         self.affinity.suspect.add(by)
         return call.reply.message
 
-    def recalled_result(self, key: Key, scope: str) -> bytes | None:
+    def load_result(self, key: Key, scope: str) -> bytes | None:
         """A fetch's journalled result. Finished or not, the requests that it made were of use."""
         for (generation, request, _), call in self._known.items():
             if generation == self.generation and request.startswith(scope):
-                call.spent = False
+                call.discarded = False
         return self._results.pop(key, None)
 
     def keep_result(self, key: Key, result: bytes) -> None:
@@ -213,7 +213,7 @@ class CallLog:
                 for wasted, its_body in call.wasted:
                     self._keep(model, key, wasted, its_body)
             fault = "" if by == "agent" else _fault(call.reply, check)
-            call.spent = bool(fault)
+            call.discarded = bool(fault)
             self._keep(model, key, call, raw)
             if not fault:
                 return call

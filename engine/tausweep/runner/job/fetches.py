@@ -72,7 +72,7 @@ async def fetch(calls: "CallLog", tool: Tool, arguments: Json) -> Result:
         raise calls.failure
     key = calls.next_key(digest([tool.name, arguments, calls.fetch_state]))
     scope = "{}.{}.".format(*key[1:])
-    if journalled := calls.recalled_result(key, scope):
+    if journalled := calls.load_result(key, scope):
         text, error, state = json.loads(journalled)
     else:
         context = FetchContext(calls, scope)

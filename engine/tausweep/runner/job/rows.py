@@ -35,7 +35,7 @@ def make_row(
             unpriced += 1
         else:
             priced += call.cost
-        if not (call.spent or call.by in RETRIEVAL):
+        if not (call.discarded or call.by in RETRIEVAL):
             flags.update(call.reply.flags)
         elif not (restarted or call.by in RETRIEVAL):
             flags.add(_RETRIED[call.by])
@@ -117,7 +117,7 @@ def call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[CallRow
             output_tokens=usage and usage.output,
             reasoning_tokens=usage and usage.reasoning,
             cost=call.cost,
-            spent=call.spent,
+            spent=call.discarded,
             message=at,
             reasoning=reply.reasoning,
             text=message.content if at is None else None,

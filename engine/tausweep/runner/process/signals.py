@@ -20,7 +20,7 @@ def tell(message: str) -> None:
     print(printable(message), file=expendable(sys.stderr), flush=True)
 
 
-def play(launch: Supervisor, blocks: Blocks = lambda frame: None) -> None:
+def run_with_signals(launch: Supervisor, blocks: Blocks = lambda frame: None) -> None:
     """Play a launch on a loop of its own, taking Ctrl-C, SIGTERM and SIGHUP as requests to stop."""
 
     async def main() -> None:
