@@ -10,7 +10,7 @@ def start_up(provider: list[str], targets: Targets) -> None:
     helps = [measure([*TAUSWEEP, "--help"], {}).wall for _ in range(5)]
     targets.at_most("--help, seconds", statistics.median(helps), 0.5)
     firsts = [first_request(provider) for _ in range(5)]
-    targets.at_most("first request, seconds after the command", statistics.median(firsts), 1.5)
+    targets.at_most("first request, seconds after the command", statistics.median(firsts), 1)
 
 
 def first_request(provider: list[str]) -> float:

@@ -1,6 +1,6 @@
 """tausweep, the bare-aiohttp floor and each installed peer, on the published GPT-4o conversations.
 
-Each harness plays a short and a long sweep, and a figure per episode is their difference, which
+Each harness runs a short and a long sweep, and a figure per episode is their difference, which
 leaves out start-up. The harnesses take turns within each round, so that drift hits them alike.
 """
 
@@ -35,7 +35,7 @@ def harness(peer: Peer, provider: list[str]) -> Figures:
             runs.append((cost, server.stats()["served"]))
         # Some exit 0 even when every request has failed.
         if runs[-1][1] < 5 * episodes:
-            raise SystemExit(f"{peer.name} did not play its episodes:\n{cost.output[-2000:]}")
+            raise SystemExit(f"{peer.name} did not run its episodes:\n{cost.output[-2000:]}")
     (short, few), (long, many) = runs
     more, cpu = peer.sizes[1] - peer.sizes[0], long.cpu - short.cpu
     return Figures(
@@ -56,7 +56,7 @@ def floor(script: Path, provider: list[str]) -> Figures:
     return Figures(each, each / REQUESTS_PER_EPISODE, timed["episodes_per_s"], cost.megabytes, rest)
 
 
-def draw(found: dict[str, list[Figures]], file: Path) -> None:
+def chart(found: dict[str, list[Figures]], file: Path) -> None:
     from matplotlib.figure import Figure
 
     medians = {
@@ -78,7 +78,7 @@ def draw(found: dict[str, list[Figures]], file: Path) -> None:
 
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--peer-rounds", type=int, default=3)
     parser.add_argument("--floor", type=Path, default=Path(__file__).with_name("floor.py"))
     parser.add_argument("--chart", type=Path, help="an SVG file to draw")
@@ -108,6 +108,8 @@ def main() -> None:
 
     targets = Targets()
     print(f"\nAgainst the floor, round by round: {spread(ratios(US, FLOOR))}")
+    own = [a.request_ms - b.request_ms for a, b in zip(found[US], found[FLOOR], strict=True)]
+    print(f"The engine's own CPU per request, above the floor, in ms: {spread(own, 3)}")
     targets.at_most(
         "CPU per episode, times the floor's", statistics.median(ratios(US, FLOOR)), 1.75
     )
@@ -117,7 +119,7 @@ def main() -> None:
     if not peers:
         print("No peer was measured: docs/design/performance.md says how to name them.")
     elif given.chart:
-        draw(found, given.chart)
+        chart(found, given.chart)
     sys.exit(targets.missed)
 
 

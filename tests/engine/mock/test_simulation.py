@@ -115,7 +115,7 @@ def test_the_rate_holds_on_average_and_some_tasks_are_harder(rate):
 
 @pytest.mark.parametrize("labelled", [True, False])
 @pytest.mark.parametrize(
-    "cast",
+    "participants",
     [{"agent": "act"}, {"agent": "react"}]
     + [{"customer": name} for name in ("react", "verify", "reflection")],
     ids=str,
@@ -141,9 +141,9 @@ async def test_without_a_label_the_longest_instruction_or_any_of_equal_effect_is
 async def test_tasks_that_share_an_instruction_need_the_label():
     for task in (DESK.task("twin/a (1)"), DESK.task("twin b")):
         assert (await play(simulation(), DESK, task))[1].reward == 1
-        with pytest.raises(ApiError, match="X-Tausweep-Episode") as refusal:
+        with pytest.raises(ApiError, match="X-Tausweep-Episode") as error:
             await play(simulation(), DESK, task, labelled=False)
-        assert refusal.value.response.status == 428
+        assert error.value.response.status == 428
 
 
 async def test_without_a_label_trials_are_handed_out_in_turn():
