@@ -7,6 +7,8 @@ Json = dict[str, Any]
 MessageRole = Literal["system", "user", "assistant", "tool"]
 Side = Literal["agent", "user"]
 Role = Literal["agent", "user", "judge", "embedder", "reranker"]
+ROLES: tuple[Role, ...] = ("agent", "user", "judge")
+"""These roles take part in an episode. `user` is the customer."""
 RETRIEVAL: tuple[Role, ...] = ("embedder", "reranker")
 """The models that tools use. Their calls are stored under one role, `retrieval`."""
 _Token = tuple[str | None, float | None, list[int] | None]

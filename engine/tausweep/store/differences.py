@@ -4,12 +4,11 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from tausweep.messages import Json
+from tausweep.messages import ROLES, Json
 from tausweep.store.record import Setup
 
-_PARTIES = ("agent", "user", "judge")
-_ROLES = {
-    **{role: role for role in _PARTIES},
+_ROLE_OF = {
+    **{role: role for role in ROLES},
     "policy": "agent",
     "hashes.policy": "agent",
     "persona": "user",
@@ -51,11 +50,11 @@ def differences(old: Setup, new: Setup) -> list[SetupDifference]:
     was, now = (
         setup.measured.model_dump() | {"simulated": setup.simulated} for setup in (old, new)
     )
-    for role in _PARTIES:
+    for role in ROLES:
         _align(was, now, role)
     found = [
         SetupDifference(
-            _ROLES.get(field) or _ROLES.get(field.split(".")[0], "domain"), field, *pair
+            _ROLE_OF.get(field) or _ROLE_OF.get(field.split(".")[0], "domain"), field, *pair
         )
         for field, *pair in _unequal(was, now)
     ]

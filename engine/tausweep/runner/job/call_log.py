@@ -20,7 +20,7 @@ from tausweep.errors import (
     UnusableReply,
     UsageError,
 )
-from tausweep.messages import Call, Json, Message, Reply, Role
+from tausweep.messages import ROLES, Call, Json, Message, Reply, Role
 from tausweep.models.bodies import Body
 from tausweep.models.limits.rejections import ROLE_FLAGS
 from tausweep.models.model import Affinity, Model
@@ -36,7 +36,6 @@ _TOOL: Any = "tool"
 """What the journal has in place of a role, for the result of a tool that fetches."""
 _CALL_FIELDS = Entry._fields[Entry._fields.index("by") :]
 _journalled = attrgetter(*_CALL_FIELDS)
-_ASKERS: tuple[Role, ...] = ("agent", "user", "judge")
 _WITHHELD = {
     b'"filtered"': ContentFiltered,
     b'"unparsed_call"': MalformedCall,
@@ -85,7 +84,7 @@ class CallLog:
         return sum(call.cost or 0.0 for call in self.made)
 
     def askers(self) -> dict[Role, Ask]:
-        return {by: partial(self.ask, by) for by in _ASKERS}
+        return {by: partial(self.ask, by) for by in ROLES}
 
     def fork(self) -> "CallLog":
         """For a copy of the episode, which has paid for nothing yet."""
