@@ -4,7 +4,7 @@ TausweepError
 ├── UsageError              bad input: exit 2, with nothing spent
 ├── ToolError               a tool refuses; the model reads the message
 ├── AbortEpisode            a tool ends the episode with a scored 0
-├── AgentFailure            the agent's fault: a scored 0 with a named stop
+├── AgentFailure            the agent's failure: a scored 0 with a named stop
 ├── UnusableReply           a customer or judge said nothing usable: asked again
 └── ProviderError
     ├── TransientError      retried; if that runs out, the episode is not scored
@@ -34,7 +34,7 @@ class TausweepError(Exception):
 
 
 class UsageError(TausweepError):
-    """Bad input. The message is one sentence or two: the cause, then the remedy."""
+    """The input is bad. The message gives the cause and then the remedy."""
 
 
 class ToolError(TausweepError):
@@ -65,11 +65,11 @@ class ProviderError(TausweepError):
     """The status and the provider's own words."""
     remedy = ""
     certainty: Certainty = "sure"
-    """That an `EndpointError` would meet other conversations too."""
+    """How sure it is that an `EndpointError` would meet other conversations too."""
 
 
 class TransientError(ProviderError):
-    """A failure that may pass. `wait` is the server's own delay, in seconds, if it gave one."""
+    """A retry may succeed. `wait` is the server's own delay, in seconds, if it gave one."""
 
     def __init__(self, message: str, wait: float | None = None) -> None:
         super().__init__(message)
@@ -89,7 +89,7 @@ class Unreachable(TransientError):
 
 
 class TimedOut(TransientError):
-    """The request passed its total time limit."""
+    """The request exceeded its total time limit."""
 
 
 class RequestRefused(ProviderError):
@@ -101,7 +101,7 @@ class ContextOverflow(RequestRefused):
 
 
 class ContextTooSmall(RequestRefused):
-    """Not even an opening request fits: a fault of the set-up, and not of the agent."""
+    """Not even an opening request fits: the configuration is to blame, and not the agent."""
 
 
 class MalformedCall(RequestRefused):

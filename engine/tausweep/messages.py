@@ -1,4 +1,4 @@
-"""What every layer speaks: messages, tool calls, and the record of a model call."""
+"""Every layer shares these types: messages, tool calls, and the record of a model call."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
@@ -78,10 +78,10 @@ class Usage:
     input: int
     output: int
     cached: int | None = None
-    """None where the provider does not say."""
+    """This is None where the provider does not say."""
     cache_written: int = 0
     cache_written_long: int = 0
-    """Of those, the ones kept longer at a higher rate: 1 hour at Anthropic, and 12 at OpenAI."""
+    """Written tokens kept longer, at a higher rate: 1 hour at Anthropic, and 12 at OpenAI."""
     reasoning: int = 0
     charged: float | None = None
     """Dollars, where the provider itself states the charge."""
@@ -111,18 +111,18 @@ class Call:
     by: Role
     reply: Reply
     started: float
-    """When it was asked for, since the epoch."""
+    """When the reply was asked for, since the epoch."""
     queue_wait: float = 0.0
-    """Held by our own limiter, over all attempts."""
+    """The time that our own limiter held the request, over all attempts."""
     retry_wait: float = 0.0
-    """Lost to failed attempts, their back-off and outages."""
+    """The time lost to failed attempts, their back-off and outages."""
     latency: float = 0.0
-    """Of the attempt that succeeded."""
+    """The time of the attempt that succeeded."""
     attempts: int = 1
     rate_limited: int = 0
     timeouts: int = 0
     cost: float | None = None
     discarded: bool = False
-    """Billed, but unusable or from an abandoned try of the episode."""
+    """The reply was billed, but is unusable or from an abandoned try. Its column is `spent`."""
     wasted: tuple[tuple["Call", bytes], ...] = ()
     """Earlier attempts, with their bodies, that were billed but could not be read."""

@@ -69,7 +69,7 @@ class Environment:
         return list(self._tasks)
 
     async def reset(self, task_id: str | int, trial: int = 0) -> "Rollout":
-        """Start a rollout, and play it up to the agent's first turn."""
+        """Start a rollout, and run it up to the agent's first turn."""
         task = self._tasks.get(str(task_id))
         if task is None:
             raise UsageError(f"Unknown task id {task_id!r}: {suggest(str(task_id), self._tasks)}.")
@@ -123,11 +123,11 @@ class Rollout:
 
     @property
     def reward(self) -> float | None:
-        """None until it is done."""
+        """The reward is None until the rollout is done."""
         return self._score.reward if self._score else None
 
     async def step(self, said: Message | str) -> list[Message]:
-        """Play the agent's message, and return what the agent is shown in answer.
+        """Send the agent's message, and return what the agent is shown in answer.
 
         If the customer's provider fails, that is raised and the rollout stays as it was.
         """
@@ -139,7 +139,7 @@ class Rollout:
         return self._episode.conversation.seen_by["agent"][heard:]
 
     def fork(self) -> "Rollout":
-        """An independent copy. It shares the messages so far, and copies only edited records."""
+        """Return an independent copy. It shares the messages, and copies only edited records."""
         calls = self._calls.fork()
         episode = self._episode.fork(
             self._sender.askers(calls, self._trial), self._sender.fetcher(calls, self._trial)
@@ -150,7 +150,7 @@ class Rollout:
 
     async def _advance(self, message: Message | None) -> None:
         self._sender.check_is_open()
-        # On a copy, so that a failure leaves this rollout as it was.
+        # This works on a copy, so that a failure leaves this rollout as it was.
         trial, self._stepping = self.fork(), True
         episode, conversation = trial._episode, trial._episode.conversation
         try:

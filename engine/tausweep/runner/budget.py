@@ -6,12 +6,12 @@ from tausweep.runner.progress import Progress
 
 _ENOUGH_EPISODES = 20
 
-_DOUBT = 1.5
+_MARGIN = 1.5
 """Starting too few costs a little time; starting too many leaves paid conversations unfinished."""
 
 
 class Budget:
-    """The budget and the deadline. Both prefer finishing conversations to starting them."""
+    """Both limits prefer finishing conversations to starting them."""
 
     def __init__(
         self,
@@ -39,11 +39,11 @@ class Budget:
         return (self.progress.spent - self._spent_before) / max(1, self.progress.requests)
 
     def forbids_start(self) -> str | None:
-        """The reason, if another episode could probably not be finished."""
+        """Return the reason, if another episode could probably not be finished."""
         progress = self.progress
         if self.dollars:
             each = self._episode_cost()
-            # One that has gone on long is no nearer its end, so each counts as a whole one.
+            # An episode that has run long is no nearer its end, so each counts as a whole one.
             needed = (progress.in_flight + 1) * each
             if not progress.in_flight:
                 # With nothing else to finish, a fair chance of fitting is enough.
@@ -56,7 +56,7 @@ class Budget:
         return None
 
     def forbids_requests(self, in_flight_requests: int) -> str | None:
-        """The reason, if those on their way and one more would probably pass a limit."""
+        """Return the reason, if those in flight and one more would probably exceed a limit."""
         if self.dollars and (in_flight_requests + 0.5) * self.request_cost >= self.left:
             return self.over_budget()
         late = self.deadline and self.progress.elapsed >= self.deadline
@@ -71,8 +71,8 @@ class Budget:
     def _episode_cost(self) -> float:
         finished = self.progress.finished
         if not finished:
-            return _DOUBT * self._guess
+            return _MARGIN * self._guess
         mean = self._costs / finished
         # The first episodes to end are the short ones, so lean on the guess until more have.
         trust = min(1.0, finished / max(_ENOUGH_EPISODES, self.progress.in_flight))
-        return max(mean, trust * mean + (1 - trust) * min(_DOUBT * self._guess, 4 * mean))
+        return max(mean, trust * mean + (1 - trust) * min(_MARGIN * self._guess, 4 * mean))

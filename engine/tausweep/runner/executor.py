@@ -1,4 +1,4 @@
-"""Whatever plays a launch's episodes: this process, or Ray's workers."""
+"""An executor runs a launch's jobs. It is either the scheduler or the driver of Ray's workers."""
 
 from typing import NamedTuple, Protocol
 
@@ -6,7 +6,7 @@ from tausweep.messages import Json
 
 
 class ExecutorStatus(NamedTuple):
-    """What the players know that the books do not."""
+    """What the executor knows and the recorder does not."""
 
     peak_in_flight: int
     slowest_reply: float
@@ -23,7 +23,7 @@ class Executor(Protocol):
         """Start what can be started, and let about this long pass."""
 
     def has_jobs(self) -> bool:
-        """Whether any episode is still to be started."""
+        """Return whether any job is still to be started."""
 
     def requests_in_flight(self) -> int: ...
 

@@ -14,11 +14,11 @@ class FailFast:
         self._failures: dict[PlannedSetup, Counter[str]] = {
             planned: Counter() for planned in plan if not planned.stored
         }
-        """Of the setups that have never had an episode scored."""
+        """The errors of each setup that has never had an episode scored."""
         self._silent = {planned: 0 for planned in plan if "agent" in planned.models}
 
     def scored(self, planned: PlannedSetup, called_tools: bool) -> str | None:
-        """A warning, if this episode makes one due."""
+        """Return a warning, if this episode makes one due."""
         self._failures.pop(planned, None)
         if called_tools:
             self._silent.pop(planned, None)
@@ -37,8 +37,8 @@ class FailFast:
         if planned in self._failures:
             self._failures[planned][error] += 1
 
-    def doubt(self, planned: PlannedSetup) -> str | None:
-        """The reason to give up on a setup, if all its episodes fail."""
+    def reason_to_stop(self, planned: PlannedSetup) -> str | None:
+        """Return the reason to give up on a setup, if all its episodes fail."""
         failures = self._failures.get(planned)
         if not failures or failures.total() < _FAILURES_BEFORE_ANY_SCORE:
             return None

@@ -1,4 +1,4 @@
-"""A lane for each setup's jobs, so that a slow or dead model holds up only its own."""
+"""Each setup's jobs have a lane, so that a slow or dead model holds up only its own."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -21,13 +21,13 @@ class Lane(Generic[J]):
     models: tuple[Model, ...]
     jobs: Iterator[J]
     defers: bool = True
-    """Whether a job that failed in a way that may pass is tried once more, at the end."""
+    """Whether a job that met a transient error is tried once more, at the end."""
     expects_more: bool = False
     """More jobs may yet be put in `queued`, so the end has not come."""
     in_flight: int = 0
     started: int = 0
     place: tuple[int, int] = (0, 0)
-    """How far it has come: the trial of its last job, and the number started."""
+    """The lane's progress, as the trial of its last job, and the number started."""
     stalls: Stalls = field(default_factory=Stalls)
     _scored: int = 0
     queued: deque[J] = field(default_factory=deque)
@@ -39,14 +39,14 @@ class Lane(Generic[J]):
         """The lanes on the same quotas, which share one ramp and keep in step."""
 
     def peek(self, skips: Callable[[J], bool]) -> J | None:
-        """The next job to play, passing over those that are given up."""
+        """Return the next job to run, dropping those that are to be skipped."""
         while job := self.queued.popleft() if self.queued else next(self.jobs, None):
             if not skips(job):
                 self.queued.appendleft(job)
                 return job
         if not self._deferred or self.in_flight or self.expects_more:
             return None
-        # Only those after whose failure the endpoints have shown that they work.
+        # A job is retried only if the endpoints have been seen to work since it failed.
         self.jobs = iter([job for job, scored in self._deferred if self._scored > scored])
         self._deferred, self.defers = [], False
         return self.peek(skips)
@@ -62,7 +62,7 @@ class Lane(Generic[J]):
         return job
 
     def hand_back(self, job: J) -> None:
-        """A job that was taken is to be played again, before any new one."""
+        """Queue a job that was taken, so that it runs again before any new one."""
         self.in_flight -= 1
         self.queued.append(job)
 
@@ -89,7 +89,7 @@ class Lane(Generic[J]):
 
     @property
     def load(self) -> int:
-        """Episodes that use this lane's quotas. Those that sit out an outage send nothing."""
+        """Count the jobs that use this lane's quotas. Those in an outage send nothing."""
         return sum([lane._active for lane in self.siblings if not lane.down])
 
     def has_room(self, *, ramping: bool) -> bool:

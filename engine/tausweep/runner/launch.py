@@ -1,4 +1,4 @@
-"""One launch of a sweep: open its folder, play what is left, and close it whatever happens."""
+"""A launch opens a sweep's folder, runs what is left, and closes it whatever happens."""
 
 import time
 from collections.abc import Callable
@@ -46,7 +46,7 @@ class Launch(Supervisor):
     async def run(self) -> None:
         sweep = self.sweep
         with ExitStack() as stack:
-            # First whatever may refuse the sweep, so that a refusal leaves no folder.
+            # Whatever may reject the sweep comes first, so that a rejection leaves no folder.
             executor_for = self._prepare_executor(stack)
             mirror = None
             if sweep.settings.mirror:

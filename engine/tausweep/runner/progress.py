@@ -1,4 +1,4 @@
-"""A launch's running totals, and the spending and time that it may not pass."""
+"""A launch's running totals."""
 
 import time
 from dataclasses import dataclass, field

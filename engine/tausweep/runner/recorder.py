@@ -1,4 +1,4 @@
-"""A launch's books: each reply, row and error goes to the store, and into the running totals."""
+"""The recorder puts each reply, row and error in the store, and in the running totals."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _MOST_MODEL_IDS = 20
 
 
 class RowSummary(NamedTuple):
-    """What the books need of a row."""
+    """What the recorder needs of a row."""
 
     passed: bool
     cost: float
@@ -40,7 +40,7 @@ def summarise(row: Row) -> RowSummary:
 
 
 class Recorder:
-    """The `Ledger` of a launch. Under Ray, the driver keeps it for all the workers."""
+    """The `JobRecorder` of a launch. Under Ray, the driver has one for all the workers."""
 
     def __init__(
         self, writer: RunWriter, plan: Sequence[PlannedSetup], supervisor: Supervisor
@@ -48,9 +48,9 @@ class Recorder:
         self.writer, self.supervisor = writer, supervisor
         self.progress, self.budget = supervisor.progress, supervisor.budget
         self.stopped: list[str] = []
-        """Why some or all of the plan was not played."""
+        """Why some or all of the plan was not run."""
         self.record_changed = False
-        self._watch, self._served = FailFast(plan), ServedModels(plan)
+        self._fail_fast, self._served = FailFast(plan), ServedModels(plan)
         self._in_flight: Counter[PlannedSetup] = Counter()
         self._given_up: set[PlannedSetup] = set()
         self._told: set[str] = set()
@@ -81,14 +81,16 @@ class Recorder:
         self.give_up(job.planned, reason)
 
     def skips(self, job: EpisodeJob) -> bool:
-        # An episode in flight may yet show that a doubted setup works.
-        if not self._in_flight[job.planned] and (doubt := self._watch.doubt(job.planned)):
-            self.give_up(job.planned, doubt)
+        # An episode in flight may yet show that a failing setup works.
+        if not self._in_flight[job.planned] and (
+            reason := self._fail_fast.reason_to_stop(job.planned)
+        ):
+            self.give_up(job.planned, reason)
         return job.planned in self._given_up
 
     def may_start(self, job: EpisodeJob) -> bool:
         held = self.supervisor.halted or self.writer.behind or self.budget.forbids_start()
-        return not (held or self._watch.doubt(job.planned))
+        return not (held or self._fail_fast.reason_to_stop(job.planned))
 
     def began(self, job: EpisodeJob) -> list[bytes]:
         self.progress.in_flight += 1
@@ -98,7 +100,7 @@ class Recorder:
     def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None:
         journal = self.writer.journal
         journal.append(job_id, line)
-        self.progress.requests += bool(model)  # a tool's fetched result has none
+        self.progress.requests += bool(model)  # A tool's fetched result has no model.
         if warning := self._served.changed(model, line):
             self.tell(warning)
         if cost is None:
@@ -127,7 +129,7 @@ class Recorder:
             if model and model not in reported and len(reported) < _MOST_MODEL_IDS:
                 reported.append(model)
                 self.record_changed = True
-        if warning := self._watch.scored(planned, summary.called_tools):
+        if warning := self._fail_fast.scored(planned, summary.called_tools):
             self.tell(warning)
 
     def unscored(self, job: EpisodeJob, outcome: Unscored) -> None:
@@ -140,7 +142,7 @@ class Recorder:
         self.progress.unscored += 1
         self.writer.record_error(entry)
         if job.planned not in self._given_up:
-            self._watch.failed(job.planned, entry["error"])
+            self._fail_fast.failed(job.planned, entry["error"])
             where = f"{entry['domain']} task {entry['task_id']}, trial {entry['trial']}"
             cause = f"\n{entry['traceback']}" if entry["traceback"] else f" {entry['error']}"
             self.tell(f"Not scored ({where}; see errors.jsonl):{cause.rstrip()}", entry["type"])

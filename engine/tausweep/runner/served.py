@@ -22,7 +22,7 @@ class ServedModels:
                 self._known.setdefault(model.name, set()).update(map(str.encode, names))
 
     def changed(self, asked: str, line: bytes) -> str | None:
-        """A warning, once for each model, if this journal line's reply names a new id."""
+        """Return a warning, once for each model, if this journal line's reply names a new id."""
         known = self._known.setdefault(asked, set())
         # The search spares parsing every reply a second time.
         if asked in self._told or not (found := _NAMED.search(line)) or found[1] in known:

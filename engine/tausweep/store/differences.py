@@ -43,7 +43,7 @@ class SetupDifference(NamedTuple):
 
 
 def differences(old: Setup, new: Setup) -> list[SetupDifference]:
-    """All that bears on a score, but for the tasks and trials that were picked.
+    """List the differences that bear on a score, except in the tasks and trials picked.
 
     What only one side recorded, such as an earlier release's source files, is no difference.
     """
@@ -85,17 +85,17 @@ def flat(value: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _align(was: Json, now: Json, role: str) -> None:
-    """Leave of a party what both sides can be compared on."""
+    """Keep only those of a role's fields on which both sides can be compared."""
     if not (was[role] and now[role]):
         was[role], now[role] = (side[role] and side[role]["model"] for side in (was, now))
         return
-    parties = was[role], now[role]
-    for party in parties:
-        party["sent"].pop("model", None)  # a deployment's name, which `model` stands for
-    for party, other in (parties, parties[::-1]):
+    configs = was[role], now[role]
+    for config in configs:
+        config["sent"].pop("model", None)  # a deployment's name, which `model` stands for
+    for config, other in (configs, configs[::-1]):
         # An imported file names no API, and only some of the request's fields.
-        if party["model"] and not party["api"] and other["api"]:
-            stated = {name: other["sent"].get(name) for name in party["sent"]}
+        if config["model"] and not config["api"] and other["api"]:
+            stated = {name: other["sent"].get(name) for name in config["sent"]}
             other |= {"api": None, "tool_names": None, "sent": stated}
 
 

@@ -1,4 +1,4 @@
-"""The journal: every reply, on disk before its episode uses it, until that episode is in Parquet.
+"""The journal has every reply from before its episode uses it until that episode is in Parquet.
 
 A segment is a file of lines. Each is an `Entry` as a JSON array, a tab, and the reply's body.
 """
@@ -74,7 +74,7 @@ class _Segment:
     path: Path
     descriptor: int | None = None
     episodes: set[str] = field(default_factory=set)
-    """Those with a line here that are not yet in Parquet."""
+    """The episodes that have a line here and are not yet in Parquet."""
     most: int = 0
 
 
@@ -106,7 +106,7 @@ class Journal:
             segment.most = len(segment.episodes)
 
     def reserve_space(self) -> None:
-        """Hold back room, so that replies on their way can be kept when the disk fills."""
+        """Hold back room, so that replies to requests in flight are kept when the disk fills."""
         try:
             self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
         except OSError:

@@ -1,4 +1,4 @@
-"""`run.json` and `tasks/`: all that is needed to say what a run measured. Never a key."""
+"""`run.json` and `tasks/`: all that is needed to say what a run measured, and never a key."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ class RoleConfig(_Stored):
 
     strategy: str
     model: str | None = None
-    """`provider/name`, as asked for. None for a party that calls no model."""
+    """`provider/name`, as asked for. It is None for a role that calls no model."""
     api: str | None = None
     sent: Json = {}
     """The request's fields besides the conversation and tools, as they really went out."""
@@ -44,7 +44,7 @@ class SetupConfig(_Stored):
     seed: int = 0
     rules: Json
     hashes: dict[str, str]
-    """Of `policy`, `database`, `tools`, `prompts` and the split's `tasks`."""
+    """Hashes of `policy`, `database`, `tools`, `prompts` and the split's `tasks`."""
     retrieval: Json | None = None
     """Where the domain has one: its `name`, `options`, `label`, a hash of the `documents`, and the
     `model` and `sent` of any `embedder` and `reranker`."""
@@ -60,7 +60,7 @@ class Setup(_Stored):
     tasks_file: str
     """A `TaskSet`, by its path in the run folder."""
     prompts_file: str
-    """A `Prompts`, likewise."""
+    """A `Prompts`, by its path in the run folder."""
     provenance: Json = {}
     """The edition's repository, commit and data checksums."""
     reported_models: dict[str, list[str]] = {}
@@ -71,7 +71,7 @@ class Setup(_Stored):
     simulated: bool = False
     """Its models are those of `tausweep mock`."""
     request_version: int = 1
-    """How its requests are spelled, which a resume keeps to."""
+    """How its requests are encoded, which a resume keeps to."""
 
 
 class LaunchRecord(_Stored):
@@ -83,7 +83,7 @@ class LaunchRecord(_Stored):
     stopped: list[str] = []
     """Why it ended early, if it did: a sentence per cause."""
     concurrency: int | None = None
-    """As given; None where it found itself."""
+    """The concurrency that was given, or None where it was automatic."""
     peak_in_flight: int = 0
     workers: int = 1
     cpu_seconds: float = 0.0
@@ -121,7 +121,7 @@ class StoredAction(_Stored):
 class StoredTask(_Stored):
     id: str
     hash: str
-    """Of the instruction, set-up and criteria."""
+    """A hash of the instruction, set-up and criteria."""
     instruction: str
     actions: list[StoredAction]
     outputs: list[str]
@@ -153,6 +153,6 @@ class Prompts(_Stored):
 
     policy: str
     agent_system: str
-    """The agent's system prompt; for few-shot, without the examples that each episode draws."""
+    """The agent's system prompt; for few-shot, without the examples that each episode samples."""
     templates: dict[str, str]
     persona: str | None = None

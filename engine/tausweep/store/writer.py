@@ -77,14 +77,14 @@ def free_path(wanted: Path) -> Path:
 
 
 class RunWriter:
-    """Holds the folder's lock. Parquet encoding and fsync happen on a thread of its own."""
+    """The writer holds the folder's lock. It encodes Parquet and syncs on a thread of its own."""
 
     def __init__(self, path: Path, redact: Callable[[str], str] = str) -> None:
         self.path, self.redact = path, redact
         self.on_written: Callable[[str], None] = lambda name: None
-        """Told, on any thread, each file that has appeared, by its path in the folder."""
+        """This is told, on any thread, each file that has appeared, by its path in the folder."""
         self.on_closed: Callable[[], None] = lambda: None
-        """Called when everything is written, and the lock is still held."""
+        """This is called when everything is written, and the lock is still held."""
         try:
             for name in ("episodes", "journal", "tasks"):
                 (path / name).mkdir(parents=True, exist_ok=True)
@@ -108,7 +108,7 @@ class RunWriter:
 
     @cached_property
     def log(self) -> Any:
-        """Made on first use, so that the first request does not wait for structlog's import."""
+        """The log is made on first use, so that the first request does not wait for structlog."""
         import structlog
 
         return structlog.wrap_logger(

@@ -1,1 +1,1 @@
-"""Ray: the driver keeps the books and the run folder, and workers play the episodes."""
+"""Under Ray, the driver has the recorder and the run folder, and workers run the episodes."""

@@ -99,7 +99,7 @@ def _answers(address: str) -> bool:
 
 
 def _cores() -> list[str]:
-    """A node's id for each of the cluster's CPUs, taking the nodes in turn."""
+    """Return a node's id for each of the cluster's CPUs, taking the nodes in turn."""
     import ray
 
     cpus = {n["NodeID"]: int(n["Resources"].get("CPU", 0)) for n in ray.nodes() if n["Alive"]}

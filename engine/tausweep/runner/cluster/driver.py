@@ -1,4 +1,4 @@
-"""The driver: it deals out jobs, writes down what comes back, and outlives any worker."""
+"""The driver assigns jobs, records what comes back, and outlives any worker."""
 
 import asyncio
 import math
@@ -10,7 +10,7 @@ import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 
 from tausweep.plan.sweep import Sweep
-from tausweep.runner.cluster.protocol import Assignment, Orders, Report
+from tausweep.runner.cluster.protocol import Assignment, Report, WorkerCommand
 from tausweep.runner.executor import ExecutorStatus
 from tausweep.runner.job.attempt import EpisodeJob, episode_jobs
 from tausweep.runner.job.base import Unscored
@@ -20,62 +20,62 @@ from tausweep.runner.recorder import Recorder
 _CLOSING_SECONDS = 5.0
 
 
-class _Dealt(NamedTuple):
+class _Assigned(NamedTuple):
     lane: Lane[EpisodeJob]
     job: EpisodeJob
     lines: list[bytes]
-    """Its journal so far, for the worker that would take it over."""
+    """This is the job's journal so far, for the worker that would take it over."""
 
 
 @dataclass(eq=False)
-class _Member:
+class _WorkerState:
     actor: Any
-    dealt: dict[str, _Dealt] = field(default_factory=dict)
+    assigned: dict[str, _Assigned] = field(default_factory=dict)
     latest: Report = field(default_factory=Report)
     lease: float = 0.0
-    """The dollars of its last orders, less what it has since reported."""
-    at_stake: float = 0.0
-    """The most that it may have spent by its next report."""
+    """The dollars in the worker's last command, less what it has since reported."""
+    reserved: float = 0.0
+    """The most that the worker may have spent by its next report."""
 
 
 class Driver:
-    """The `Players` of a launch under Ray."""
+    """The `Executor` of a launch under Ray."""
 
     def __init__(self, sweep: Sweep, recorder: Recorder, actors: Sequence[Any]) -> None:
         self._sweep, self._recorder = sweep, recorder
         self._lanes = [Lane(tuple(p.models.values()), episode_jobs(p)) for p in sweep.plan]
-        self._everyone = [_Member(actor) for actor in actors]
-        self._alive = self._everyone.copy()
-        self._conversations: list[asyncio.Task[None]] = []
+        self._workers = [_WorkerState(actor) for actor in actors]
+        self._alive = self._workers.copy()
+        self._exchanges: list[asyncio.Task[None]] = []
         self._halt: str | None = None
         self._closing = False
 
     async def advance(self, seconds: float) -> None:
-        if not self._conversations:
-            self._conversations = [asyncio.create_task(self._attend(m)) for m in self._alive]
+        if not self._exchanges:
+            self._exchanges = [asyncio.create_task(self._exchange_with(m)) for m in self._alive]
         await asyncio.sleep(seconds)
-        for conversation in self._conversations:
-            if conversation.done():
-                conversation.result()
+        for exchange in self._exchanges:
+            if exchange.done():
+                exchange.result()
 
     def has_jobs(self) -> bool:
         return any(lane.peek(self._recorder.skips) for lane in self._lanes)
 
     def requests_in_flight(self) -> int:
-        return sum(member.latest.in_flight_requests for member in self._alive)
+        return sum(worker.latest.in_flight_requests for worker in self._alive)
 
     def halt(self, reason: str) -> None:
         self._halt = reason
 
     async def close(self) -> None:
         self._closing = True
-        if self._conversations:
-            _, late = await asyncio.wait(self._conversations, timeout=_CLOSING_SECONDS)
-            for conversation in late:
-                conversation.cancel()
+        if self._exchanges:
+            _, late = await asyncio.wait(self._exchanges, timeout=_CLOSING_SECONDS)
+            for exchange in late:
+                exchange.cancel()
 
     def status(self) -> ExecutorStatus:
-        known = [member.latest.status for member in self._everyone if member.latest.status]
+        known = [worker.latest.status for worker in self._workers if worker.latest.status]
         client = self._sweep.providers.client
         return ExecutorStatus(
             peak_in_flight=sum(each.peak_in_flight for each in known),
@@ -83,91 +83,93 @@ class Driver:
             endpoints=known[0].endpoints if known else client.describe(),
             simulated=client.simulated.union(*(each.simulated for each in known)),
             outages={name: said for each in known for name, said in each.outages.items()},
-            workers=len(self._everyone),
+            workers=len(self._workers),
             workers_cpu_seconds=sum(each.workers_cpu_seconds for each in known),
         )
 
-    async def _attend(self, member: _Member) -> None:
+    async def _exchange_with(self, worker: _WorkerState) -> None:
         last = False
         try:
             while not last:
                 last = self._closing
-                member.latest = await member.actor.exchange.remote(self._orders(member, last))
-                self._enter(member, member.latest)
+                worker.latest = await worker.actor.exchange.remote(self._command(worker, last))
+                self._record(worker, worker.latest)
         except RayTaskError:
-            raise  # a bug of ours, in a worker that lives
+            raise  # The worker is alive, so this is a bug in the engine.
         except RayError as error:
-            self._bury(member, " for lack of memory" if isinstance(error, OutOfMemoryError) else "")
+            self._on_worker_death(
+                worker, " for lack of memory" if isinstance(error, OutOfMemoryError) else ""
+            )
 
-    def _orders(self, member: _Member, last: bool) -> Orders:
-        assignments = [] if last else self._deal(member)
-        holders = [each for each in self._alive if each.dealt or each is member]
+    def _command(self, worker: _WorkerState, last: bool) -> WorkerCommand:
+        assignments = [] if last else self._assign(worker)
+        holders = [each for each in self._alive if each.assigned or each is worker]
         concurrency = self._sweep.settings.concurrency
         if concurrency:
             share, rest = divmod(concurrency, len(self._alive))
-            concurrency = share + (self._alive.index(member) < rest)
-        return Orders(
+            concurrency = share + (self._alive.index(worker) < rest)
+        return WorkerCommand(
             assignments=assignments,
-            place=holders.index(member),
+            place=holders.index(worker),
             holders=len(holders),
             concurrency=concurrency,
-            dollars=self._renew_lease(member),
+            dollars=self._renew_lease(worker),
             request_cost=self._recorder.budget.request_cost,
             halt=self._halt,
             last=last,
         )
 
-    def _renew_lease(self, member: _Member) -> float:
-        """Enough for its requests on their way, and an equal share of the rest."""
+    def _renew_lease(self, worker: _WorkerState) -> float:
+        """A worker gets enough for its requests in flight, and an equal share of the rest."""
         budget = self._recorder.budget
         if not budget.dollars:
             return math.inf
         spare = budget.left - self.requests_in_flight() * budget.request_cost
-        fair = member.latest.in_flight_requests * budget.request_cost + spare / len(self._alive)
-        unpromised = budget.left - sum(m.at_stake for m in self._alive if m is not member)
-        lease = max(0.0, min(fair, unpromised))
-        # Until these orders reach it, it goes on spending the old lease.
-        member.at_stake, member.lease = max(lease, member.lease), lease
+        fair = worker.latest.in_flight_requests * budget.request_cost + spare / len(self._alive)
+        unreserved = budget.left - sum(m.reserved for m in self._alive if m is not worker)
+        lease = max(0.0, min(fair, unreserved))
+        # Until this command reaches the worker, it goes on spending the old lease.
+        worker.reserved, worker.lease = max(lease, worker.lease), lease
         return lease
 
-    def _deal(self, member: _Member) -> list[Assignment]:
+    def _assign(self, worker: _WorkerState) -> list[Assignment]:
         recorder, assignments = self._recorder, []
-        for at, (lane, wanted) in enumerate(zip(self._lanes, member.latest.wants, strict=False)):
+        for at, (lane, wanted) in enumerate(zip(self._lanes, worker.latest.wants, strict=False)):
             for _ in range(wanted):
                 job = lane.peek(recorder.skips)
                 if job is None or not recorder.may_start(job):
                     break
                 lane.take()
                 lines = recorder.began(job)
-                member.dealt[job.id] = _Dealt(lane, job, lines.copy())
+                worker.assigned[job.id] = _Assigned(lane, job, lines.copy())
                 assignments.append(Assignment(at, job.task.id, job.trial, lines))
         return assignments
 
-    def _enter(self, member: _Member, report: Report) -> None:
+    def _record(self, worker: _WorkerState, report: Report) -> None:
         recorder = self._recorder
         for episode, line, model, cost in report.replies:
             recorder.replied(episode, line, model, cost)
-            member.lease -= cost or 0.0
-            if episode in member.dealt:
-                member.dealt[episode].lines.append(line)
+            worker.lease -= cost or 0.0
+            if episode in worker.assigned:
+                worker.assigned[episode].lines.append(line)
         for setup, reason in report.given_up.items():
             recorder.give_up(self._sweep.plan[setup], reason)
         if report.rows is not None:
             recorder.writer.store_batch(report.rows)
         for episode, summary in report.scored:
-            lane, job, _ = member.dealt.pop(episode)
+            lane, job, _ = worker.assigned.pop(episode)
             lane.ended(job, scored=True)
             recorder.count(job.planned, summary)
         for episode, outcome in report.unscored:
-            lane, job, _ = member.dealt.pop(episode)
+            lane, job, _ = worker.assigned.pop(episode)
             lane.ended(job, scored=False, retryable=outcome.retryable)
             recorder.unscored(job, outcome)
 
-    def _bury(self, member: _Member, cause: str) -> None:
-        """Its episodes go to the others, and on from the last reply that it passed on."""
-        ray.kill(member.actor)  # one that was only out of reach would go on spending
-        self._alive.remove(member)
-        for lane, job, lines in member.dealt.values():
+    def _on_worker_death(self, worker: _WorkerState, cause: str) -> None:
+        """The other workers resume its episodes from the last replies that it reported."""
+        ray.kill(worker.actor)  # One that was only out of reach would go on spending.
+        self._alive.remove(worker)
+        for lane, job, lines in worker.assigned.values():
             lane.hand_back(job)
             self._recorder.unscored(job, Unscored(None, lines, retryable=True))
         if self._alive:

@@ -17,23 +17,23 @@ class Assignment(NamedTuple):
     journalled: list[bytes]
 
 
-class Orders(NamedTuple):
+class WorkerCommand(NamedTuple):
     assignments: list[Assignment]
     place: int
-    """Its place among the `holders`, the workers that now share the limits."""
+    """The worker's place among the `holders`, the workers that now share the limits."""
     holders: int
     concurrency: int | None
     dollars: float
-    """Its share of what is left of the budget. Past it, it waits for the next orders."""
+    """The worker's share of the remaining budget. Past that, it waits for the next command."""
     request_cost: float
     halt: str | None
     last: bool
-    """Abandon what is in flight, and report one more time."""
+    """The worker is to abandon what is in flight, and report one more time."""
 
 
 @dataclass
 class Report:
-    """What has happened since the last one."""
+    """A worker tells what has happened since its last report."""
 
     replies: list[tuple[str, bytes, str, float | None]] = field(default_factory=list)
     scored: list[tuple[str, RowSummary]] = field(default_factory=list)
@@ -43,5 +43,5 @@ class Report:
     wants: list[int] = field(default_factory=list)
     """For each lane, how many more jobs it could start."""
     in_flight_requests: int = 0
-    """Requests sent, and those that wait only for more money."""
+    """This includes the requests that wait only for more budget."""
     status: ExecutorStatus | None = None

@@ -23,7 +23,7 @@ from tausweep.world.domain import Domain
 
 
 def pack(plan: Sequence[PlannedSetup]) -> tuple[bytes, bytes]:
-    """The casts and tasks; and apart from them the models, which hold keys.
+    """Pickle the participants and tasks, and separately the models, which hold keys.
 
     The second is small, so Ray hands it straight to each worker and never spills it to a disk.
     """
@@ -41,7 +41,7 @@ def pack(plan: Sequence[PlannedSetup]) -> tuple[bytes, bytes]:
         for planned in plan
     ]
     models = [{by: (m.endpoint, m.request) for by, m in planned.models.items()} for planned in plan]
-    # For what the user's code imports only when it is called, where a worker shares this disk.
+    # A worker on this disk needs these for what the user's code imports only when it is called.
     folders = [folder for folder in sys.path if not folder.startswith(_INSTALLED)]
     try:
         with _users_code_by_value(), io.BytesIO() as packed:
@@ -58,15 +58,15 @@ def unpack(public: bytes, models: bytes, client: Client) -> list[PlannedSetup]:
     shipped: tuple[list[PlannedSetup], list[str]] = pickle.loads(public)
     plan, folders = shipped
     sys.path += [folder for folder in folders if folder not in sys.path]
-    for planned, parties in zip(plan, pickle.loads(models), strict=True):
-        planned.models = {by: Model(client, *party) for by, party in parties.items()}
+    for planned, roles in zip(plan, pickle.loads(models), strict=True):
+        planned.models = {by: Model(client, *spec) for by, spec in roles.items()}
     # A worker may be on another machine than the one that was checked.
-    playing = (
+    retrievals = (
         each.participants.domain.retrieval
         for each in plan
         if each.participants.agent not in BASELINES
     )
-    for check in {each.check for each in playing if each and each.check}:
+    for check in {each.check for each in retrievals if each and each.check}:
         check()
     return plan
 
@@ -86,7 +86,7 @@ def _cached(function: Callable[..., object], parameters: dict[str, Any]) -> obje
 
 
 def _portable(domain: Domain) -> Domain:
-    """With its data loaded, and without its caches or what only planning needs."""
+    """Return the domain with its data loaded, and without its caches or what planning needs."""
     return replace(
         domain,
         data={name: table.records for name, table in domain.base.tables.items()},

@@ -1,4 +1,4 @@
-"""A worker: the same scheduler, on the jobs that the driver hands it."""
+"""A worker runs the same scheduler, on the jobs that the driver assigns to it."""
 
 import gc
 import time
@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from tausweep.models.client import Client
 from tausweep.models.transport import room_for_connections
 from tausweep.runner.cluster.connect import restore
-from tausweep.runner.cluster.protocol import Orders, Report
+from tausweep.runner.cluster.protocol import Report, WorkerCommand
 from tausweep.runner.cluster.serialise import unpack
 from tausweep.runner.job.attempt import EpisodeJob, hosts_of
 from tausweep.runner.job.base import Unscored
@@ -16,11 +16,11 @@ from tausweep.runner.scheduler import Scheduler
 from tausweep.store.parts import Row, to_batch
 
 _EXCHANGE_SECONDS = 0.025
-"""Also the most that a worker's death can lose of the replies that it has received."""
+"""This is also the most that a worker's death can lose of the replies that it has received."""
 
 
 class Worker:
-    """A Ray actor. It is also its scheduler's `Ledger`, which it passes on to the driver."""
+    """This Ray actor is also its scheduler's `JobRecorder`, and forwards results to the driver."""
 
     async def start(self, public: bytes, models: bytes, environ: Mapping[str, str | None]) -> None:
         restore(environ)
@@ -39,49 +39,49 @@ class Worker:
         gc.freeze()
         gc.set_threshold(100_000, 20, 100)
 
-    async def exchange(self, orders: Orders) -> Report:
+    async def exchange(self, command: WorkerCommand) -> Report:
         scheduler = self._scheduler
         started = [lane.started for lane in scheduler.lanes]
-        self._obey(orders)
-        if orders.last:
+        self._apply(command)
+        if command.last:
             await scheduler.close()
         else:
             await scheduler.advance(_EXCHANGE_SECONDS)
         report, self._report = self._report, Report()
         report.rows, self._rows = to_batch(self._rows) if self._rows else None, []
-        report.given_up, report.in_flight_requests = self._given_up, self._on_their_way()
-        # Twice what it has just started, so that the supply can double with each exchange.
+        report.given_up, report.in_flight_requests = self._given_up, self._requests_in_flight()
+        # It asks for twice what it has just started, so the supply can double each exchange.
         lanes = zip(scheduler.lanes, started, strict=True)
         report.wants = [2 * (lane.started - n) + 1 - len(lane.queued) for lane, n in lanes]
         cpu = time.process_time() - self._cpu_before
         report.status = scheduler.status()._replace(workers_cpu_seconds=cpu)
         return report
 
-    def _obey(self, orders: Orders) -> None:
+    def _apply(self, command: WorkerCommand) -> None:
         scheduler = self._scheduler
-        scheduler.concurrency = orders.concurrency
+        scheduler.concurrency = command.concurrency
         unreported = sum(cost or 0.0 for *_, cost in self._report.replies)
-        self._dollars, self._request_cost = orders.dollars - unreported, orders.request_cost
+        self._dollars, self._request_cost = command.dollars - unreported, command.request_cost
         holding = self._overdrawn()
         for limiter in scheduler.client.limiters.values():
-            limiter.set_lease(orders.place, orders.holders)
+            limiter.set_lease(command.place, command.holders)
             limiter.hold(holding)
-        for setup, task_id, trial, journalled in orders.assignments:
+        for setup, task_id, trial, journalled in command.assignments:
             job = EpisodeJob(self._plan[setup], self._tasks[setup][task_id], trial)
             scheduler.lanes[setup].queued.append(job)
             self._journalled[job.id] = journalled
-        if orders.halt or orders.last:
-            scheduler.halt(orders.halt or "the run is over")
+        if command.halt or command.last:
+            scheduler.halt(command.halt or "the run is over")
             for each in scheduler.lanes:
-                scheduler.next_job(each)  # hands back the jobs that have not started
+                scheduler.next_job(each)  # This hands back the jobs that have not started.
 
-    def _on_their_way(self) -> int:
+    def _requests_in_flight(self) -> int:
         client = self._scheduler.client
         return client.in_flight + sum(limiter.held for limiter in client.limiters.values())
 
     def _overdrawn(self) -> bool:
-        # No margin, unlike the driver's test: until that halts the run, each fair share passes.
-        return self._on_their_way() * self._request_cost >= self._dollars
+        # The driver's test has a margin and this has none, so a fair share passes until it halts.
+        return self._requests_in_flight() * self._request_cost >= self._dollars
 
     def may_start(self, job: EpisodeJob) -> bool:
         return True

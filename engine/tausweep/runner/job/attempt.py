@@ -1,4 +1,4 @@
-"""Playing one job to its row, or to the record of why it has none."""
+"""An episode's job ends in its row, or in the record of why it has none."""
 
 import asyncio
 import time
@@ -56,7 +56,7 @@ def hosts_of(plan: Sequence[PlannedSetup]) -> int:
 
 
 def new_episode(job: EpisodeJob, calls: CallLog) -> Episode:
-    """Its draws depend on the seed, task and trial alone, so that every agent meets the same."""
+    """Its random choices depend only on the seed, task and trial, and so not on the agent."""
     measured = job.planned.setup.measured
     seed = episode_seed(measured.seed, measured.domain, job.task.id, job.trial)
     return Episode(job.planned.participants, job.task, calls.askers(), seed, partial(fetch, calls))
@@ -123,7 +123,7 @@ def _unscored(
 
 
 def error_kind(error: BaseException) -> str:
-    """The `kind` of a line of `errors.jsonl`."""
+    """Return the `kind` of a line of `errors.jsonl`."""
     if isinstance(error, EndpointError | ContextTooSmall | UsageError):
         return "endpoint"
     if isinstance(error, TransientError | UnusableReply):
@@ -138,7 +138,7 @@ def _message(row: MessageRow) -> Json:
 
 
 def _traceback(error: BaseException) -> str:
-    """The user's own frames, if the fault lies in their code; else all of them."""
+    """Show the user's own frames if the error is in their code, and otherwise all of them."""
     formatted = traceback.TracebackException.from_exception(error)
     if frames := own_frames(error):
         formatted.stack = traceback.StackSummary.from_list(frames)

@@ -1,4 +1,4 @@
-"""One episode's model calls: replayed from the journal, or else sent and journalled."""
+"""A job's model calls are replayed from the journal, or else sent and journalled."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -26,8 +26,8 @@ from tausweep.models.limits.rejections import ROLE_FLAGS
 from tausweep.models.model import Affinity, Model
 from tausweep.store.journal import Entry, journal_line, read_line
 
-DRAWS = 3
-"""How often the customer or the judge is asked for one usable reply. The agent gets one draw."""
+SAMPLES = 3
+"""The customer or judge is sampled up to this often for a usable reply, and the agent once."""
 
 Check = Callable[[Message], object]
 Key = tuple[int, str, int]
@@ -61,18 +61,18 @@ class CallLog:
         self.made: list[Call] = []
         """Every reply that this episode has paid for, in any launch."""
         self.lines: list[bytes] = []
-        """The journal's line for each."""
+        """The journal's line for each of those replies."""
         self.generation = 0
         self.failure: BaseException | None = None
-        """What leaves the episode unscored. It stands even if a user's agent catches it."""
+        """This error leaves the episode unscored, even if a user's agent catches it."""
         self.asking: Role = "user"
         self.blocked = False
         """A content filter has refused a request of the customer or the judge."""
         self.flags: set[str] = set()
-        """What the replies that the provider withheld would have been flagged with."""
+        """The flags of the replies that the provider withheld."""
         self._withheld: dict[Key, type[ProviderError]] = {}
         self.on_result: Callable[[str, bytes], None] = lambda episode_id, line: None
-        """Is told the journal line of each newly fetched result."""
+        """This is told the journal line of each newly fetched result."""
         self.fetch_state = ""
         self._results: dict[Key, bytes] = {}
         self._answered: set[Role] = set()
@@ -87,13 +87,13 @@ class CallLog:
         return {by: partial(self.ask, by) for by in ROLES}
 
     def fork(self) -> "CallLog":
-        """For a copy of the episode, which has paid for nothing yet."""
+        """Return a log for a copy of the episode, which has paid for nothing yet."""
         twin = CallLog(self.episode_id, self.models, self.affinity, self.on_reply)
         twin._answered, twin.fetch_state = self._answered.copy(), self.fetch_state
         return twin
 
     def load(self, lines: Sequence[bytes]) -> None:
-        """Take up what earlier launches paid for. A reply counts as spent until it is replayed."""
+        """Load what earlier tries paid for. A reply counts as discarded until it is replayed."""
         self.lines += lines
         for entry, body in map(read_line, lines):
             self.generation = max(self.generation, entry.generation)
@@ -147,7 +147,7 @@ class CallLog:
             return self._withheld_reply(self._withheld[key]("the provider withheld the reply"))
         else:
             try:
-                call = await self._draw(by, model, body, key, check)
+                call = await self._sample(by, model, body, key, check)
             except (CapReached, ContentFiltered, MalformedCall) as error:
                 return self._withheld_reply(error)
             except (ProviderError, UnusableReply, Halted) as error:
@@ -168,18 +168,18 @@ class CallLog:
     async def ask_for_tool(
         self, by: Role, messages: Sequence[Message], scope: str, check: Check | None, params: Json
     ) -> Message:
-        """A request of the fetch that `scope` names."""
+        """Make a request for the fetch that `scope` names."""
         self.asking = by
         model = self.model(by).variant(params) if params else self.model(by)
         body = Body(partial(model.wire.encode, messages, (), ""))
         key = self.next_key(scope + body.digest)
-        call = self._known.pop(key, None) or await self._draw(by, model, body, key, check)
+        call = self._known.pop(key, None) or await self._sample(by, model, body, key, check)
         self._answered.add(by)
         self.affinity.suspect.add(by)
         return call.reply.message
 
     def load_result(self, key: Key, scope: str) -> bytes | None:
-        """A fetch's journalled result. Finished or not, the requests that it made were of use."""
+        """Return a fetch's journalled result, if any. Its requests count as used either way."""
         for (generation, request, _), call in self._known.items():
             if generation == self.generation and request.startswith(scope):
                 call.discarded = False
@@ -190,10 +190,10 @@ class CallLog:
         self.lines.append(journal_line((self.episode_id, *key, *_journalled(entry)), result))
         self.on_result(self.episode_id, self.lines[-1])
 
-    async def _draw(
+    async def _sample(
         self, by: Role, model: Model, body: Body, key: Key, check: Check | None
     ) -> Call:
-        for _ in range(DRAWS):
+        for _ in range(SAMPLES):
             call = Call(by, _NO_REPLY, time.time())
             try:
                 raw = await model.send(body, call, self.affinity)
@@ -206,17 +206,17 @@ class CallLog:
                 self._journal(model, key, call, _BODIES[type(error)])
                 if by == "agent":
                     raise
-                fault, self.blocked = str(error), isinstance(error, ContentFiltered)
+                problem, self.blocked = str(error), isinstance(error, ContentFiltered)
                 continue
             finally:
                 for wasted, its_body in call.wasted:
                     self._keep(model, key, wasted, its_body)
-            fault = "" if by == "agent" else _fault(call.reply, check)
-            call.discarded = bool(fault)
+            problem = "" if by == "agent" else _why_unusable(call.reply, check)
+            call.discarded = bool(problem)
             self._keep(model, key, call, raw)
-            if not fault:
+            if not problem:
                 return call
-        raise UnusableReply(f"{model.name} gave no usable reply in {DRAWS} tries: {fault}")
+        raise UnusableReply(f"{model.name} gave no usable reply in {SAMPLES} tries: {problem}")
 
     def _keep(self, model: Model, key: Key, call: Call, raw: bytes) -> None:
         self.made.append(call)
@@ -258,8 +258,8 @@ class CallLog:
         return self.models[by]
 
 
-def _fault(reply: Reply, check: Check | None) -> str:
-    """Why a reply of the customer or judge cannot be used; empty if it can."""
+def _why_unusable(reply: Reply, check: Check | None) -> str:
+    """Return why a reply of the customer or judge cannot be used, or nothing if it can."""
     message = reply.message
     if "filtered" in reply.flags:
         return "it was filtered"

@@ -28,12 +28,12 @@ class FetchContext:
 
     @property
     def embedder(self) -> str:
-        """Equal for two embedders only if they are the same model, settings and server."""
+        """Two embedders share this id only if they have the same model, settings and server."""
         model = self._calls.model("embedder")
         return digest([model.name, model.endpoint.urls, model.wire.sent])
 
     async def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
-        """A row for each text, from one request."""
+        """Return a row for each text, from one request."""
 
         def check(reply: Message) -> None:
             if len(reply.native) != len(texts):
@@ -45,9 +45,9 @@ class FetchContext:
     async def rerank(
         self, prompts: Sequence[str], *, check: "Check | None" = None, **params: Any
     ) -> list[Message | None]:
-        """The reranker's reply to each prompt, or None where its provider refuses that one.
+        """Return the reranker's reply to each prompt, or None where the provider rejects it.
 
-        Any other failure is raised, and so is a refusal of them all. A reply for which `check`
+        Any other failure is raised, and so is a rejection of them all. A reply for which `check`
         raises `ValueError` is asked for again.
         """
         asked = (self._ask("reranker", [prompt], check, params) for prompt in prompts)

@@ -1,4 +1,4 @@
-"""A finished episode as a row of the store. Tuples follow the order of `store/schema.py`."""
+"""A finished episode becomes a row, with the columns of `store/schema.py`."""
 
 from collections.abc import Sequence
 
@@ -39,7 +39,7 @@ def make_row(
             flags.update(call.reply.flags)
         elif not (restarted or call.by in RETRIEVAL):
             flags.add(_RETRIED[call.by])
-    flags.discard("filtered")  # it is the stop
+    flags.discard("filtered")  # The episode's stop already says so.
     components: dict[str, tuple[str, bool, bool]] = {}
     for kind, _, passed, counts, _ in score.checks:
         components[kind] = kind, passed and components.get(kind, (kind, True))[1], counts

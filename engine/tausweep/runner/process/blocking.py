@@ -43,7 +43,7 @@ class Blocking:
         self._alive_at = time.monotonic()
 
     def culprit(self, frame: FrameType | None) -> tuple[str, str] | None:
-        """Whose code this stack is in, and where, unless that code has called the engine."""
+        """Return whose code this stack is in, and where, unless that code has called the engine."""
         place = None
         for each, line in traceback.walk_stack(frame) if frame and self._owners else ():
             if each.f_globals.get("__name__", "").startswith("tausweep."):

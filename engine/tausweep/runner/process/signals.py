@@ -21,7 +21,7 @@ def tell(message: str) -> None:
 
 
 def run_with_signals(launch: Supervisor, blocks: Blocks = lambda frame: None) -> None:
-    """Play a launch on a loop of its own, taking Ctrl-C, SIGTERM and SIGHUP as requests to stop."""
+    """Run on a new event loop, taking Ctrl-C, SIGTERM and SIGHUP as requests to stop."""
 
     async def main() -> None:
         with _signals_to(launch, blocks), expendable_output():

@@ -34,13 +34,13 @@ class _Expendable:
         except OSError as error:
             if self._holds_results and error.errno not in _NO_READER:
                 raise
-            # Or Python's own flush at exit would fail too, and replace the exit status.
+            # Otherwise Python's flush at exit would fail too, and replace the exit status.
             with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
                 os.dup2(nowhere.fileno(), self._stream.fileno())
 
 
 def expendable(stream: TextIO | None, *, holds_results: bool = False) -> TextIO:
-    """The stream, but what it cannot take is dropped. Results are, only if nobody reads them."""
+    """Wrap a stream to drop what it cannot take. Results are dropped only if nobody reads them."""
     stream = stream or open(os.devnull, "w", encoding="utf-8")  # noqa: PTH123, SIM115
     return cast("TextIO", _Expendable(stream, holds_results=holds_results))
 
