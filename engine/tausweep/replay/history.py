@@ -24,7 +24,6 @@ from tausweep.store.reader import Run
 from tausweep.store.record import Setup
 from tausweep.world.task import Task
 
-TEXT_STRATEGIES = ("act", "react")
 SYSTEMS_FILE = "system_prompts.parquet"
 """An imported run keeps here each system prompt that differs from its setup's."""
 SYSTEMS = pa.schema([("episode_id", pa.string()), ("system", pa.large_string())])

@@ -14,8 +14,7 @@ from tausweep.analysis.tables.groups import SUCCESS, Group, load_groups
 from tausweep.catalog.domains import domain_names, domain_path, load_domain
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.outcomes import FINISHED, Stop
-from tausweep.episode.playback import Diverged as Diverged
-from tausweep.episode.playback import as_line, play
+from tausweep.episode.playback import Diverged, as_line, play
 from tausweep.episode.reward import Check
 from tausweep.errors import UsageError
 from tausweep.messages import Json

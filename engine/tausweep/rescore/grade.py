@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.judge import judge as ask_judge
+from tausweep.episode.playback import Diverged
 from tausweep.episode.reward import Check, score
 from tausweep.errors import UsageError
 from tausweep.messages import Call, Json
@@ -205,7 +206,7 @@ class Rescore:
                 failed = partial(self._failed, writer, regrading, row)
                 try:
                     conversation = conversation_of(regrading, row)
-                except stored.Diverged as error:
+                except Diverged as error:
                     failed(error)
                     self._unplayable.append(f"task {row['task_id']}: {error}")
                     continue
@@ -241,7 +242,7 @@ class Rescore:
         self.result.now_fail += reward < old["reward"]
 
     def _failed(self, writer: RunWriter, regrading: Regrading, row: Json, error: Exception) -> None:
-        setup, by_judge = regrading.setup, not isinstance(error, stored.Diverged)
+        setup, by_judge = regrading.setup, not isinstance(error, Diverged)
         task, trial = row["task_id"], row["trial"]
         cause = {
             "kind": error_kind(error),

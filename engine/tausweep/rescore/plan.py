@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from tausweep.analysis.tables.groups import Group
 from tausweep.config.settings import ModelSettings
 from tausweep.episode.outcomes import FINISHED
+from tausweep.episode.strategies.registry import agent_strategy
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.models.model import Model
@@ -82,17 +83,13 @@ class Regrading:
 
     def wants_verdicts(self, row: Json) -> bool:
         task = self.tasks[row["task_id"]]
-        return self.judged and _is_judged(task) and row["stop"] in FINISHED
+        return self.judged and task.needs_judge and row["stop"] in FINISHED
 
     def needs_asking(self, row: Json) -> bool:
         if not self.wants_verdicts(row):
             return False
         known = {check.name for check in stored.stored_verdicts(row)}
         return self.asks_anew or not known.issuperset(self.tasks[row["task_id"]].judged)
-
-
-def _is_judged(task: Task) -> bool:
-    return bool(task.judged) and "judge" in task.basis
 
 
 @dataclass
@@ -120,9 +117,10 @@ def make_plan(
             selection = _select(domain, file.name, read(file, domain), old, plan.changes)
         if selection.tasks:
             # A run that was told to do without a judge goes on without one.
-            went_without = group.setup.measured.judge is None and any(map(_is_judged, old))
+            had_judge = group.setup.measured.judge is not None
+            went_without = not had_judge and any(task.needs_judge for task in old)
             judged = judge != NO_JUDGE if judge else not went_without
-            judged = judged and any(map(_is_judged, selection.tasks))
+            judged = judged and any(task.needs_judge for task in selection.tasks)
             plan.regradings[group.setup.id] = Regrading(group, selection, bool(judge), judged)
     _check(plan, groups, file)
     _appoint_judges(plan, judge, providers)
@@ -158,7 +156,7 @@ def _check(plan: RescorePlan, groups: Sequence[Group], file: Path | None) -> Non
             "with `tausweep run --tasks`."
         )
     tasks = (task for each in plan.regradings.values() for task in each.selection.tasks)
-    if not file and not any(map(_is_judged, tasks)):
+    if not file and not any(task.needs_judge for task in tasks):
         raise UsageError(
             "No task of this run has statements for a judge, so --judge would change nothing. To "
             "ask a model who was at fault, use `tausweep triage --judge`."
@@ -199,7 +197,8 @@ def _describe(regrading: Regrading, *, from_file: bool) -> None:
     prompts = _with_judge_prompts(before, regrading)
     if prompts != before:
         # The few-shot examples are not stored, so the old hash stands for them.
-        examples = [measured.hashes.get("prompts")] if measured.agent.strategy == "few-shot" else []
+        uses_examples = agent_strategy(measured.agent.strategy).uses_examples
+        examples = [measured.hashes.get("prompts")] if uses_examples else []
         measured.hashes["prompts"] = fingerprint.prompts_hash(prompts, examples)
     if regrading.model or not regrading.judged:
         measured.judge = role_config("judge", regrading.model) if regrading.model else None

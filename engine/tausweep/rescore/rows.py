@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.outcomes import Flag
+from tausweep.episode.playback import Diverged
 from tausweep.episode.reward import Check
 from tausweep.messages import Json
 from tausweep.replay import stored
@@ -18,9 +19,9 @@ def conversation_of(regrading: Regrading, row: Json) -> Conversation:
     task = regrading.tasks[row["task_id"]]
     conversation = stored.replayed(regrading.selection.domain, task, row)
     if (conversation.stop, len(conversation.transcript)) != (row["stop"], len(row["messages"])):
-        raise stored.Diverged(f"it ends with {conversation.stop}, and not as it did")
+        raise Diverged(f"it ends with {conversation.stop}, and not as it did")
     if changed := stored.changed_observations(conversation, row):
-        raise stored.Diverged(f"the tool result at message {changed[0]} differs")
+        raise Diverged(f"the tool result at message {changed[0]} differs")
     for at, message in enumerate(row["messages"]):
         # In an import, the models may have been shown other results. So must the judge be.
         if message["role"] == "tool" and message["source"] is not None:

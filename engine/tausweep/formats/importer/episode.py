@@ -10,19 +10,19 @@ from tausweep.episode.arguments import parse_arguments
 from tausweep.episode.conversation import Conversation, Turn
 from tausweep.episode.diagnostics import diagnose
 from tausweep.episode.outcomes import DEPARTURES, Flag, Stop
+from tausweep.episode.playback import Diverged, Line, as_line, play
 from tausweep.episode.reward import Check, Score, needs_judge, score
 from tausweep.episode.strategies.agents import parse_action
+from tausweep.episode.strategies.registry import agent_strategy
 from tausweep.errors import AgentFailure, UnusableReply, UsageError
-from tausweep.messages import Json, Message, Side, ToolCall
+from tausweep.messages import Json, Message
 from tausweep.models.wires.reading import split_reasoning
-from tausweep.replay.history import TEXT_STRATEGIES
 from tausweep.runner.job.rows import make_row
 from tausweep.store.parts import Row
 from tausweep.store.record import Setup
 from tausweep.store.schema import CALL
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
-from tausweep.world.world import Result
 
 _KEY = re.compile(r"\bsk-[\w*-]{8,}|(?<=key=)[^\s&'\"]+|(?<=bearer )\S+", re.IGNORECASE)
 _LONGEST_ERROR = 2000
@@ -61,14 +61,19 @@ def replay_episode(
     stop = episode.get("stop")
     if episode.get("error") is not None and stop is None:
         return UnscoredRecording(_KEY.sub("[redacted]", episode["error"][:_LONGEST_ERROR]))
-    turns = [_turn(message) for message in episode["messages"]]
-    if strategy in TEXT_STRATEGIES:
+    turns = [as_line(message) for message in episode["messages"]]
+    if agent_strategy(strategy).writes_text:
         turns = list(_from_text(turns, domain))
-    if any(_ran_unreadably(turn.message, after.message) for turn, after in pairwise(turns)):
+    if any(_ran_unreadably(message, after) for (_, message), (_, after) in pairwise(turns)):
         return UnscoredRecording(NOT_JSON)
     conversation = Conversation(domain, task)
     try:
-        cut = _play(conversation, turns)
+        cut = play(conversation, turns)
+    except Diverged as error:
+        raise UsageError(
+            f"{error}. Only conversations between an agent and a customer, from their start, can "
+            "be rescored."
+        ) from None
     except UnusableReply:
         return UnscoredRecording("The customer sent an empty message.")
     if conversation.stop is None:
@@ -78,7 +83,7 @@ def replay_episode(
     for _, message, *_ in conversation.transcript:
         if message.role != "tool":
             conversation.flags.update(_flags_of(message))
-    shown = [turn.message for turn in turns if turn.message.role == "tool"]
+    shown = [message for _, message in turns if message.role == "tool"]
     differing = _compare(conversation, shown)
     verdicts = _verdicts(task, then, episode) if needs_judge(conversation) else []
     return Replayed(
@@ -105,20 +110,11 @@ def _flags_of(message: Message) -> Iterator[Flag]:
     )
 
 
-def _turn(stored: Json) -> Turn:
-    if stored["role"] == "tool":
-        return Turn(
-            stored["by"], Message("tool", stored["content"], error=bool(stored.get("error")))
-        )
-    calls = tuple(ToolCall(**call) for call in stored.get("tool_calls") or ())
-    return Turn(stored["by"], Message("assistant", stored["content"], calls))
-
-
-def _from_text(turns: Sequence[Turn], domain: Domain) -> Iterator[Turn]:
+def _from_text(turns: Sequence[Line], domain: Domain) -> Iterator[Line]:
     """`react` and `act` write their actions as text, and get the results as a user's messages."""
     before, _, after = domain.prompt("agent.tool_output", observation="\0").partition("\0")
     called = False
-    for by, message, *_ in turns:
+    for by, message in turns:
         if by == "agent":
             try:
                 message = parse_action(message.content)
@@ -128,28 +124,7 @@ def _from_text(turns: Sequence[Turn], domain: Domain) -> Iterator[Turn]:
         elif called:
             observation = message.text.removeprefix(before).removesuffix(after)
             by, message, called = "agent", Message("tool", observation), False
-        yield Turn(by, message)
-
-
-def _play(conversation: Conversation, turns: Sequence[Turn]) -> bool:
-    """Whether any message was left over."""
-    spoken: list[tuple[Side, Message, list[Result]]] = []
-    for by, message, *_ in turns:
-        if message.role != "tool":
-            spoken.append((by, message, []))
-        elif spoken:
-            spoken[-1][2].append(Result(message.text, message.error))
-    greeted = conversation.rules.agent_greets and bool(spoken) and spoken[0][0] == "agent"
-    for by, message, results in spoken[greeted:]:
-        if conversation.stop:
-            return True
-        if by != conversation.side:
-            raise UsageError(
-                f"the {by} speaks out of turn at message {len(conversation.transcript)}. Only "
-                "conversations between an agent and a customer, from their start, can be rescored."
-            )
-        conversation.add(message, results)
-    return False
+        yield by, message
 
 
 def _compare(conversation: Conversation, shown: Sequence[Message]) -> list[str]:
