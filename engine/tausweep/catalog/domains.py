@@ -8,7 +8,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from tausweep.catalog.user_code import import_file, own_frames, user_faults
+from tausweep.catalog.user_code import import_file, own_frames, user_errors
 from tausweep.errors import UsageError
 from tausweep.text import choose
 from tausweep.world.domain import Domain, TaskFile
@@ -58,13 +58,13 @@ def _known_name(given: str) -> str:
 
 @cache
 def _registered(name: str) -> Domain:
-    with user_faults(f"The domain {name}"):
+    with user_errors(f"The domain {name}"):
         return _build(entry_points(group=GROUP)[name].load(), name)
 
 
 @cache
 def _from_file(file: Path) -> Domain:
-    with user_faults(f"The domain at {file}"):
+    with user_errors(f"The domain at {file}"):
         try:
             return _build(getattr(import_file(file), "domain", None), str(file))
         except UsageError as error:

@@ -40,7 +40,7 @@ def import_file(file: Path) -> ModuleType:
 def load_function(reference: str) -> Any:
     """Load the function that `module:function` or `file.py:function` names."""
     where, _, name = reference.rpartition(":")
-    with user_faults(where):
+    with user_errors(where):
         if where.endswith(".py"):
             if not Path(where).is_file():
                 raise UsageError(f"There is no file {where}: check the path in {reference!r}.")
@@ -57,7 +57,7 @@ def load_function(reference: str) -> Any:
 
 
 @contextmanager
-def user_faults(what: str) -> Iterator[None]:
+def user_errors(what: str) -> Iterator[None]:
     """Turn an exception in a user's code into a message that names its file and line."""
     try:
         yield

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from tausweep.catalog.user_code import user_faults
+from tausweep.catalog.user_code import user_errors
 from tausweep.episode.reward import score
 from tausweep.episode.strategies.registry import Participants
 from tausweep.episode.strategies.scripted import replay, script
@@ -55,7 +55,7 @@ class Selection:
 
     def _stored(self, task: Task) -> StoredTask:
         domain = self.domain
-        with user_faults(f"Task {task.id} of {domain.name}"):
+        with user_errors(f"Task {task.id} of {domain.name}"):
             goal = domain.goal(task)
             idle = score(replay(domain, task, script(domain, (), ())))
         played = zip(task.actions, goal.results, strict=True)

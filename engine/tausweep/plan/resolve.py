@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tausweep.catalog.domains import domain_path, load_domain
-from tausweep.catalog.user_code import load_function, user_faults
+from tausweep.catalog.user_code import load_function, user_errors
 from tausweep.config.settings import DomainSettings, Settings
 from tausweep.config.sweep_file import read_text
 from tausweep.episode.strategies.agents import FEW_SHOTS
@@ -37,11 +37,11 @@ def select(entry: DomainSettings, settings: Settings, objects: Objects) -> Selec
         split, everything = split or Path(file).name, read_tasks(Path(file), domain)
     else:
         split = choose(f"{domain.name} split", split, domain.splits) if split else domain.splits[0]
-        with user_faults(f"The tasks of {domain.name}"):
+        with user_errors(f"The tasks of {domain.name}"):
             everything = domain.split(split)
     if not everything:
         raise UsageError(f"The split {split!r} of {domain.name} has no tasks: add some.")
-    with user_faults(f"The domain {domain.name}"):
+    with user_errors(f"The domain {domain.name}"):
         _ = domain.base, domain.schemas
     wanted = entry.task_ids or settings.task_ids
     tasks = _by_id(wanted, everything, f"{domain.name} {split}") if wanted else everything

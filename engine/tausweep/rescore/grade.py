@@ -1,4 +1,4 @@
-"""Grading a run's conversations under other tasks or another judge, into a new run."""
+"""This module grades a run's conversations under other tasks or another judge, into a new run."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,7 +18,7 @@ from tausweep.messages import Call, Json
 from tausweep.plan.fingerprint import digest, episode_id
 from tausweep.replay import stored
 from tausweep.replay.history import SYSTEMS, SYSTEMS_FILE
-from tausweep.rescore.plan import NO_JUDGE, Regrading, TaskChanges, make_plan, of_domain
+from tausweep.rescore.plan import NO_JUDGE, SetupRescoring, TaskChanges, make_plan, of_domain
 from tausweep.rescore.rows import conversation_of, merged, standing_verdicts
 from tausweep.runner.batch import Batch, BatchJob, providers_for
 from tausweep.runner.job.attempt import error_kind
@@ -45,14 +45,14 @@ class RescoreResult:
     now_pass: int = 0
     now_fail: int = 0
     judge_requests: int = 0
-    """Answered in this launch."""
+    """These are the requests that the judge answered in this launch."""
     judge_cost: float | None = 0.0
     causes: Sequence[str] = ()
     interrupted: bool = False
 
 
 class Rescore:
-    """Made before anything is spent or written. Running it again goes on where it stopped."""
+    """Making one spends and writes nothing. Running it again continues where it stopped."""
 
     def __init__(
         self,
@@ -69,9 +69,9 @@ class Rescore:
         self.source, self.providers = source, providers_for(source, limits)
         groups = of_domain(stored.scored_groups(source), domain, tasks)
         plan = make_plan(groups, tasks, judge, self.providers)
-        self.regradings = plan.regradings
-        first = next(iter(self.regradings.values()))
-        # Not the setups or trials, which grow when the source is resumed.
+        self.rescorings = plan.rescorings
+        first = next(iter(self.rescorings.values()))
+        # The recipe leaves out setups and trials, which grow when the source is resumed.
         self.recipe = digest(
             [source.record.created, first.source.setup.id, first.setup.id, judge, domain]
         )
@@ -83,7 +83,7 @@ class Rescore:
         self._earlier()
 
     def _default_path(self) -> Path:
-        """The same for the same command, which is how that finds its own work."""
+        """The same command always gets the same path, and so finds its earlier work."""
         path = self.source.path
         path = path.resolve() if path.name in ("", "..") else path
         folder = Path("runs") if is_url(self.source.location) else path.parent
@@ -109,13 +109,13 @@ class Rescore:
                 "notes": [*old.notes, note],
                 "settings": settings,
                 "sweep_file": old.sweep_file,
-                "setups": [each.setup for each in self.regradings.values()],
+                "setups": [each.setup for each in self.rescorings.values()],
                 "rescored": rescored,
             }
         )
 
     def _earlier(self) -> Run | None:
-        """What this same command has written before, if anything."""
+        """Open the run that this same command wrote before, if there is one."""
         if not (self.path / "run.json").exists():
             check_is_free(self.path)
             return None
@@ -144,7 +144,7 @@ class Rescore:
             concurrency = self.providers.settings.concurrency
             launch = LaunchRecord(version=__version__, started=now(), concurrency=concurrency)
             self.record.launches.append(launch)
-            files = {n: file for each in self.regradings.values() for n, file in each.files.items()}
+            files = {n: file for each in self.rescorings.values() for n, file in each.files.items()}
             try:
                 writer.write_record(self.record, files)
                 self._copy_system_prompts()
@@ -158,7 +158,7 @@ class Rescore:
         return self.result
 
     def _copy_system_prompts(self) -> None:
-        """An import keeps these by episode, for `export`."""
+        """An import keeps its system prompts by episode, and `export` needs them."""
         if (file := self.source.path / SYSTEMS_FILE).exists():
             keys = self._episodes(("episode_id", "setup", "task_id", "trial"))
             renamed = {row["episode_id"]: key for key, _, row in keys}
@@ -192,43 +192,45 @@ class Rescore:
         journal.release([key for key in totals if journal.loaded.pop(key, None)])
         return progress
 
-    def _episodes(self, columns: Sequence[str] | None) -> Iterator[tuple[str, Regrading, Json]]:
-        """The source's rows that still apply, each with its id in the new run."""
+    def _episodes(
+        self, columns: Sequence[str] | None
+    ) -> Iterator[tuple[str, SetupRescoring, Json]]:
+        """Yield the source's rows that still apply, each with its id in the new run."""
         for row in stored.episodes(self.source, columns):
-            regrading = self.regradings.get(row["setup"])
-            if regrading and row["task_id"] in regrading.tasks:
-                yield episode_id(regrading.setup.id, row["task_id"], row["trial"]), regrading, row
+            rescoring = self.rescorings.get(row["setup"])
+            if rescoring and row["task_id"] in rescoring.tasks:
+                yield episode_id(rescoring.setup.id, row["task_id"], row["trial"]), rescoring, row
 
     def _jobs(self, writer: RunWriter) -> Iterator[BatchJob | None]:
-        for key, regrading, row in self._episodes(None):
+        for key, rescoring, row in self._episodes(None):
             job = None
             if key not in self.done:
-                failed = partial(self._failed, writer, regrading, row)
+                failed = partial(self._failed, writer, rescoring, row)
                 try:
-                    conversation = conversation_of(regrading, row)
+                    conversation = conversation_of(rescoring, row)
                 except Diverged as error:
                     failed(error)
                     self._unplayable.append(f"task {row['task_id']}: {error}")
                     continue
-                keep = partial(self._keep, writer, regrading, row, conversation)
-                if regrading.model and regrading.needs_asking(row):
+                keep = partial(self._keep, writer, rescoring, row, conversation)
+                if rescoring.model and rescoring.needs_asking(row):
                     episode = row["domain"], row["split"], row["task_id"], row["trial"]
                     work = partial(_judge, conversation, keep)
-                    job = BatchJob(key, {"judge": regrading.model}, episode, work, failed)
+                    job = BatchJob(key, {"judge": rescoring.model}, episode, work, failed)
                 else:
-                    keep(standing_verdicts(regrading, row), [])
+                    keep(standing_verdicts(rescoring, row), [])
             yield job
 
     def _keep(
         self,
         writer: RunWriter,
-        regrading: Regrading,
+        rescoring: SetupRescoring,
         old: Json,
         conversation: Conversation,
         verdicts: list[Check],
         calls: list[Call],
     ) -> None:
-        setup, scored = regrading.setup, score(conversation, verdicts)
+        setup, scored = rescoring.setup, score(conversation, verdicts)
         row = make_row(setup, old["trial"], conversation, scored, calls, started=0, duration=0)
         writer.store(merged(old, row))
         self._count(old, scored.reward)
@@ -241,8 +243,10 @@ class Rescore:
         self.result.now_pass += reward > old["reward"]
         self.result.now_fail += reward < old["reward"]
 
-    def _failed(self, writer: RunWriter, regrading: Regrading, row: Json, error: Exception) -> None:
-        setup, by_judge = regrading.setup, not isinstance(error, Diverged)
+    def _failed(
+        self, writer: RunWriter, rescoring: SetupRescoring, row: Json, error: Exception
+    ) -> None:
+        setup, by_judge = rescoring.setup, not isinstance(error, Diverged)
         task, trial = row["task_id"], row["trial"]
         cause = {
             "kind": error_kind(error),
@@ -264,7 +268,7 @@ class Rescore:
             result.causes = launch.stopped = self._causes(writer, batch)
         launch.ended, launch.peak_in_flight = now(), batch.scheduler.status().peak_in_flight
         launch.endpoints = client.describe()
-        for each in self.regradings.values():
+        for each in self.rescorings.values():
             if each.model and each.model.endpoint.name in client.simulated:
                 each.setup.simulated = True
         # On a full disk, the record that is there already is enough to go on from.
@@ -281,7 +285,7 @@ class Rescore:
                 f"{self._unplayable[0]}. `tausweep rescore` with no flag shows how they differ."
             )
         if not all(
-            each.source.only(list(each.tasks)).complete for each in self.regradings.values()
+            each.source.only(list(each.tasks)).complete for each in self.rescorings.values()
         ):
             causes.append(f"{self.source.location} is itself incomplete.")
         return causes

@@ -1,4 +1,4 @@
-"""From a run, other tasks and another judge to the setups of a new run. Nothing is spent here."""
+"""This module plans the setups of a rescored run, from other tasks or another judge."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ _JUDGE_PROMPTS = ("judge.system", "judge.user")
 
 @dataclass
 class TaskChanges:
-    """Task ids, by what became of them."""
+    """These are the ids of the run's tasks, by how the task file changes them."""
 
     criteria_changed: list[str] = field(default_factory=list)
     instruction_changed: list[str] = field(default_factory=list)
@@ -64,7 +64,7 @@ class TaskChanges:
 
 
 @dataclass(eq=False)
-class Regrading:
+class SetupRescoring:
     """One stored setup, and how its episodes are to be graded."""
 
     source: Group
@@ -72,9 +72,9 @@ class Regrading:
     asks_anew: bool
     """Another judge was named, so no stored verdict stands."""
     judged: bool
-    """If not, the judge's component is left out, as with `run --judge none`."""
+    """If this is false, the reward leaves out the judge, as with `run --judge none`."""
     model: Model | None = None
-    """The judge, if any episode needs asking about."""
+    """This is the judge, if any episode needs a new verdict."""
 
     def __post_init__(self) -> None:
         self.tasks = {task.id: task for task in self.selection.tasks}
@@ -94,8 +94,8 @@ class Regrading:
 
 @dataclass
 class RescorePlan:
-    regradings: dict[str, Regrading]
-    """By the stored setup's id."""
+    rescorings: dict[str, SetupRescoring]
+    """The key is the stored setup's id."""
     changes: TaskChanges
 
 
@@ -121,11 +121,11 @@ def make_plan(
             went_without = not had_judge and any(task.needs_judge for task in old)
             judged = judge != NO_JUDGE if judge else not went_without
             judged = judged and any(task.needs_judge for task in selection.tasks)
-            plan.regradings[group.setup.id] = Regrading(group, selection, bool(judge), judged)
+            plan.rescorings[group.setup.id] = SetupRescoring(group, selection, bool(judge), judged)
     _check(plan, groups, file)
     _appoint_judges(plan, judge, providers)
-    for regrading in plan.regradings.values():
-        _describe(regrading, from_file=file is not None)
+    for rescoring in plan.rescorings.values():
+        _describe(rescoring, from_file=file is not None)
     _check_distinct(plan)
     return plan
 
@@ -149,13 +149,13 @@ def _select(
 
 
 def _check(plan: RescorePlan, groups: Sequence[Group], file: Path | None) -> None:
-    if not plan.regradings:
+    if not plan.rescorings:
         raise UsageError(
             f"No task in {file} has the id, instruction and initial state of one in "
             f"{groups[0].run.location}, so no conversation applies: check the file, or play it "
             "with `tausweep run --tasks`."
         )
-    tasks = (task for each in plan.regradings.values() for task in each.selection.tasks)
+    tasks = (task for each in plan.rescorings.values() for task in each.selection.tasks)
     if not file and not any(task.needs_judge for task in tasks):
         raise UsageError(
             "No task of this run has statements for a judge, so --judge would change nothing. To "
@@ -165,7 +165,7 @@ def _check(plan: RescorePlan, groups: Sequence[Group], file: Path | None) -> Non
 
 def _appoint_judges(plan: RescorePlan, judge: str | None, providers: Providers) -> None:
     """A key is needed only where some episode lacks a verdict that can stand."""
-    waiting = {key: each for key, each in plan.regradings.items() if each.judged}
+    waiting = {key: each for key, each in plan.rescorings.items() if each.judged}
     if not waiting:
         return
     run = next(iter(waiting.values())).source.run
@@ -189,24 +189,24 @@ def _appoint_judges(plan: RescorePlan, judge: str | None, providers: Providers) 
         providers.check_price(each.model)
 
 
-def _describe(regrading: Regrading, *, from_file: bool) -> None:
-    """The old evidence record, with only what grading decides replaced."""
-    old, selection = regrading.source.setup, regrading.selection
+def _describe(rescoring: SetupRescoring, *, from_file: bool) -> None:
+    """Copy the old run manifest, and replace only what grading decides."""
+    old, selection = rescoring.source.setup, rescoring.selection
     measured = old.measured.model_copy(deep=True)
-    before = regrading.source.run.prompts(old)
-    prompts = _with_judge_prompts(before, regrading)
+    before = rescoring.source.run.prompts(old)
+    prompts = _with_judge_prompts(before, rescoring)
     if prompts != before:
         # The few-shot examples are not stored, so the old hash stands for them.
         uses_examples = agent_strategy(measured.agent.strategy).uses_examples
         examples = [measured.hashes.get("prompts")] if uses_examples else []
         measured.hashes["prompts"] = fingerprint.prompts_hash(prompts, examples)
-    if regrading.model or not regrading.judged:
-        measured.judge = role_config("judge", regrading.model) if regrading.model else None
+    if rescoring.model or not rescoring.judged:
+        measured.judge = role_config("judge", rescoring.model) if rescoring.model else None
     if from_file:
         measured.split, measured.hashes["tasks"] = selection.split, selection.hashes["tasks"]
-    task_ids = list(regrading.tasks)
+    task_ids = list(rescoring.tasks)
     reported = {by: list(names) for by, names in old.reported_models.items()}
-    if regrading.asks_anew:
+    if rescoring.asks_anew:
         reported.pop("judge", None)
     changes = {
         "id": fingerprint.setup_id(measured),
@@ -217,23 +217,23 @@ def _describe(regrading: Regrading, *, from_file: bool) -> None:
         "reported_models": reported,
     }
     setup: Setup = old.model_copy(update=changes)
-    regrading.setup = setup
-    regrading.files = {setup.tasks_file: selection.suite, setup.prompts_file: prompts}
+    rescoring.setup = setup
+    rescoring.files = {setup.tasks_file: selection.suite, setup.prompts_file: prompts}
 
 
-def _with_judge_prompts(prompts: Prompts, regrading: Regrading) -> Prompts:
-    if regrading.judged and not regrading.model:
+def _with_judge_prompts(prompts: Prompts, rescoring: SetupRescoring) -> Prompts:
+    if rescoring.judged and not rescoring.model:
         return prompts
     templates = {n: text for n, text in prompts.templates.items() if n not in _JUDGE_PROMPTS}
-    if regrading.model:
-        today = {**DEFAULT_PROMPTS, **regrading.selection.domain.prompts}
+    if rescoring.model:
+        today = {**DEFAULT_PROMPTS, **rescoring.selection.domain.prompts}
         templates |= {name: today[name] for name in _JUDGE_PROMPTS}
     return prompts.model_copy(update={"templates": templates})
 
 
 def _check_distinct(plan: RescorePlan) -> None:
     splits = defaultdict(list)
-    for each in plan.regradings.values():
+    for each in plan.rescorings.values():
         splits[each.setup.id].append(each.source.setup.measured.split)
     if alike := [names for names in splits.values() if len(names) > 1]:
         raise UsageError(

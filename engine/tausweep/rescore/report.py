@@ -49,7 +49,7 @@ def _causes(found: Verification) -> Iterator[Block]:
         )
 
 
-def regrading(result: RescoreResult) -> Iterator[Block]:
+def rescoring(result: RescoreResult) -> Iterator[Block]:
     tasks = result.tasks
     yield Heading(f"Rescored {count(result.episodes, 'episode')} of {result.source}")
     yield Note(f"{result.now_pass:,} now pass and {result.now_fail:,} now fail.")

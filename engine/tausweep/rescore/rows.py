@@ -1,4 +1,4 @@
-"""From a stored row to its conversation, and from a new grade back to a row."""
+"""This module turns a stored row into its conversation, and a new grade back into a row."""
 
 from dataclasses import replace
 
@@ -8,16 +8,16 @@ from tausweep.episode.playback import Diverged
 from tausweep.episode.reward import Check
 from tausweep.messages import Json
 from tausweep.replay import stored
-from tausweep.rescore.plan import Regrading
+from tausweep.rescore.plan import SetupRescoring
 from tausweep.store.parts import Row
 
 _AS_STORED = ("steps", "started", "duration")
 
 
-def conversation_of(regrading: Regrading, row: Json) -> Conversation:
+def conversation_of(rescoring: SetupRescoring, row: Json) -> Conversation:
     """The state comes from today's tools, and must be the one that the models were shown."""
-    task = regrading.tasks[row["task_id"]]
-    conversation = stored.replayed(regrading.selection.domain, task, row)
+    task = rescoring.tasks[row["task_id"]]
+    conversation = stored.replayed(rescoring.selection.domain, task, row)
     if (conversation.stop, len(conversation.transcript)) != (row["stop"], len(row["messages"])):
         raise Diverged(f"it ends with {conversation.stop}, and not as it did")
     if changed := stored.changed_observations(conversation, row):
@@ -31,15 +31,15 @@ def conversation_of(regrading: Regrading, row: Json) -> Conversation:
     return conversation
 
 
-def standing_verdicts(regrading: Regrading, row: Json) -> list[Check]:
-    if not regrading.wants_verdicts(row):
+def standing_verdicts(rescoring: SetupRescoring, row: Json) -> list[Check]:
+    if not rescoring.wants_verdicts(row):
         return []
     known = {check.name: check for check in stored.stored_verdicts(row)}
-    return [known[statement] for statement in regrading.tasks[row["task_id"]].judged]
+    return [known[statement] for statement in rescoring.tasks[row["task_id"]].judged]
 
 
 def merged(old: Json, graded: Row) -> Row:
-    """The new grade and the judge's new calls, with all else as it was stored."""
+    """Combine the new grade and the judge's new calls with the rest of the stored row."""
     new = graded._asdict()
     new |= {name: old[name] for name in _AS_STORED}
     # This flag alone depends on the goal.

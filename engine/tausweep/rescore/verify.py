@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from tausweep.analysis.tables.groups import Group
-from tausweep.catalog.user_code import user_faults
+from tausweep.catalog.user_code import user_errors
 from tausweep.episode.reward import score
 from tausweep.messages import Json
 from tausweep.plan.fingerprint import data_hashes, domain_code, task_hash
@@ -87,7 +87,7 @@ def changed_data(domain: Domain, group: Group) -> list[str]:
 
 @cache
 def _today(domain: Domain) -> tuple[dict[str, str], dict[str, str]]:
-    with user_faults(f"The domain {domain.name}"):
+    with user_errors(f"The domain {domain.name}"):
         return data_hashes(domain, ()), domain_code(domain)
 
 
@@ -97,7 +97,7 @@ def _changed_tasks(domain: Domain, group: Group) -> list[str]:
     entries = [settings, *(each for each in settings.get("domains", ()) if isinstance(each, dict))]
     if split not in domain.splits or any(entry.get("tasks") for entry in entries):
         return []
-    with user_faults(f"The tasks of {domain.name}"):
+    with user_errors(f"The tasks of {domain.name}"):
         today = domain.split(split)
     if not settings:  # An import keeps the instruction that its customer had.
         had = {task.id: task.instruction for task in group.tasks}

@@ -47,14 +47,14 @@ class Labelled:
     table: pa.Table
     unlabelled: int
     requests: int
-    """Answered in this launch."""
+    """These are the requests that the judge answered in this launch."""
     cost: float | None
     causes: list[str]
     interrupted: bool
 
 
 class FaultJudge:
-    """Made before anything is spent or written, so that a bad flag costs nothing."""
+    """Making one spends and writes nothing, so that a bad flag costs nothing."""
 
     def __init__(self, groups: Sequence[Group], judge: str, limits: Mapping[str, Any]) -> None:
         self.groups, self.run = groups, groups[0].run
@@ -66,9 +66,9 @@ class FaultJudge:
         self.prompts = {name: FaultPrompts(find_domain(self.run, name)) for name in names}
         self.folder = self.run.path / "triage" / "judges" / digest(self.model.name)
         self.answers: dict[str, tuple[Any, ...]] = {}
-        """By question: the label, its cost and its calls."""
+        """Each question maps to its label, its cost and its calls."""
         self.questions: list[tuple[tuple[Any, ...], str]] = []
-        """Each failure's keys, and the question that it comes to."""
+        """This pairs each failure's keys with the hash of its question."""
 
     def label(self) -> Labelled:
         try:

@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Find bad tasks and tools, with no model calls. Exits 1 if there are any."""
     from tausweep.catalog.domains import load_domain
-    from tausweep.catalog.user_code import user_faults
+    from tausweep.catalog.user_code import user_errors
     from tausweep.check import report as check_report
     from tausweep.check.domain import check
     from tausweep.errors import UsageError
@@ -35,7 +35,7 @@ def command(
     # What a domain prints is not a result.
     with redirect_stdout(sys.stderr):
         loaded = load_domain(domain)
-        with user_faults(f"The domain {loaded.name}"):
+        with user_errors(f"The domain {loaded.name}"):
             chosen = read_tasks(tasks, loaded) if tasks else loaded.split(split)
             # These are built on first use, and any of them may fail.
             _ = loaded.base.hash, loaded.schemas, loaded.split()

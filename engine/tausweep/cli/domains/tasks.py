@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Write a domain's tasks, or fresh ones, as a file for `run --tasks`."""
     from tausweep.catalog.domains import load_domain
-    from tausweep.catalog.user_code import user_faults
+    from tausweep.catalog.user_code import user_errors
     from tausweep.errors import UsageError
     from tausweep.tasks.read import syntax_of
     from tausweep.tasks.write import dump_tasks, generate_tasks, write_new
@@ -37,7 +37,7 @@ def command(
         raise UsageError("Fresh tasks belong to no split: give --split or --generate, not both.")
     syntax = syntax_of(out) if out else "json"
     loaded, drawn = load_domain(domain), secrets.randbits(96) if seed is None else seed
-    with user_faults(f"The tasks of {loaded.name}"):
+    with user_errors(f"The tasks of {loaded.name}"):
         if generate is None:
             tasks = loaded.split(split)
         else:

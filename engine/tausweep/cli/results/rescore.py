@@ -58,7 +58,7 @@ def command(
     if json:
         terminal.write(output.as_json(result))
     else:
-        terminal.show(rescore_report.regrading(result))
+        terminal.show(rescore_report.rescoring(result))
         if result.episodes:
             terminal.write("\n")
             terminal.print_scores(load_run(result.run))

@@ -1,4 +1,4 @@
-"""One episode of a results file, played again on our tools and scored by our rules."""
+"""This module replays one episode of a results file on our tools, and scores it by our rules."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -43,7 +43,7 @@ class Replayed:
     score: Score
     observations: int
     differing: list[str]
-    """The tool of each result that is not what the file says the model was shown."""
+    """This names the tool of each result that differs from what the file recorded."""
     cut: bool
     """The recording goes on past where our rules end it."""
     unjudged: bool
@@ -97,14 +97,14 @@ def replay_episode(
 
 
 def _ran_unreadably(message: Message, after: Message) -> bool:
-    """Some forks store arguments as Python prints them, which is no fault of the agent's."""
+    """Some forks store arguments as Python prints them, which is not the agent's error."""
     if after.role != "tool" or not message.tool_calls or _UNREAD_CALL.match(after.text):
         return False
     return parse_arguments(message.tool_calls[0].arguments) is None
 
 
 def _flags_of(message: Message) -> Iterator[Flag]:
-    """As for a live reply. The text stays whole, since the other side was shown all of it."""
+    """Flag it as a live reply. The text stays whole, since the other side saw all of it."""
     return map(
         Flag, split_reasoning(message.source or message.content, None, bool(message.tool_calls))[2]
     )
@@ -140,7 +140,7 @@ def _compare(conversation: Conversation, shown: Sequence[Message]) -> list[str]:
 
 
 def _verdicts(task: Task, then: Task | None, episode: Json) -> list[Check]:
-    """The recorded verdicts on those of the task's statements that have not changed."""
+    """List the recorded verdicts on those of the task's statements that have not changed."""
     recorded = [check for check in episode.get("checks") or () if check["kind"] == "judge"]
     found = {check["name"].strip(): check for check in recorded}
     asked = [statement.strip() for statement in then.judged] if then and recorded else []
@@ -156,7 +156,7 @@ def _verdicts(task: Task, then: Task | None, episode: Json) -> list[Check]:
 
 
 def imported_row(setup: Setup, trial: int, replayed: Replayed, episode: Json) -> Row:
-    """With the file's own figures for the calls. What it does not give is null."""
+    """Make a row with the file's own figures for the calls. What the file lacks is null."""
     conversation = replayed.conversation
     played = make_row(setup, trial, conversation, replayed.score, (), started=None, duration=None)
     calls = list(_calls(episode.get("calls") or (), conversation.transcript))

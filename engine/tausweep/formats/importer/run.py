@@ -1,4 +1,4 @@
-"""Turning another harness's results file into a run, without calling a model."""
+"""This module turns another harness's results file into a run, without calling a model."""
 
 import shutil
 from collections import Counter
@@ -34,12 +34,12 @@ from tausweep.world.task import Task
 
 UNKNOWN = "unknown"
 _INSTRUCTIONS = ("instruction", "user_scenario")
-"""Where each edition's published task, which an export writes back, holds its instruction."""
+"""An edition's published task, which an export writes back, has its instruction under these."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Given:
-    """What the user says of a file, in place of what the file says."""
+    """These are the user's flags, which take the place of what the file says."""
 
     domain: str | None = None
     split: str | None = None
@@ -82,7 +82,7 @@ def import_file(file: Path, out: Path, given: Given) -> Findings:
 
 
 def _numbered(results: Results, findings: Findings) -> tuple[list[Json], int]:
-    """The episodes, each there once, and how many trials they make."""
+    """Return the episodes, which must be distinct, and the number of trials that they make."""
     episodes = list(results.episodes)
     if not episodes:
         raise UsageError("it holds no episodes.")
@@ -153,7 +153,7 @@ def _given_tasks(file: Path, results: Results, tasks: Path, split: str | None) -
 
 
 def _as_played(task: Task, then: Task | None) -> Task:
-    """The task's criteria, with the instruction that the customer really had."""
+    """Keep the task's criteria, but give it the instruction that the customer really had."""
     if then is None or then.instruction == task.instruction:
         return task
     worded = {name: value for name, value in (then.source or {}).items() if name in _INSTRUCTIONS}
@@ -172,7 +172,7 @@ def _split(results: Results, ids: set[str], given: str | None, remedy: str) -> s
 
 
 def _likeliest_split(domain: Domain, ids: set[str]) -> str:
-    """The split that is exactly these tasks, or else the first that holds them all."""
+    """Choose the split that is exactly these tasks, or else the first that holds them all."""
     holding = []
     for name in domain.splits:
         own = {task.id for task in domain.split(name)}
@@ -187,14 +187,14 @@ def _describe(
     results: Results, selection: Selection, trials: int, given: Given, findings: Findings
 ) -> tuple[Setup, dict[str, BaseModel], Participants]:
     domain = selection.domain
-    agent = _party(results.agent, _strategy(results, given.agent), given.model)
-    user = _party(results.user, results.user.get("strategy") or "llm", given.user_model)
-    parties = {"agent": agent, "user": user}
+    agent = _role_config(results.agent, _strategy(results, given.agent), given.model)
+    user = _role_config(results.user, results.user.get("strategy") or "llm", given.user_model)
+    roles = {"agent": agent, "user": user}
     if UNKNOWN in (agent.model, user.model):
         findings.remarks.append("The file does not name its models: see --model and --user-model.")
     judged = any(task.needs_judge for task in selection.tasks)
     if judged:
-        parties["judge"] = RoleConfig(strategy="judge", model=domain.rules.judge_model)
+        roles["judge"] = RoleConfig(strategy="judge", model=domain.rules.judge_model)
 
     text = domain.policy if results.policy is None else results.policy
     known = {"published": domain.policy, "none": "", **domain.policies}
@@ -209,7 +209,7 @@ def _describe(
     setup, files = describe(
         selection,
         participants,
-        parties,
+        roles,
         label="+".join(str(part) for part in label if part and part != "tool-calling"),
         trials=trials,
         policy=policy,
@@ -229,7 +229,7 @@ def _strategy(results: Results, given: str | None) -> str:
     return given
 
 
-def _party(recorded: Json, strategy: str, model: str | None) -> RoleConfig:
+def _role_config(recorded: Json, strategy: str, model: str | None) -> RoleConfig:
     model = (model or "").strip() or recorded.get("model") or UNKNOWN
     sent = recorded.get("sent") or {}
     return RoleConfig(strategy=strategy, model=None if strategy == "human" else model, sent=sent)
@@ -280,7 +280,7 @@ def _write(out: Path, record: Record, files: Mapping[str, BaseModel], contents: 
             writer.drain()
             if writer.failure:
                 raise writer.failure
-            # Last, so that an import that was killed is never taken for a run.
+            # The record comes last, so that a killed import is never taken for a run.
             writer.write_record(record, files)
     except OSError as error:
         if new:
