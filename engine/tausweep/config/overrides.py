@@ -1,11 +1,12 @@
 """Laying flags, or the keywords of `tausweep.run`, over a sweep file or a stored run's settings."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from tausweep.config.settings import Settings
+from tausweep.config.options import LISTS, OPTIONS
+from tausweep.config.settings import AgentSettings, Settings, as_list
 from tausweep.config.sweep_file import anchored
 from tausweep.config.validation import Place, dotted, hint, validated
 from tausweep.episode.strategies.registry import BASELINES
@@ -13,38 +14,31 @@ from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.world.domain import Domain
 
-_PLAIN = (
-    *("trials", "split", "task_ids", "tasks", "seed", "max_steps", "max_errors", "endpoints"),
-    *("concurrency", "rpm", "tpm", "timeout", "budget", "deadline", "workers", "ray", "mirror"),
-    *("out", "num_tasks"),
-)
-_LISTS = {
-    "domain": "domains",
-    "policy": "policies",
-    "persona": "personas",
-    "retrieval": "retrievals",
-}
-_OF_AGENTS = ("temperature", "max_tokens", "reasoning_effort", "examples")
-OPTIONS = (*_PLAIN, *_LISTS, *_OF_AGENTS, "model", "agent", "user_model", "user", "judge")
+_PLAIN = (Settings.model_fields.keys() & OPTIONS) - {"judge"}
+_OF_AGENTS = [name for name in OPTIONS if name in AgentSettings.model_fields and name not in LISTS]
+
+
+def refuse_unknown(options: Mapping[str, Any], known: Collection[str]) -> None:
+    if unknown := [name for name in options if name not in known]:
+        raise UsageError(f"{unknown[0]} is not an option: {hint(unknown[0], known)}.")
 
 
 def overridden(base: Json, options: Mapping[str, Any], *, extend: bool = False) -> Settings:
     """With `extend`, as on `resume`, domains and agents are added to those of `base`."""
-    if unknown := [name for name in options if name not in OPTIONS]:
-        raise UsageError(f"{unknown[0]} is not an option: {hint(unknown[0], OPTIONS)}.")
+    refuse_unknown(options, OPTIONS)
     given = {name: value for name, value in options.items() if value is not None}
     for name, value in given.items():
         # A filter that matched nothing must not stand for the default, which is often everything.
         if isinstance(value, list | tuple | str) and not value:
             raise UsageError(f"{_flag(name)} is empty: give it a value, or leave it out.")
     merged = _checked(base).model_dump(exclude_unset=True)
-    for name in set(_PLAIN) & set(given):
+    for name in _PLAIN & given.keys():
         # A flag also overrules what a single domain or endpoint says.
         for table in (*merged.get("domains", ()), *merged.get("endpoints", {}).values()):
             table.pop(name, None)
         merged[name] = given[name]
-    for name, key in _LISTS.items():
-        if name in given:
+    for name, key in LISTS.items():
+        if name in given and key not in ("agents", "customers"):
             kept = merged.get(key, Settings.model_fields[key].default) if extend else []
             merged[key] = _distinct([*kept, *_picked(merged.get(key, ()), given[name])])
     merged["agents"] = _agents(merged.get("agents", []), given, extend)
@@ -75,7 +69,7 @@ def _agents(listed: list[Json], given: Json, extend: bool) -> list[Json]:
         ways = (each.get("strategy", "tool-calling") for each in listed)
         strategies = [way for way in dict.fromkeys(ways) if way not in BASELINES]
         known = {each.get(key) for each in listed for key in ("label", "model")}
-        models = [m for m in _several(models) if not isinstance(m, str) or m not in known]
+        models = [m for m in as_list(models) if not isinstance(m, str) or m not in known]
         added = _crossed([], models, strategies) if models else []
         # It also takes the parameters that all the others have in common.
         modelled = [each for each in listed if each.get("model")]
@@ -96,7 +90,7 @@ def _crossed(listed: list[Json], models: Any, strategies: Any) -> list[Json]:
     """Each model with each strategy. A model that the file describes keeps its parameters."""
     if models:
         chosen = []
-        for model in map(_table, _several(models)):
+        for model in map(_table, as_list(models)):
             name = model.get("model") if len(model) == 1 else None
             described = [
                 each for each in listed if name and name in (each.get("label"), each.get("model"))
@@ -106,7 +100,7 @@ def _crossed(listed: list[Json], models: Any, strategies: Any) -> list[Json]:
     if not strategies:
         return listed
     return _distinct(
-        [_with_strategy(each, way) for each in listed or [{}] for way in _several(strategies)]
+        [_with_strategy(each, way) for each in listed or [{}] for way in as_list(strategies)]
     )
 
 
@@ -122,13 +116,7 @@ def _with_strategy(table: Json, strategy: str) -> Json:
 def _picked(listed: Any, names: Any) -> list[Any]:
     """A domain that the file describes keeps its split and tasks."""
     described = {each["name"]: each for each in listed if isinstance(each, dict)}
-    return [
-        described.get(name, name) if isinstance(name, str) else name for name in _several(names)
-    ]
-
-
-def _several(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+    return [described.get(name, name) if isinstance(name, str) else name for name in as_list(names)]
 
 
 def _table(model: Any) -> Json:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -28,13 +28,13 @@ def _seconds(value: Any) -> Any:
     return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(r"([\d.]+)([smhd]?)", text))
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
+def as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _ids(value: Any) -> Any:
     """A list, or text with commas. Ids are strings, even where they look like numbers."""
-    items = value.split(",") if isinstance(value, str) else _listed(value)
+    items = value.split(",") if isinstance(value, str) else as_list(value)
     ids = [str(item).strip() if isinstance(item, int | str) else item for item in items]
     return list(dict.fromkeys(filter(None, ids))) if all(isinstance(i, str) for i in ids) else ids
 
@@ -117,11 +117,13 @@ def _by_provider_name(tables: Any) -> Any:
 
 # Or a list of a million wrong entries would make a million errors.
 _FAIL_FAST = Field(fail_fast=True)
+_T = TypeVar("_T")
+Several = Annotated[list[_T], _FAIL_FAST, BeforeValidator(as_list)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Count = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(_not_boolean)]
 Duration = Annotated[Positive, BeforeValidator(_seconds)]
 Name = Annotated[str, Field(min_length=1)]
-Names = Annotated[list[Name], _FAIL_FAST, BeforeValidator(_listed), Field(min_length=1)]
+Names = Annotated[Several[Name], Field(min_length=1)]
 TaskIds = Annotated[list[str], _FAIL_FAST, BeforeValidator(_ids), Field(min_length=1)]
 Url = Annotated[str, AfterValidator(_no_password)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -145,7 +147,7 @@ class Prices(SettingsTable):
 
 class EndpointSettings(SettingsTable):
     preset: Name | None = None
-    base_url: Annotated[list[Url], _FAIL_FAST, BeforeValidator(_listed)] | None = None
+    base_url: Several[Url] | None = None
     key_env: Name | None = None
     headers: Annotated[dict[str, str], AfterValidator(_no_header_keys)] | None = None
     api: WireName | None = None
@@ -213,21 +215,14 @@ class DomainSettings(SettingsTable):
 
 class Settings(SettingsTable):
     # What is measured: domains × agents × policies × customers × personas × trials.
-    domains: Annotated[
-        list[Annotated[DomainSettings, _named("name")]], _FAIL_FAST, BeforeValidator(_listed)
-    ] = []
-    agents: Annotated[
-        list[Annotated[AgentSettings, _named("model")]], _FAIL_FAST, BeforeValidator(_listed)
-    ] = []
-    customers: Annotated[
-        list[Annotated[CustomerSettings, _named("model")]], _FAIL_FAST, BeforeValidator(_listed)
-    ] = []
+    domains: Several[Annotated[DomainSettings, _named("name")]] = []
+    agents: Several[Annotated[AgentSettings, _named("model")]] = []
+    customers: Several[Annotated[CustomerSettings, _named("model")]] = []
     judge: Annotated[ModelSettings, _named("model")] | None = None
     policies: Names = ["published"]
     personas: Names = ["none"]
     retrievals: Annotated[
-        list[Annotated[RetrievalSettings, _named("name")]],
-        BeforeValidator(_listed),
+        Several[Annotated[RetrievalSettings, _named("name")]],
         Field(min_length=1, validate_default=True),
     ] = ["default"]  # type: ignore[list-item]
     trials: Annotated[Count, Field(le=MOST_TRIALS)] = 1

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from tausweep.config.options import LISTS
 from tausweep.config.settings import AgentSettings, EndpointSettings, Prices, Settings
 from tausweep.errors import UsageError
 from tausweep.messages import Json
@@ -14,13 +15,7 @@ from tausweep.text import suggest
 
 Place = Sequence[str | int]
 
-_FLAG_NAMES = {
-    **dict.fromkeys(("model", "models", "agent"), "agents"),
-    **dict.fromkeys(("user", "users", "user_model", "user_models"), "customers"),
-    "policy": "policies",
-    "domain": "domains",
-    "persona": "personas",
-}
+_FLAG_NAMES = LISTS | {f"{name}s": key for name, key in LISTS.items()}
 _UPSTREAM_NAMES = {
     **dict.fromkeys(("agent_llm", "model_provider"), "model"),
     **dict.fromkeys(("user_llm", "user_model_provider"), "user_model"),
