@@ -1,4 +1,4 @@
-"""Laying flags, or the keywords of `tausweep.run`, over a sweep file or a stored run's settings."""
+"""Flags, or the keywords of `tausweep.run`, override a sweep file or a stored run's settings."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -65,7 +65,7 @@ def _checked(settings: Json) -> Settings:
 def _agents(listed: list[Json], given: Json, extend: bool) -> list[Json]:
     models, strategies = given.get("model"), given.get("agent")
     if extend and models and not strategies:
-        # A new model is tried in each of the ways that the run already tries one.
+        # A new model is tried with each strategy that the run already has.
         ways = (each.get("strategy", "tool-calling") for each in listed)
         strategies = [way for way in dict.fromkeys(ways) if way not in BASELINES]
         known = {each.get(key) for each in listed for key in ("label", "model")}
@@ -87,7 +87,7 @@ def _agents(listed: list[Json], given: Json, extend: bool) -> list[Json]:
 
 
 def _crossed(listed: list[Json], models: Any, strategies: Any) -> list[Json]:
-    """Each model with each strategy. A model that the file describes keeps its parameters."""
+    """Pair each model with each strategy. A model that the file describes keeps its parameters."""
     if models:
         chosen = []
         for model in map(_table, as_list(models)):

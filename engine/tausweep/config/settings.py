@@ -1,4 +1,4 @@
-"""What a sweep is asked to do: the shape of a sweep file, and of `settings` in `run.json`."""
+"""These settings are the shape of a sweep file, and of `settings` in `run.json`."""
 
 import json
 import re
@@ -33,7 +33,7 @@ def as_list(value: Any) -> list[Any]:
 
 
 def _ids(value: Any) -> Any:
-    """A list, or text with commas. Ids are strings, even where they look like numbers."""
+    """Ids come as a list, or as text with commas. Even numbers become strings."""
     items = value.split(",") if isinstance(value, str) else as_list(value)
     ids = [str(item).strip() if isinstance(item, int | str) else item for item in items]
     return list(dict.fromkeys(filter(None, ids))) if all(isinstance(i, str) for i in ids) else ids
@@ -48,7 +48,7 @@ def _folded(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _liftable(value: Any) -> Any:
+def _removable(value: Any) -> Any:
     """`none` undoes what a sweep file or an earlier launch set."""
     if isinstance(value, str):
         return None if _folded(value) == "none" else value.strip()
@@ -102,7 +102,7 @@ def _as_json(fields: Json) -> Json:
     except RecursionError:
         raise ValueError("nests too deeply") from None
     except (TypeError, ValueError):
-        raise ValueError("holds a value that JSON has not, such as nan or a date") from None
+        raise ValueError("holds a value that JSON cannot store, such as nan or a date") from None
     return fields
 
 
@@ -115,7 +115,7 @@ def _by_provider_name(tables: Any) -> Any:
     return folded
 
 
-# Or a list of a million wrong entries would make a million errors.
+# Without this, a list of a million wrong entries would make a million errors.
 _FAIL_FAST = Field(fail_fast=True)
 _T = TypeVar("_T")
 Several = Annotated[list[_T], _FAIL_FAST, BeforeValidator(as_list)]
@@ -126,10 +126,12 @@ Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[Several[Name], Field(min_length=1)]
 TaskIds = Annotated[list[str], _FAIL_FAST, BeforeValidator(_ids), Field(min_length=1)]
 Url = Annotated[str, AfterValidator(_no_password)]
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 WireName = Annotated[Api, BeforeValidator(_folded)]
-Temperature = Annotated[Dollars | Literal["default"], BeforeValidator(_folded)]
-Share = Annotated[Annotated[Dollars, Field(le=1)] | Literal["default"], BeforeValidator(_folded)]
+Temperature = Annotated[NonNegative | Literal["default"], BeforeValidator(_folded)]
+Share = Annotated[
+    Annotated[NonNegative, Field(le=1)] | Literal["default"], BeforeValidator(_folded)
+]
 
 
 class SettingsTable(BaseModel):
@@ -139,10 +141,10 @@ class SettingsTable(BaseModel):
 class Prices(SettingsTable):
     """Dollars per million tokens."""
 
-    input: Dollars
-    output: Dollars
-    cached: Dollars | None = None
-    cache_write: Dollars | None = None
+    input: NonNegative
+    output: NonNegative
+    cached: NonNegative | None = None
+    cache_write: NonNegative | None = None
 
 
 class EndpointSettings(SettingsTable):
@@ -183,14 +185,14 @@ class AgentSettings(ModelSettings):
     label: Name | None = None
     strategy: Name = "tool-calling"
     policy: Name | None = None
-    """For this agent, in place of the sweep's `policies`."""
+    """It replaces the sweep's `policies` for this agent."""
     examples: Name | None = None
     """A JSON Lines file of few-shot examples, in place of the domain's."""
 
 
 class CustomerSettings(ModelSettings):
     strategy: Name | None = None
-    """None is `llm`, except opposite a baseline, whose customer is scripted."""
+    """None means `llm`, unless the agent is a baseline, whose customer is scripted."""
 
 
 class RetrievalSettings(SettingsTable):
@@ -240,9 +242,11 @@ class Settings(SettingsTable):
     rpm: Positive | None = None
     tpm: Positive | None = None
     timeout: Duration | None = None
-    budget: Annotated[Positive | None, BeforeValidator(_dollars), BeforeValidator(_liftable)] = None
-    deadline: Annotated[Duration | None, BeforeValidator(_liftable)] = None
+    budget: Annotated[Positive | None, BeforeValidator(_dollars), BeforeValidator(_removable)] = (
+        None
+    )
+    deadline: Annotated[Duration | None, BeforeValidator(_removable)] = None
     workers: Count | None = None
-    ray: Annotated[Name | None, BeforeValidator(_liftable)] = None
-    mirror: Annotated[Name | None, BeforeValidator(_liftable)] = None
+    ray: Annotated[Name | None, BeforeValidator(_removable)] = None
+    mirror: Annotated[Name | None, BeforeValidator(_removable)] = None
     out: Name | None = None

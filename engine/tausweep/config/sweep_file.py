@@ -24,10 +24,12 @@ _LONG_KEY = re.compile(f"(?:{_KEY_PART}){{{MAX_KEY_PARTS}}}")
 
 
 def read_text(file: Path, what: str) -> str:
-    """A file that a person wrote."""
+    """Read a file that a person wrote."""
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
-            raise UsageError(f"The {what} {file} is over {MAX_FILE_BYTES >> 20} MiB: is it one?")
+            raise UsageError(
+                f"The {what} {file} is over {MAX_FILE_BYTES >> 20} MiB: is it the right file?"
+            )
         return file.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UsageError(f"The {what} {file} cannot be read ({error.strerror}).") from None
@@ -69,7 +71,7 @@ def read_sweep(file: Path) -> Json:
 
 
 def _hint(text: str, error: str) -> str:
-    """Mistakes that are hard to see on the line that the parser names."""
+    """Point out mistakes that are hard to see on the line that the parser names."""
     found = re.search(r"at line (\d+)", error)
     line = text.split("\n")[int(found[1]) - 1] if found else ""
     if line.startswith("```"):
@@ -90,7 +92,7 @@ def anchored(settings: Settings, folder: Path) -> Settings:
             looks_like_one = len(Path(name).parts) > 1 or Path(name).suffix or name[0] == "."
             return str(found) if looks_like_one and found.exists() else name
         except (OSError, ValueError, RuntimeError):
-            return name  # a persona's own text, say
+            return name  # It may be a persona's own text.
 
     def code(strategy: str) -> str:
         file, _, function = strategy.rpartition(":")

@@ -1,4 +1,4 @@
-"""What is wrong with some settings, in a user's words and with its place."""
+"""Validation errors say which setting is wrong, in a user's words."""
 
 import typing
 from collections.abc import Callable, Collection, Sequence
