@@ -38,9 +38,9 @@ FLAGS = {
     "tasks": Option("FILE", "Your own tasks: JSON, JSON Lines or YAML.", env=True),
     "policy": Option("POLICY", "published, none, a variant or a file.", "policies", env=True),
     "persona": Option(
-        "TEXT", "none, impatient, confused, terse, pushy, a file or your words.", "personas", env=True
+        "TEXT", "none, impatient, confused, terse, pushy, a file or text.", "personas", env=True
     ),
-    "retrieval": Option("NAME", "How documents are searched, such as bm25.", "retrievals", env=True),
+    "retrieval": Option("NAME", "How to search documents, such as bm25.", "retrievals", env=True),
     "temperature": Option("X", "The agent's temperature; `default` sends none."),
     "reasoning_effort": Option("EFFORT", "The agent's reasoning effort."),
     "max_tokens": Option("N", "The most tokens in a reply of the agent."),
