@@ -50,8 +50,8 @@ def differences(old: Setup, new: Setup) -> list[SetupDifference]:
     was, now = (
         setup.measured.model_dump() | {"simulated": setup.simulated} for setup in (old, new)
     )
-    for role in ROLES:
-        _align(was, now, role)
+    for participant in ROLES:
+        _align(was, now, participant)
     found = [
         SetupDifference(
             _ROLE_OF.get(field) or _ROLE_OF.get(field.split(".")[0], "domain"), field, *pair
