@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 import tausweep
 from tests.support import ROOT, cli, mock_provider
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def tokens(page):

@@ -63,6 +63,7 @@ def test_the_paper_has_its_four_experiments():
         ("The sweep", [settings.Settings]),
         ("Domains", [settings.DomainSettings]),
         ("Agents, customers and the judge", [settings.AgentSettings, settings.CustomerSettings]),
+        ("Retrievals", [settings.RetrievalSettings]),
         ("Endpoints", [settings.EndpointSettings]),
         ("Prices", [settings.Prices]),
     ],
@@ -71,6 +72,8 @@ def test_the_page_lists_every_key_and_no_other(heading, tables):
     section = PAGE.read_text(encoding="utf-8").split(f"\n## {heading}\n")[1].split("\n## ")[0]
     first_cells = " ".join(re.findall(r"(?m)^\|([^|]*)\|", section))
     keys = {key for table in tables for key in table.model_fields}
+    if heading == "Retrievals":  # the domain defines these, not the engine
+        keys |= {"top_k", "grep_top_k", "case_sensitive", "reranker_min_score"}
     assert set(re.findall(r"`(\w+)`", first_cells)) == keys
 
 

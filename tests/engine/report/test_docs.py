@@ -49,7 +49,7 @@ def test_every_column_and_field_is_described():
 
 def test_every_key_of_the_json_report_is_described(tmp_path):
     data = report_data(summarise(load_all([load_run(write_run(tmp_path, group("10")))])))
-    assert missing([*data, *data["groups"][0]], "guides/results.md") == set()
+    assert missing([*data, *data["groups"][0]], "reference/run-folder.md") == set()
 
 
 def test_the_examples_run(tmp_path, monkeypatch):
