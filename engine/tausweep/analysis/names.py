@@ -7,6 +7,7 @@ from pathlib import Path
 from tausweep.analysis.tables.groups import Group
 from tausweep.store.reader import Run
 from tausweep.store.record import RoleConfig, SetupConfig
+from tausweep.text import shortened
 
 _EDITIONS = {"tau1": "τ-bench (2024) rules", "tau3": "τ³-bench rules", "tausweep": "default rules"}
 
@@ -28,7 +29,7 @@ def conditions(measured: SetupConfig) -> dict[str, str]:
         "split": measured.split,
         "customer": _customer(measured.user),
         "policy": measured.policy,
-        "persona": _clipped(measured.persona or "none"),
+        "persona": shortened(measured.persona or "none", 40),
         "seed": str(measured.seed),
         **({"retrieval": measured.retrieval["label"]} if measured.retrieval else {}),
     }
@@ -71,7 +72,3 @@ def run_name(run: Run) -> str:
 def _traits(measured: SetupConfig) -> dict[str, str]:
     agent = measured.agent
     return {"model": agent.model or "none", "method": agent.strategy, **conditions(measured)}
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= 40 else text[:39] + "…"

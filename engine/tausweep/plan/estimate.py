@@ -88,7 +88,7 @@ def prompt_tokens(planned: PlannedSetup, by: Role) -> float:
         if by == "agent"
         else participants.customer_system(planned.tasks[0])
     )
-    in_system = by == "agent" and participants.agent in ("act", "react")
+    in_system = by == "agent" and participants.strategy("agent").writes_text
     tools = (
         ""
         if in_system
@@ -109,7 +109,7 @@ def guess(planned: PlannedSetup) -> dict[Role, Use]:
 def _guess(planned: PlannedSetup, by: Role) -> Use:
     requests, history, output, _ = shape_of(planned, by)
     if by == "judge":
-        judged = sum(bool(task.judged) and "judge" in task.basis for task in planned.tasks)
+        judged = sum(task.needs_judge for task in planned.tasks)
         requests *= judged / len(planned.tasks)
     elif by not in RETRIEVAL:
         strategy = planned.participants.agent if by == "agent" else planned.participants.customer

@@ -70,7 +70,7 @@ class Selection:
             judged=list(task.judged),
             basis=list(task.basis),
             writes=sum(result.write for result in goal.results),
-            noop_passes=idle.reward == 1 and not (task.judged and "judge" in task.basis),
+            noop_passes=idle.reward == 1 and not task.needs_judge,
             goal=goal.world.changes(),
             source=None if task.source is None else dict(task.source),
         )

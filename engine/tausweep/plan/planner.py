@@ -147,13 +147,14 @@ class _Planner:
 
         policy_name, policy_text = resolve.policy(policy, domain)
         persona_name, persona_text = resolve.persona("none" if user_name == SCRIPTED else persona)
+        uses_examples = agent_name in AGENTS and AGENTS[agent_name].uses_examples
         participants = Participants(
             domain=domain,
             policy=policy_text,
             agent=agent_strategy,
             customer=user_strategy,
             persona=persona_text,
-            examples=resolve.examples(agent.examples, domain) if agent_name == "few-shot" else (),
+            examples=resolve.examples(agent.examples, domain) if uses_examples else (),
             judged="judge" in models,
             agent_has_model="agent" in models,
         )
@@ -209,7 +210,7 @@ class _Planner:
 
     def _judge(self, selection: Selection, baseline: bool) -> Model | None:
         judge = self.settings.judge
-        needed = any(task.judged and "judge" in task.basis for task in selection.tasks)
+        needed = any(task.needs_judge for task in selection.tasks)
         if not needed or (judge is None and baseline) or (judge and judge.model == "none"):
             return None
         default = selection.domain.rules.judge_model

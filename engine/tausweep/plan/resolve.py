@@ -3,7 +3,7 @@
 import inspect
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -89,7 +89,7 @@ def _in_range(first: int, last: int, known: Sequence[str], where: str) -> list[s
     return found
 
 
-def strategy(role: str, name: str, known: Sequence[str], objects: Objects) -> tuple[str, Any]:
+def strategy(role: str, name: str, known: Iterable[str], objects: Objects) -> tuple[str, Any]:
     """Its name in the record, and what plays it: a built-in's name or the user's function."""
     if ":" not in name and not name.endswith(".py"):
         chosen = choose(f"{role} strategy", name, known)

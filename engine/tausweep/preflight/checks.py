@@ -33,12 +33,7 @@ _LEAST_COUNTED = 0.95
 
 def writes_text(planned: PlannedSetup, by: Role) -> bool:
     """Whether the role's replies are parsed from a text format."""
-    participants = planned.participants
-    return (
-        participants.agent in ("act", "react")
-        if by == "agent"
-        else participants.customer == "react"
-    )
+    return planned.participants.strategy("agent" if by == "agent" else "user").writes_text
 
 
 def turns(
