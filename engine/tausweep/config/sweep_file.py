@@ -15,26 +15,12 @@ from tausweep.config.settings import Settings
 from tausweep.config.validation import dotted, validated
 from tausweep.errors import UsageError
 from tausweep.messages import Json
+from tausweep.text_file import read_text
 
-MAX_FILE_BYTES = 4 << 20
 MAX_KEY_PARTS = 32
 # tomllib's time and memory grow as the square of a dotted key's length.
 _KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _LONG_KEY = re.compile(f"(?:{_KEY_PART}){{{MAX_KEY_PARTS}}}")
-
-
-def read_text(file: Path, what: str) -> str:
-    """Read a file that a person wrote."""
-    try:
-        if file.stat().st_size > MAX_FILE_BYTES:
-            raise UsageError(
-                f"The {what} {file} is over {MAX_FILE_BYTES >> 20} MiB: is it the right file?"
-            )
-        return file.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"The {what} {file} cannot be read ({error.strerror}).") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"The {what} {file} is not UTF-8 text: save it as UTF-8.") from None
 
 
 def load_env(sweep_file: str | Path | None) -> None:

@@ -11,13 +11,13 @@ from typing import Any
 from tausweep.catalog.domains import domain_path, load_domain
 from tausweep.catalog.user_code import load_function, user_errors
 from tausweep.config.settings import DomainSettings, Settings
-from tausweep.config.sweep_file import read_text
 from tausweep.episode.strategies.agents import FEW_SHOTS
 from tausweep.episode.strategies.customers import PERSONAS
 from tausweep.errors import UsageError
 from tausweep.plan.fingerprint import digest
 from tausweep.plan.manifest import Selection
 from tausweep.text import choose, suggest
+from tausweep.text_file import read_text
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
 

@@ -1,6 +1,5 @@
 """This module reads a file of tasks, in JSON, JSON Lines or YAML."""
 
-import json
 import re
 import shlex
 from collections import Counter
@@ -15,6 +14,7 @@ from tausweep.errors import UsageError
 from tausweep.messages import Json, Side
 from tausweep.tasks.syntax import TaskFileError, inspect, json_documents, yaml_documents
 from tausweep.tasks.values import UNREAD, pick, typed, verbatim
+from tausweep.text_file import read_text
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Assertion, Component, Task
 from tausweep.world.tool import Tool
@@ -59,8 +59,10 @@ _TASK = _shape(
 def read_tasks(path: Path, domain: Domain) -> Sequence[Task]:
     """Read the tasks in a file of our own format or, in JSON, of the domain's benchmark's."""
     is_yaml = path.suffix.lower() != ".py" and syntax_of(path) == "yaml"
+    text = read_text(path.expanduser(), "task file", MAX_MEGABYTES * 1_000_000)
+    # Text pasted from a web page brings no-break spaces.
+    text = text.replace("\xa0", " ")
     try:
-        text = _read_text(path)
         entries = _entries(_documents(path, text, is_yaml))
         if not entries:
             raise TaskFileError("", "it holds no tasks: add one, with an id and an instruction")
@@ -132,21 +134,6 @@ def _each(read: Callable[[Any], Any], entries: list[Any]) -> list[Any]:
         except TaskFileError as error:
             raise error.within(_label(position, entry)) from None
     return found
-
-
-def _read_text(path: Path) -> str:
-    limit = MAX_MEGABYTES * 1_000_000
-    try:
-        with path.expanduser().open("rb") as file:
-            raw = file.read(limit + 1)
-        if len(raw) > limit:
-            raise TaskFileError("", f"it is larger than {MAX_MEGABYTES} MB: split it")
-        # Text pasted from a web page brings no-break spaces.
-        return raw.decode(json.detect_encoding(raw)).replace("\xa0", " ")
-    except OSError as error:
-        raise TaskFileError("", f"it cannot be read ({error.strerror}): check the path") from None
-    except UnicodeDecodeError:
-        raise TaskFileError("", "it is not UTF-8 text: save it as UTF-8") from None
 
 
 def _entries(documents: list[Any]) -> list[Any]:

@@ -225,7 +225,7 @@ def test_what_passes_a_limit_is_refused(read, tmp_path):
 
 
 def test_a_missing_or_misnamed_file_is_refused(tmp_path):
-    with pytest.raises(UsageError, match=r"none\.json: it cannot be read"):
+    with pytest.raises(UsageError, match=r"none\.json cannot be read"):
         read_tasks(tmp_path / "none.json", DOMAIN)
     with pytest.raises(UsageError, match=r"end it in \.json"):
         read_tasks(tmp_path / "tasks.csv", DOMAIN)
