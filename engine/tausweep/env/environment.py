@@ -5,9 +5,9 @@ import itertools
 import weakref
 from typing import Any, Self
 
-from tausweep.config.overrides import by_name, overridden
+from tausweep.config.options import ENVIRONMENT_OPTIONS
+from tausweep.config.overrides import by_name, overridden, refuse_unknown
 from tausweep.config.sweep_file import load_env
-from tausweep.config.validation import hint
 from tausweep.env.sender import Sender
 from tausweep.episode.loop import Episode, as_message
 from tausweep.episode.reward import Score
@@ -25,11 +25,6 @@ from tausweep.text import suggest
 from tausweep.world.domain import Domain
 from tausweep.world.world import World
 
-_OPTIONS = (
-    *("split", "tasks", "policy", "persona", "user", "user_model", "judge", "seed"),
-    *("retrieval", "max_steps", "max_errors", "endpoints", "rpm", "tpm", "timeout"),
-)
-
 
 async def _outside(view: object) -> Message:
     raise AssertionError("the caller plays the agent")
@@ -43,8 +38,7 @@ class Environment:
 
     def __init__(self, domain: Domain | str, **options: Any) -> None:
         """`options` are those of `tausweep.run` that bear on the tasks, customer and judge."""
-        if unknown := [name for name in options if name not in _OPTIONS]:
-            raise UsageError(f"{unknown[0]} is not an option: {hint(unknown[0], _OPTIONS)}.")
+        refuse_unknown(options, ENVIRONMENT_OPTIONS)
         load_env(None)
         named, objects = by_name({**options, "domain": domain, "agent": _outside})
         settings = overridden({}, named)

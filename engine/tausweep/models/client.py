@@ -29,10 +29,6 @@ class Client:
         self.in_flight = 0
         self._secrets: set[str] = set()
 
-    @property
-    def outages(self) -> dict[str, CircuitBreaker]:
-        return self.breakers
-
     @cached_property
     def session(self) -> aiohttp.ClientSession:
         return open_session()

@@ -82,7 +82,6 @@ class Model:
         self.limiter = client.limiter(endpoint, self._asked.model)
         self.breaker = client.breakers.setdefault(self.name, CircuitBreaker(endpoint, self.name))
         self.rejections = Rejections(self.name)
-        self.outage = self.breaker
         self._routes = [
             Route(endpoint, url + self.wire.path, self.wire.headers) for url in endpoint.urls
         ]
@@ -101,10 +100,6 @@ class Model:
     def stopped(self) -> BaseException | None:
         """Why no request may go to this model, if none may."""
         return self._stopped_alone or self.limiter.closed
-
-    @property
-    def refusals(self) -> Rejections:
-        return self.rejections
 
     @property
     def _stopped_alone(self) -> EndpointError | None:

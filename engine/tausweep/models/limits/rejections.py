@@ -8,8 +8,7 @@ from tausweep.messages import RETRIEVAL, Role
 
 ROLE_FLAGS = {"agent": "--model", "user": "--user-model", "judge": "--judge"}
 ROLE_FLAGS |= {role: f"`{role}` under `retrievals` in a sweep file" for role in RETRIEVAL}
-_ROLES = {"agent": "the agent's model", "user": "the customer's model", "judge": "the judge"}
-_ROLES |= {role: f"the {role}" for role in RETRIEVAL}
+_ROLES = {"agent": "agent's model", "user": "customer's model"}
 _TASKS_NEEDED = {
     # By whether the words name a lasting cause, and whether the model has answered.
     (True, False): 1,
@@ -27,7 +26,7 @@ def gist(error: ProviderError) -> str:
 
 
 def with_role(error: ModelError, by: Role) -> ModelError:
-    return ModelError(f"{error} It is {_ROLES[by]} ({ROLE_FLAGS[by]}).")
+    return ModelError(f"{error} It is the {_ROLES.get(by, by)} ({ROLE_FLAGS[by]}).")
 
 
 class Rejections:

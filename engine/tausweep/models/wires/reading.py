@@ -144,8 +144,7 @@ def count(value: Any) -> int:
 
 def detail(details: Any, key: str) -> int:
     """A count that may be left out, as may the object that holds it."""
-    value = details.get(key) if type(details) is dict else None
-    return 0 if value is None else count(value)
+    return stated(details, key) or 0
 
 
 def stated(details: Any, key: str) -> int | None:
