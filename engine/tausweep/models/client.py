@@ -51,7 +51,7 @@ class Client:
                 breaker.end()
 
     def halt(self, reason: str) -> None:
-        """Send no more requests. Those on their way still get their replies."""
+        """Send no more requests. Those in flight still get their replies."""
         for limiter in self.limiters.values():
             limiter.close(Halted(reason))
         for breaker in self.breakers.values():
@@ -71,7 +71,7 @@ class Client:
         return text
 
     def describe(self) -> dict[str, Json]:
-        """Each endpoint's address, limits and retry policy, for the evidence record."""
+        """Each endpoint's address, limits and retry policy, for the run manifest."""
         return {
             name if model is None else f"{name}/{model}": {
                 "urls": self._public(limiter.endpoint.urls),

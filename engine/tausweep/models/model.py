@@ -51,7 +51,7 @@ _MOCK, _EPISODE = "X-Tausweep-Mock", "X-Tausweep-Episode"
 
 @dataclass
 class Affinity:
-    """A conversation's place: it stays on one replica, and moves only if that one fails."""
+    """A conversation stays on one replica, and moves only if that one fails."""
 
     replica: int
     episode: tuple[object, ...]
@@ -77,7 +77,7 @@ class Model:
         self.name = f"{endpoint.name}/{self._asked.model}"
         self.wire = wire_for(endpoint, request)
         self.price = price_for(endpoint, self._asked)
-        """At the tier asked for. A reply is billed at the tier that served it."""
+        """This is the price at the requested tier. A reply is billed at the tier that served it."""
         self._prices: dict[Service, Price | None] = {Service(): self.price}
         self.limiter = client.limiter(endpoint, self._asked.model)
         self.breaker = client.breakers.setdefault(self.name, CircuitBreaker(endpoint, self.name))
@@ -274,7 +274,7 @@ class Model:
         return narrowed
 
     def stop(self, error: EndpointError) -> None:
-        """Stop this model or, unless the fault is the model's alone, its whole endpoint."""
+        """Stop this model or, unless the error is the model's alone, its whole endpoint."""
         if isinstance(error, ModelError):
             self.client.stopped_models.setdefault(self.name, error)
             self.breaker.end()

@@ -1,4 +1,4 @@
-"""Going on with a stored run: what may change, and what is already done."""
+"""A resumed run may grow, but what it measures may not change."""
 
 from collections.abc import Sequence
 

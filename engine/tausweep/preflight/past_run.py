@@ -21,7 +21,7 @@ class PastRun:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.episodes: Counter[str] = Counter()
-        """By setup."""
+        """The number of episodes of each setup."""
         self._totals: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         for part in run.parts:
             table = run.read_part(part, ["setup", "calls"])

@@ -77,7 +77,9 @@ def _usage(shares: Sequence[Share]) -> TableBlock:
         for names, members in (*grouped.items(), (("all", ""), shares))
     ]
     return TableBlock(
-        ["role", "model", "requests", "in", "out", "cached", "uncached"], rows, labels=2
+        ["role", "model", "requests", "input", "output", "$ cached", "$ uncached"],
+        rows,
+        labels=2,
     )
 
 

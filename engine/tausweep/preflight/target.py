@@ -29,7 +29,7 @@ class ProbeFinding(NamedTuple):
     detail: str
 
 
-class Failed(Exception):  # not a ProviderError, which an episode would take for the agent's fault
+class Failed(Exception):  # not a ProviderError, which an episode would take for the agent's error
     """A check has failed. The message gives the cause and the remedy."""
 
 

@@ -233,7 +233,7 @@ def test_a_pinned_version_drops_only_the_default_temperature():
     ("extra", "cause"),
     [
         ({"stream": True}, "stream"),
-        ({"n": 2}, "one draw"),
+        ({"n": 2}, "one sample"),
         ({"messages": []}, "messages"),
         ({"api_key": KEY}, "key variable"),
         ({"seed": 10**30}, "JSON"),

@@ -1,4 +1,4 @@
-"""The gauges that a limiter reads: a window of requests, buckets of tokens, and a pace."""
+"""A limiter counts with these: a window of requests, buckets of tokens, and an adaptive rate."""
 
 import math
 import time
@@ -29,7 +29,7 @@ def metered(sent: float, cached: float, output: float) -> dict[str, float]:
 
 
 class RequestWindow(Throttler):  # type: ignore[misc]
-    """Counts requests. It polls, so only the head of a queue may wait on it."""
+    """It counts requests. It polls, so only the head of a queue may wait on it."""
 
     def __init__(self) -> None:
         super().__init__(rate_limit=1)
@@ -47,7 +47,7 @@ class RequestWindow(Throttler):  # type: ignore[misc]
 
 
 class TokenBucket:
-    """Holds a second's worth. Tokens are reserved before a call, on credit, and settled after.
+    """It holds a second's worth of tokens, which are reserved before a call and settled after.
 
     The kind `bytes` stands in for tokens where the limit is only guessed.
     """
@@ -94,7 +94,7 @@ class AdaptiveRate:
 
     @property
     def crowded(self) -> bool:
-        """Refusals are too many to be the strays that a busy provider sends at any rate."""
+        """There are more 429s than the stray ones that a busy provider sends at any rate."""
         return self._limited_share > 0.2
 
     def served(self) -> None:
@@ -105,7 +105,7 @@ class AdaptiveRate:
         self._limited_share += 0.05 * (1 - self._limited_share)
 
     def cut(self) -> bool:
-        """Not for a lone refusal, nor while nothing at all is served: neither is about pace."""
+        """Lower the rate, except for a lone 429 or while nothing at all is served."""
         if self._limited_share < 0.065 or not self._proven:
             return False
         self._calm, self._proven, self._risen_at = 0.0, False, time.monotonic()
@@ -139,7 +139,7 @@ class Traffic:
         self.by_size = False
         """Large requests are refused more often than small ones, so the limit is on tokens."""
         self._refused_size = 1.0
-        """Of recent refusals, as a multiple of the mean size that is accepted."""
+        """The size of recent rate-limited requests, as a multiple of the mean accepted size."""
         self._sent_at = time.monotonic()
 
     def sent(self, size: int) -> None:
@@ -162,14 +162,14 @@ class Traffic:
 
 
 class Starts:
-    """Paces the starts of conversations, whose requests reach a queue only later."""
+    """This limits the starts of conversations, whose requests reach a queue only later."""
 
     def __init__(self) -> None:
         self._count, self._credit = 0, math.inf
         self._at: float | None = None
 
     def in_waves(self) -> float:
-        """Before any reply. Doubling gives a refusal or a header the time to arrive."""
+        """Before any reply, starts double in waves, so that a 429 or a header can arrive."""
         self._at = self._at or time.monotonic()
         waves = min(30.0, (time.monotonic() - self._at) / _WAVE_SECONDS)
         return _FIRST_WAVE * math.exp2(waves) - self._count

@@ -1,4 +1,4 @@
-"""Telling an outage from scattered failures, and sitting it out."""
+"""The circuit breaker tells an outage from scattered failures, and waits for it to end."""
 
 import asyncio
 import time
@@ -22,7 +22,7 @@ class Stalls:
     """How many requests of one lane's episodes are held up by failures."""
 
     waiting: int = 0
-    """For a retry, or for the end of an outage."""
+    """These wait for a retry, or for the end of an outage."""
     alone: int = 0
     """Those of them that keep failing while the model serves others."""
 
@@ -68,7 +68,7 @@ class CircuitBreaker:
     def failed(
         self, error: TransientError, task: Hashable = None, opening: bool = True
     ) -> ModelError | None:
-        """Gives the reason to stop the model, once waiting longer is no use."""
+        """Return the reason to stop the model, once waiting longer is no use."""
         self._cause = str(error)
         self._unreachable = isinstance(error, Unreachable)
         self._reached |= not self._unreachable
@@ -76,7 +76,7 @@ class CircuitBreaker:
             self._advice = self._cause
         if self._since < self.last_reply:
             self._since = time.monotonic()
-        # A 429 is no outage, though nothing else for long enough is as bad.
+        # A 429 is no outage, but a model that sends only 429s for long enough is stopped too.
         limited = isinstance(error, RateLimited)
         if not limited and not (self.alone and self.alone[task if opening else gist(error)]):
             self.failures += 1

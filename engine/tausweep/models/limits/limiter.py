@@ -25,21 +25,21 @@ _HEADROOM = 0.99
 
 
 class Limiter:
-    """Keeps to the limits given, else to those advertised, else to one guessed from 429s."""
+    """It keeps to the limits given, else to those advertised, else to one guessed from 429s."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         given = {"requests": endpoint.rpm, "tokens": endpoint.tpm}
         self.given = {kind: limit for kind, limit in given.items() if limit}
         self.learned: dict[str, float] = {}
-        """Per minute, from the provider's headers."""
+        """The limits per minute that the provider's headers state."""
         self.starts = Starts()
         self.replies = 0
         self.closed: BaseException | None = None
         self.lease = 1.0
         """The share of the limits that this process holds, where several share them."""
         self._guess: dict[str, float] = {}
-        """Per minute, from bare 429s: of requests or of bytes."""
+        """The limit on requests or bytes per minute that is guessed from bare 429s."""
         self._rate, self._traffic = AdaptiveRate(), Traffic()
         self._window: RequestWindow | None = None
         self._buckets: dict[str, TokenBucket] = {}
@@ -97,7 +97,7 @@ class Limiter:
     def rate_limited(
         self, reserved: Reserved, size: int, sent_at: float, wait: float | None
     ) -> None:
-        """A 429: everyone waits as long as the provider asks, and then goes slower."""
+        """After a 429, every request waits as long as the provider asks, and then goes slower."""
         now = time.monotonic()
         self.refund(reserved)
         self._rate.rate_limited()
@@ -110,11 +110,11 @@ class Limiter:
         if sent_at < self._guessed_at or (not self.limited and self._rate.crowded):
             self._guessed_at = self._adjusted_at = self._guessed_at or now
             self._guess = {kind: 60 * per_second / self.lease}
-        # Requests that left before the last cut say nothing about the pace since.
+        # Requests that left before the last cut say nothing about the rate since.
         elif self.limited and sent_at > self._adjusted_at and self._rate.cut():
             self._adjusted_at = now
         self._apply()
-        # A guessed gauge, above all a new one, would send its credit into the same refusal.
+        # A guessed bucket, above all a new one, would spend its credit on more 429s.
         if guessed := self._buckets.get("bytes"):
             guessed.level = min(guessed.level, -size)
         elif self._guess and self._rate.crowded:
@@ -149,7 +149,7 @@ class Limiter:
                 self._paused_until = max(self._paused_until, turn)
 
     def hold(self, holding: bool) -> None:
-        """Keep every request waiting, or let them go on at the usual pace."""
+        """Keep every request waiting, or let them go on at the usual rate."""
         if holding != self._holding:
             self._holding = holding
             self._changed.set()

@@ -1,4 +1,4 @@
-"""Telling a refusal of one conversation from one that every conversation would get."""
+"""This tells a rejection of one conversation from one that every conversation would get."""
 
 import re
 from collections.abc import Hashable
@@ -17,7 +17,7 @@ _TASKS_NEEDED = {
     (False, True): 10,
 }
 _REJECTIONS_PER_TASK = 10
-"""A run of few tasks needs this many refusals in place of each task."""
+"""A run of few tasks needs this many rejections in place of each task."""
 
 
 def gist(error: ProviderError) -> str:
@@ -62,7 +62,7 @@ class Rejections:
         # A reply in the journal shows that the parameters were accepted, but not today's key.
         answered = by in self._answered or (isinstance(error, ModelError) and not opening)
         accepted = isinstance(error, ModelError) and by in self._answered
-        # Later in a conversation, most refusals may be about anything that was said.
+        # Later in a conversation, most rejections may be about anything that was said.
         if opening or (likely and not accepted):
             tasks = self._tasks.setdefault(by, {}).setdefault(gist(error), [])
             tasks.append(task)

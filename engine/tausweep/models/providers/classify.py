@@ -1,4 +1,4 @@
-"""Whose failure a provider's error is: one table of signs, in which the first match decides."""
+"""One table of signs classifies providers' errors, and the first match decides."""
 
 import json
 import re

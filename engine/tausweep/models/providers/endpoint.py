@@ -1,4 +1,4 @@
-"""Where a model is served, and how a request to it is spelled."""
+"""Where a model is served, and which options its requests have."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import Any, Literal
 Api = Literal["chat", "responses", "anthropic"]
 
 REQUEST_VERSION = 2
-"""Raise it with any change to the bytes that the same settings send, and keep the old spelling.
+"""Raise it with any change to the bytes that the same settings send, and keep the old encoding.
 
 The journal knows a reply by its request's bytes, so a stored setup is resumed in its own version.
 Version 1 sends a cache key per episode, ignored parameters, and the same cap at every effort.
@@ -53,7 +53,7 @@ class Endpoint:
 
 @dataclass(frozen=True, kw_only=True)
 class RequestOptions:
-    """What every request of one role has in common, in no provider's spelling."""
+    """What every request of one role has in common, whatever the provider's format."""
 
     model: str
     """The name that the endpoint knows, without our `provider/`."""
@@ -62,8 +62,8 @@ class RequestOptions:
     `parallel_tool_calls`. Sent unless it is known to be ignored. None sends nothing, and
     cancels a default."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    """The benchmark's, of the same and `tool_choice` and `seed`. Left out where the model or
-    the wire format is known to refuse them."""
+    """The benchmark's values for those, `tool_choice` and `seed`. They are left out where the
+    model or the wire format is known to refuse them."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """More fields for the body, sent as they are and overriding ours."""
     api: Api | None = None

@@ -36,7 +36,7 @@ def check(request: RequestOptions) -> None:
         if extra.get(field):
             raise UsageError(f"{where} set {field!r}, but replies are read whole: remove it.")
     if extra.get("n") not in (None, 1):
-        raise UsageError(f"{where} set 'n', but a turn is one draw: use more trials instead.")
+        raise UsageError(f"{where} set 'n', but a turn is one sample: use more trials instead.")
     if "api_key" in extra:
         raise UsageError(f"{where} hold a key: put it in the endpoint's key variable instead.")
     try:
@@ -69,7 +69,7 @@ def ignored(endpoint: Endpoint, request: RequestOptions) -> tuple[str, ...]:
 
 
 def without_ignored(endpoint: Endpoint, request: RequestOptions) -> RequestOptions:
-    """So that the record claims no setting that had no effect."""
+    """Drop ignored parameters, so that the run manifest lists only those that had an effect."""
     unused = ignored(endpoint, request)
 
     def used(fields: Mapping[str, Any]) -> Json:
@@ -142,5 +142,5 @@ def refuses_sampling(request: RequestOptions) -> bool:
 
 
 def _bare(model: str) -> str:
-    """Without a router's `vendor/` or a fine-tune's `ft:`."""
+    """The model's name without a router's `vendor/` or a fine-tune's `ft:`."""
     return model.lower().rpartition("/")[2].removeprefix("ft:")

@@ -55,14 +55,14 @@ def advertised_limits(endpoint: Endpoint, headers: Mapping[str, str]) -> dict[st
 
 
 def _windows_per_minute(endpoint: Endpoint, headers: Mapping[str, str], header: str) -> float:
-    """0 for a daily allowance, which says nothing of the pace at which it may be spent."""
+    """This is 0 for a daily quota, which says nothing of the rate at which it may be used."""
     if not header.startswith("x-"):
         return 1
     if header.endswith(vendor_of(endpoint).unusable_limits):
         return 0
     if period := _number(headers.get(header.replace("-limit-", "-renewalperiod-"))):
         return 60 / period if period <= 60 else 0
-    # A minute's allowance refills within a minute or two, even when overdrawn.
+    # A minute's quota refills within a minute or two, even when overdrawn.
     return 0 if _duration(headers.get(header.replace("-limit-", "-reset-"), "")) > 600 else 1
 
 

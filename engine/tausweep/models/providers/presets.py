@@ -23,7 +23,7 @@ class Preset:
     key_envs: tuple[str, ...] = ()
     url_envs: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
-    """The vendor's own domains. A preset with none is served by the user, and needs no key."""
+    """The vendor's own domains. A preset with none is self-hosted, and needs no key."""
     priced_as: str | None = None
     """The vendor's id in genai-prices."""
     api: Api = "chat"

@@ -39,6 +39,6 @@ def _meaning(word: str) -> str | None:
 
 
 def check_produced(holds_anything: bool, tokens_out: int) -> None:
-    """With no finish reason and no output, as on a cold start, the model never drew."""
+    """With no finish reason and no output, as on a cold start, the model never ran."""
     if not holds_anything and tokens_out <= 0:
         raise TransientError("The provider produced nothing, and gave no finish reason.")

@@ -16,7 +16,7 @@ def from_choice(logprobs: Any) -> list[TokenLogprob] | None:
 
 
 def from_parts(parts: list[Any]) -> list[TokenLogprob] | None:
-    """Those of the parts of a Responses message."""
+    """The log probabilities in the parts of a Responses message."""
     return _tokens([each for part in parts for each in _list(part.get("logprobs"))])
 
 

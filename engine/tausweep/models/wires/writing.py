@@ -45,7 +45,7 @@ class Wire(ABC):
     def __init__(
         self, endpoint: Endpoint, request: RequestOptions, fields: Json, *style: object
     ) -> None:
-        """`style` is whatever, besides the origin, changes how a message is spelled."""
+        """`style` is whatever, besides the origin, changes how a message is encoded."""
         self.endpoint, self.model = endpoint, request.model
         self.preset = preset = preset_of(endpoint)
         self.origin = (endpoint.name, request.model, self.api)
@@ -181,7 +181,7 @@ def merge_items(
 ) -> list[Json]:
     """A turn's own items in their order, with the message's text and calls in their places.
 
-    `kinds` are the types of a text item and a call item. Each speller is given the item that
+    `kinds` are the types of a text item and a call item. Each encoder is given the item that
     it replaces, or an empty one.
     """
     text_kind, call_kind = kinds
