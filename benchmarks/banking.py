@@ -121,7 +121,7 @@ def search(targets: Targets) -> None:
 
 
 def memory(targets: Targets) -> None:
-    flags = [*OURS, "--trials", 21, "--concurrency", IN_FLIGHT, "--out", "run"]
+    flags = [*OURS, "--judge", "none", "--trials", 21, "--concurrency", IN_FLIGHT, "--out", "run"]
     with serving(PROVIDER, "--latency", 2) as server:
         cost = measure([*TAUSWEEP, *flags], server.env)
         waiting = server.stats()["peak_in_flight"]
