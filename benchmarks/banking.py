@@ -14,7 +14,7 @@ import time
 from argparse import ArgumentParser
 from collections import Counter
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -128,9 +128,8 @@ def memory(targets: Targets) -> None:
     targets.at_most(f"{IN_FLIGHT:,} in flight ({waiting:,} seen at once), MB", cost.megabytes, 1500)
 
 
-def play(command: list[object], trials: int) -> tuple[float, float]:
-    """CPU seconds and requests on every tenth task, all of whose episodes must pass."""
-    ids = [task.id for task in TASKS[::10]]
+def play(command: list[object], ids: list[str], trials: int) -> tuple[float, float]:
+    """CPU seconds and requests, for episodes that must all pass."""
     with serving(PROVIDER) as server, tempfile.TemporaryDirectory() as folder:
         if native := command == TAUSWEEP:
             flags = [*OURS, "--task-ids", ",".join(ids), "--trials", trials, "--out", folder]
@@ -144,20 +143,22 @@ def play(command: list[object], trials: int) -> tuple[float, float]:
             rewards = [(each["reward_info"] or {}).get("reward") for each in played]
         if rewards != [1] * len(ids) * trials:
             raise SystemExit(f"{command} did not pass every episode: {Counter(rewards)}")
-        return cost.cpu / len(ids), server.stats()["served"] / len(ids)
+        return cost.cpu, server.stats()["served"]
 
 
-def cpu(targets: Targets) -> None:
-    """Each figure is that of several trials less that of one, which leaves out start-up."""
-    harnesses = {US: (TAUSWEEP, 60), "tausweep tau2 run": ([*TAUSWEEP, "tau2"], 20)}
+def cpu(targets: Targets, every: int, repeats: int) -> None:
+    """Each figure is that of a run less that of a single episode, which leaves out start-up."""
+    ids = [task.id for task in TASKS if not task.judged][::every]
+    harnesses = {US: (TAUSWEEP, 600 // len(ids))}
     if upstream := program("TAU2", "tau2"):
         harnesses[UPSTREAM] = [upstream], 1
     found: dict[str, list[float]] = {name: [] for name in harnesses}
-    for _ in range(ROUNDS):
-        for name, (command, more) in harnesses.items():
-            (short, few), (long, many) = play(command, 1), play(command, 1 + more)
-            found[name].append(1000 * (long - short) / more)
-            print(f"{name}: {(many - few) / more:.1f} requests an episode", file=sys.stderr)
+    for _ in range(repeats):
+        for name, (command, trials) in harnesses.items():
+            (short, _), (long, requests) = play(command, ids[:1], 1), play(command, ids, trials)
+            episodes = len(ids) * trials
+            found[name].append(1000 * (long - short) / (episodes - 1))
+            print(f"{name}: {requests / episodes:.1f} requests an episode", file=sys.stderr)
     for name, rounds in found.items():
         print(f"{name}: {spread(rounds, 1)} ms of CPU an episode")
     if upstream:
@@ -167,12 +168,11 @@ def cpu(targets: Targets) -> None:
         print("τ³-bench was not measured: set TAU2 to the path of its command.")
 
 
-PARTS = {part.__name__: part for part in (search, memory, cpu)}
-
-
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=PARTS, action="append")
+    parser.add_argument("--only", choices=("search", "memory", "cpu"), action="append")
+    parser.add_argument("--every", type=int, default=1, help="time only every Nth task")
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
     provider = parser.add_argument_group("the provider, which the benchmark starts itself")
     provider.add_argument("--port", type=int)
     provider.add_argument("--lifetime", type=float, default=600)
@@ -181,8 +181,10 @@ def main() -> None:
     if given.port is not None:
         asyncio.run(serve(given.port, given.latency, given.lifetime))
         return
-    for name in given.only or PARTS:
-        PARTS[name](targets)
+    parts = {"search": search, "memory": memory}
+    parts["cpu"] = partial(cpu, every=given.every, repeats=given.rounds)
+    for name in given.only or parts:
+        parts[name](targets)
     sys.exit(targets.missed)
 
 
