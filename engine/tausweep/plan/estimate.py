@@ -65,6 +65,8 @@ _SHAPES_WITH_USER_TOOLS: dict[Role, Shape] = _SHAPES | {
     "agent": Shape(15.5, 1250, 73, 8200),
     "user": Shape(22.2, 1210, 28, 3900),
 }
+# Assumed: a search returns ten of banking's documents, and two in three requests come after it.
+_SEARCHES, _SEARCH_TOKENS = 5, 4800
 _PROMPT_BYTES_PER_TOKEN, _EXAMPLE_BYTES_PER_TOKEN = 5, 3
 _SECONDS_PER_REQUEST = 1.3
 _SHORTEST_CACHED = 1024
@@ -73,7 +75,13 @@ _THINKING, _CHECKING = ("react",), ("verify", "reflection")
 
 
 def shape_of(planned: PlannedSetup, by: Role) -> Shape:
-    return (_SHAPES_WITH_USER_TOOLS if planned.participants.domain.schemas["user"] else _SHAPES)[by]
+    domain = planned.participants.domain
+    shape = (_SHAPES_WITH_USER_TOOLS if domain.schemas["user"] else _SHAPES)[by]
+    if by == "agent" and domain.retrieval and domain.fetches:
+        read = _SEARCHES * _SEARCH_TOKENS
+        requests, history, output, longest = shape
+        return Shape(requests + _SEARCHES, history + 2 * read // 3, output, longest + read)
+    return shape
 
 
 def prompt_tokens(planned: PlannedSetup, by: Role) -> float:

@@ -22,6 +22,7 @@ from tausweep.world.domain import Domain
 from tausweep.world.task import Task
 
 _NUMBER = re.compile(r"\d{1,18}")
+_NUMBERED = re.compile(r"(?:[A-Za-z]+[-_])?(\d{1,18})")
 _RANGE = re.compile(r"(\d{1,18}) *[-\u2013] *(\d{1,18})")
 
 Objects = Mapping[str, Any]
@@ -74,8 +75,10 @@ def _by_id(wanted: Sequence[str], tasks: Sequence[Task], where: str) -> list[Tas
 
 
 def _in_range(first: int, last: int, known: Sequence[str], where: str) -> list[str]:
-    """Both ends are included. A split's ids may have gaps."""
-    numbers = {each: int(each) for each in known if _NUMBER.fullmatch(each)}
+    """Both ends are included. A split's ids may have gaps, and `task_007` counts as 7."""
+    numbers = {each: int(match[1]) for each in known if (match := _NUMBERED.fullmatch(each))}
+    if any(map(_NUMBER.fullmatch, known)):
+        numbers = {each: number for each, number in numbers.items() if each.isdigit()}
     if not numbers:
         raise UsageError(f"The task ids of {where} are not numbers: list them, or use --num-tasks.")
     found = [each for each, number in numbers.items() if first <= number <= last]

@@ -5,6 +5,8 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import orjson
+
 from tausweep.errors import RequestRefused, ToolError
 from tausweep.messages import Json, Message, Role
 from tausweep.plan.fingerprint import digest
@@ -82,7 +84,14 @@ async def fetch(calls: "CallLog", tool: Tool, arguments: Json) -> Result:
         except ToolError as refusal:
             text, error = f"Error: {refusal}", True
         state = None if context.state == calls.fetch_state else context.state
-        calls.keep_result(key, json.dumps([text, error, state]).encode())
+        calls.keep_result(key, _encoded([text, error, state]))
     if state is not None:
         calls.fetch_state = state
     return Result(text, error, tool.writes, tool.ends)
+
+
+def _encoded(result: list[Any]) -> bytes:
+    try:
+        return orjson.dumps(result)
+    except orjson.JSONEncodeError:
+        return json.dumps(result).encode()  # half a surrogate pair must come back as it was
