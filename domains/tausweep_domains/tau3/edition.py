@@ -9,6 +9,7 @@ import orjson
 from tausweep import Domain, Task, Tool, UsageError
 from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3 import wording
+from tausweep_domains.tau3.leaderboard.entries import leaderboard
 from tausweep_domains.tau3.rules import RULES
 from tausweep_domains.tau3.source import SOURCE
 from tausweep_domains.tau3.tasks import read_task, read_tasks, select
@@ -49,7 +50,8 @@ def published_domain(
         rules=RULES,
         prompts=system_prompts(with_user_tools=user_tools is not None) | judge,
         read_tasks=lambda parsed: read_tasks(domain, parsed),
-        provenance=SOURCE.provenance | {"judge_prompts": "published" if judge else "default"},
+        provenance=SOURCE.provenance
+        | {"judge_prompts": "published" if judge else "default", "leaderboard": leaderboard(name)},
         **more,
     )
     return domain

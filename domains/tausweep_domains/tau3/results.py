@@ -11,6 +11,7 @@ from tausweep import Domain, Results, ResultsFormat, Task, UsageError, load_doma
 from tausweep_domains.common.litellm_names import from_litellm
 from tausweep_domains.common.results import Cost, Count, Number, Part, agents_fault, checked
 from tausweep_domains.common.tools import Json
+from tausweep_domains.tau3.leaderboard.submission import submit
 from tausweep_domains.tau3.results_writer import AGENTS, BANKING, PARAMETERS, USERS, write
 from tausweep_domains.tau3.tasks import SIDES, read_task
 
@@ -258,4 +259,4 @@ def _ending(reason: str, info: Json) -> Json:
     return {"stop": stop, "error": ": ".join(filter(None, (kind, error))) or f"Ended by {reason}."}
 
 
-FORMAT = ResultsFormat(name="τ²/τ³-bench", read=read, write=write, drops_errors=True)
+FORMAT = ResultsFormat(name="τ²/τ³-bench", read=read, write=write, drops_errors=True, submit=submit)

@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from typing import TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from tausweep.analysis.tables.groups import Group
 from tausweep.errors import UsageError
 
+T = TypeVar("T")
 _SNAPSHOT = re.compile(r"-(\d{4}-\d\d-\d\d|\d{8})$")
 
 
@@ -40,9 +42,9 @@ class Published:
 
 def published(group: Group) -> list[Published]:
     setup, measured = group.setup, group.setup.measured
-    if setup.simulated or measured.agent.model is None:
+    if setup.simulated or measured.agent.model is None or not setup.provenance.get("published"):
         return []
-    model = _bare(measured.agent.model)
+    model = bare(measured.agent.model)
     return [
         Published(
             entry.source,
@@ -52,17 +54,17 @@ def published(group: Group) -> list[Published]:
             entry.with_policy,
             _caveats(group, entry),
         )
-        for entry in _entries(group)
-        if _bare(entry.model) in (model, _SNAPSHOT.sub("", model))
+        for entry in stored_figures(group, "published", list[_Entry])
+        if bare(entry.model) in (model, family(model))
         and (entry.strategy, entry.policy) == (measured.agent.strategy, measured.policy)
         and (entry.split or setup.provenance.get("split") or measured.split) == measured.split
     ]
 
 
-def _entries(group: Group) -> list[_Entry]:
+def stored_figures(group: Group, key: str, shape: type[T]) -> T:
     try:
-        return [_Entry.model_validate(e) for e in group.setup.provenance.get("published") or ()]
-    except (ValidationError, TypeError):
+        return TypeAdapter(shape).validate_python(group.setup.provenance[key])
+    except ValidationError:
         raise UsageError(
             f"{group.run.path / 'run.json'} is damaged (its published figures are not in their "
             "form): restore it from a copy."
@@ -73,11 +75,11 @@ def _caveats(group: Group, entry: _Entry) -> list[str]:
     measured = group.setup.measured
     customer = measured.user.model or measured.user.strategy
     found = []
-    if _bare(entry.model) != _bare(measured.agent.model or ""):
+    if bare(entry.model) != bare(measured.agent.model or ""):
         found.append(f"it does not say which snapshot of {entry.model} it used")
     if entry.user_model is None:
         found.append("it does not say which model played the customer")
-    elif _bare(entry.user_model) != _bare(customer):
+    elif bare(entry.user_model) != bare(customer):
         found.append(f"its customer is {entry.user_model}, and ours {customer}")
     if measured.user.strategy != "llm" or measured.persona:
         found.append("our customer has another strategy or a persona")
@@ -96,5 +98,10 @@ def _chose_tasks(group: Group) -> bool:
     return any(each.get("task_ids") for each in (settings, *own))
 
 
-def _bare(model: str) -> str:
+def family(model: str) -> str:
+    """The name without its provider and its snapshot's date."""
+    return _SNAPSHOT.sub("", bare(model))
+
+
+def bare(model: str) -> str:
     return model.rpartition("/")[2].lower()

@@ -10,6 +10,7 @@ from tausweep.analysis import annotations
 from tausweep.analysis.pass_k import pass_hat
 from tausweep.analysis.published import Published, published
 from tausweep.analysis.scores import Scores, by_k, score
+from tausweep.analysis.standing import Standing, standing
 from tausweep.analysis.tables.calls import timeouts
 from tausweep.analysis.tables.groups import Group
 
@@ -54,6 +55,7 @@ class Details:
     flaky: list[str]
     by_writes: list[Writes]
     published: list[Published]
+    leaderboard: Standing | None
     triage: annotations.Classes | None
     model_labelled_faults: annotations.Faults | None
 
@@ -71,9 +73,9 @@ def summarise(groups: Sequence[Group]) -> list[Summary]:
         own = [group for group in groups if group.run is run]
         late, classes, faults = timeouts(own), annotations.classes(run), annotations.faults(run)
         for group in own:
-            key = group.setup.id
-            details = _details(group, late[group], classes.get(key), faults.get(key))
-            found.append(Summary(group, score(group), details))
+            key, scores = group.setup.id, score(group)
+            details = _details(group, scores, late[group], classes.get(key), faults.get(key))
+            found.append(Summary(group, scores, details))
     return found
 
 
@@ -83,6 +85,7 @@ def dropped_stops(group: Group) -> list[str]:
 
 def _details(
     group: Group,
+    scores: Scores,
     late: dict[str, int],
     classes: annotations.Classes | None,
     faults: annotations.Faults | None,
@@ -108,6 +111,7 @@ def _details(
         flaky=ids((successes > 0) & (successes < trials)),
         by_writes=_by_writes(group),
         published=published(group),
+        leaderboard=standing(group, scores),
         triage=classes,
         model_labelled_faults=faults,
     )

@@ -41,19 +41,22 @@ def load_env(sweep_file: str | Path | None) -> None:
 
 def read_sweep(file: Path) -> Json:
     """The settings that a file makes, checked, with its paths anchored at its own folder."""
-    text = read_text(file, "sweep file")
+    settings = validated(read_toml(file, "sweep file"), lambda at: f"In {file}, {dotted(at)}")
+    return anchored(settings, file.parent).model_dump(exclude_unset=True)
+
+
+def read_toml(file: Path, what: str) -> Json:
+    text = read_text(file, what)
     if _LONG_KEY.search(text):
         raise UsageError(f"{file} has a key of over {MAX_KEY_PARTS} parts: shorten it.")
     try:
-        written = tomllib.loads(text)
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{file} is not valid TOML: {error}{_hint(text, str(error))}.") from None
     except ValueError:
         raise UsageError(f"{file} has a number with too many digits: shorten it.") from None
     except RecursionError:
-        raise UsageError(f"{file} nests too deeply to be a sweep file.") from None
-    settings = validated(written, lambda place: f"In {file}, {dotted(place)}")
-    return anchored(settings, file.parent).model_dump(exclude_unset=True)
+        raise UsageError(f"{file} nests too deeply to be a {what}.") from None
 
 
 def _hint(text: str, error: str) -> str:

@@ -1,4 +1,4 @@
-"""This module exports a run in its edition's own format, or as conversations to fine-tune on."""
+"""This module exports a run in its edition's format, for a leaderboard, or for fine-tuning."""
 
 import gzip
 import json
@@ -13,9 +13,10 @@ import numpy as np
 from tausweep.analysis.compare.pairing import select
 from tausweep.analysis.names import titles
 from tausweep.analysis.tables.episodes import Cell, fetch_rows
-from tausweep.analysis.tables.groups import Group, load_groups
+from tausweep.analysis.tables.groups import Group, load_all
 from tausweep.errors import UsageError
 from tausweep.formats.registry import Results, format_of
+from tausweep.formats.submission import submission_texts
 from tausweep.messages import Json
 from tausweep.replay.history import Histories, as_recorded
 from tausweep.replay.stored import domain_of, task_from
@@ -23,7 +24,8 @@ from tausweep.store.parts import saving
 from tausweep.store.reader import Run, load_run
 from tausweep.text import choose
 
-FORMATS = ("upstream", "chat")
+FORMATS = ("upstream", "chat", "submission")
+RunOrPath = Run | str | os.PathLike[str]
 _EPISODES_HELD = 500
 _NOT_SCORED = "tausweep did not score this episode: its run is incomplete."
 
@@ -33,30 +35,44 @@ class IncompleteRun(UsageError):
 
 
 def export_run(
-    run: Run | str | os.PathLike[str],
+    run: RunOrPath | Sequence[RunOrPath],
     out: str | os.PathLike[str] | None = None,
     *,
     format: str = "upstream",
     successes: bool = False,
     agent: str | None = None,
     domain: str | None = None,
+    retrieval: str | None = None,
     incomplete: bool = False,
+    details: Json | None = None,
 ) -> list[Path]:
     """Write a run to `out`, or to stdout, as `tausweep export` does, and return the files.
 
-    Upstream's format holds one setup, so several go to files named after `out`.
+    Upstream's format holds one setup, so several go to files named after `out`. A submission is a
+    folder, and `details` are the keys of `--details`.
     """
-    run = run if isinstance(run, Run) else load_run(run)
-    target = None if out is None else _outside(run, Path(out).expanduser())
-    groups = chosen_groups(run, agent, domain)
-    if choose("format", format, FORMATS) == "chat":
+    given = [run] if isinstance(run, Run | str | os.PathLike) else run
+    runs = [each if isinstance(each, Run) else load_run(each) for each in given]
+    format = choose("format", format, FORMATS)
+    target = None if out is None else Path(out).expanduser()
+    if target:
+        _check_target(runs, target, is_folder=format == "submission")
+    groups = chosen_groups(runs, agent, domain, retrieval)
+    if details and format != "submission":
+        raise UsageError("Only a submission has a submitter's details: add --format submission.")
+    if format == "chat":
         texts = {target: _chat_lines(groups, successes)}
     elif successes:
         raise UsageError(
             "Successes alone would give upstream's tools a pass^k of 1: add --format chat."
         )
+    elif format == "submission":
+        _check_complete(groups, "a submission needs every episode", "start a new run")
+        texts = submission_texts({g: _results(g) for g in groups}, target, details or {})
     else:
-        _check_complete(groups, incomplete)
+        if not incomplete:
+            why = "upstream's tools would take its pass^k for final"
+            _check_complete(groups, why, "pass --incomplete to write those as errors")
         texts = dict(zip(_paths(target, groups), map(_upstream_text, groups), strict=True))
     for path, text in texts.items():
         if path is None:
@@ -66,32 +82,41 @@ def export_run(
     return [path for path in texts if path]
 
 
-def chosen_groups(run: Run, agent: str | None, domain: str | None) -> list[Group]:
-    groups = load_groups(run)
+def chosen_groups(
+    runs: Sequence[Run], agent: str | None, domain: str | None, retrieval: str | None
+) -> list[Group]:
+    groups = load_all(runs)
+    if retrieval:
+        labels = {
+            g: g.setup.measured.retrieval["label"] for g in groups if g.setup.measured.retrieval
+        }
+        if not labels:
+            raise UsageError("No setup here has a retrieval configuration: leave out --retrieval.")
+        label = choose("retrieval configuration", retrieval, dict.fromkeys(labels.values()))
+        groups = [group for group in groups if labels.get(group, label) == label]
     if domain:
         name = choose("domain", domain, dict.fromkeys(g.setup.measured.domain for g in groups))
         groups = [group for group in groups if group.setup.measured.domain == name]
     return select(groups, agent) if agent else groups
 
 
-def _outside(run: Run, out: Path) -> Path:
-    folder, target = run.path.resolve(), out.resolve()
-    if target == folder / "run.json" or target.parent in (folder / "episodes", folder / "tasks"):
-        raise UsageError(f"{out} would damage the run itself: choose another --out.")
-    if out.is_dir():
+def _check_target(runs: Sequence[Run], out: Path, *, is_folder: bool) -> None:
+    target = out.resolve()
+    for folder in (run.path.resolve() for run in runs):
+        own = {folder / "run.json", folder / "episodes", folder / "tasks"}
+        if own & {target, target.parent}:
+            raise UsageError(f"{out} would damage the run itself: choose another --out.")
+    if out.is_dir() and not is_folder:
         raise UsageError(f"{out} is a folder: give --out a file, such as {out / 'results.json'}.")
-    return out
 
 
-def _check_complete(groups: Sequence[Group], allowed: bool) -> None:
-    missing = sum(group.grid.size - group.indices.size for group in groups)
-    if missing and not allowed:
-        run = groups[0].run
+def _check_complete(groups: Sequence[Group], why: str, remedy: str) -> None:
+    if run := next((group.run for group in groups if not group.complete), None):
+        missing = sum(group.grid.size - group.indices.size for group in groups if group.run is run)
         played = run.record.origin == "run"
         resume = f"finish it with `tausweep resume {run.location}`, or " if played else ""
         raise IncompleteRun(
-            f"{run.location} is incomplete ({missing:,} not scored), and upstream's tools would "
-            f"take its pass^k for final: {resume}pass --incomplete to write those as errors."
+            f"{run.location} is incomplete ({missing:,} not scored), and {why}: {resume}{remedy}."
         )
 
 
@@ -139,18 +164,21 @@ def _upstream_text(group: Group) -> Iterator[str]:
             f"{measured.domain} has no upstream harness to write for: use --format chat, or choose "
             "another --domain."
         )
-    return form.write(
-        Results(
-            domain=domain_of(group.run, group.setup),
-            episodes=_whole_episodes(group),
-            tasks=[task_from(stored) for stored in group.tasks],
-            split=measured.split,
-            trials=group.setup.trials,
-            policy=group.run.prompts(group.setup).policy,
-            agent=measured.agent.model_dump(),
-            user=measured.user.model_dump(),
-            rules={name: measured.rules[name] for name in ("max_steps", "max_errors", "seed")},
-        )
+    return form.write(_results(group))
+
+
+def _results(group: Group) -> Results:
+    measured = group.setup.measured
+    return Results(
+        domain=domain_of(group.run, group.setup),
+        episodes=_whole_episodes(group),
+        tasks=[task_from(stored) for stored in group.tasks],
+        split=measured.split,
+        trials=group.setup.trials,
+        policy=group.run.prompts(group.setup).policy,
+        agent=measured.agent.model_dump(),
+        user=measured.user.model_dump(),
+        rules={name: measured.rules[name] for name in ("max_steps", "max_errors", "seed")},
     )
 
 

@@ -1,6 +1,6 @@
 """These are the records that the engine and an edition's results format exchange."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from typing import Any
@@ -36,6 +36,12 @@ class Results:
     user: Json = field(default_factory=dict)
     rules: Json = field(default_factory=dict)
     """It holds `max_steps`, `max_errors` and `seed`."""
+    setup: Json = field(default_factory=dict)
+    """For a submission, the setup as in `run.json`, with the run's `origin` and with `altered`:
+    which of its `database`, `tools`, `tasks`, `rules` and `prompts` are not the domain's."""
+
+
+Submit = Callable[[Sequence[Results], Json], tuple[Mapping[str, Iterator[str]], Sequence[str]]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +59,12 @@ class ResultsFormat:
     """It yields the file's text in pieces. The episodes come trial by trial, and only once."""
     drops_errors: bool = False
     """The edition's pass^k leaves out an episode with no reward. If not, that one fails."""
+    submit: Submit | None = None
+    """From complete setups and the submitter's details, a leaderboard's folder and remarks on it.
+
+    The folder is each file's text by its path, and is written in that order. What breaks the
+    leaderboard's rules raises `UsageError`.
+    """
 
 
 def format_of(edition: str) -> ResultsFormat | None:

@@ -34,6 +34,7 @@ def details(summary: Summary) -> Iterator[Block]:
     yield _scores(summary)
     yield from not_yet_known(scores)
     yield from _beside(summary)
+    yield from _leaderboard(summary)
     yield from _tasks(summary)
     yield from _endings(summary)
     yield from _timeouts(summary)
@@ -94,6 +95,27 @@ def _beside(summary: Summary) -> Iterator[Block]:
     cells = [[name, *(decimal(row[k]) if k in row else "–" for k in ks)] for name, row in rows]
     yield TableBlock(["pass^k, for k =", *map(str, ks)], cells)
     yield from map(Note, dict.fromkeys(notes))
+
+
+def _leaderboard(summary: Summary) -> Iterator[Block]:
+    found, scores = summary.details.leaderboard, summary.scores
+    if found is None:
+        return
+    if found.rank is None or found.rank_interval is None:
+        yield Note(f"No entry of the leaderboard is comparable: {'; '.join(found.obstacles)}.")
+        return
+    best, worst = found.rank_interval
+    ours = "This run (simulated)" if summary.group.setup.simulated else "This run"
+    yield Note(
+        f"{ours} would rank {found.rank} of {len(found.entries) + 1} among the leaderboard's "
+        f"comparable entries of {found.as_of}"
+        + (f", or from {best} to {worst} within its interval." if best < worst else ".")
+    )
+    rows = [[name, decimal(value), ""] for name, value in found.entries.items()]
+    interval = span(scores.pass_hat_interval[1])
+    rows.insert(found.rank - 1, [ours, decimal(scores.pass_hat[1]), interval])
+    near = [[str(n), *row] for n, row in enumerate(rows, 1) if n == 1 or abs(n - found.rank) <= 2]
+    yield TableBlock(["Rank", "Entry", "pass^1", "95% interval"], near, labels=2)
 
 
 def _tasks(summary: Summary) -> Iterator[Block]:

@@ -9,6 +9,7 @@ from tausweep_domains.tau3 import edition
 from tausweep_domains.tau3.banking import initial_state
 from tausweep_domains.tau3.banking.source import CHECKSUMS, read_json
 from tausweep_domains.tau3.banking.tools import binding, discovery
+from tausweep_domains.tau3.leaderboard.entries import leaderboard
 from tausweep_domains.tau3.rules import RULES
 from tausweep_domains.tau3.source import SOURCE as EDITION
 from tausweep_domains.tau3.tasks import read_task, read_tasks
@@ -22,7 +23,7 @@ _EMPTY_TABLES = (
 def banking() -> Domain:
     judge, tools = edition.judge_prompts(), binding.tools()
     without_tools = edition.system_prompts(with_user_tools=False)["user.system"]
-    provenance = EDITION.provenance
+    provenance = EDITION.provenance | {"leaderboard": leaderboard("banking")}
     provenance["checksums"] |= CHECKSUMS
     domain: Domain = Domain(
         name="tau3-banking",

@@ -58,7 +58,7 @@ def run_options(args: Namespace) -> Table:
 
 def _retrieval(args: Namespace, domain: str) -> Table:
     if domain == "banking":
-        return args.retrieval_config_kwargs | {"name": args.retrieval_config or "alltools"}
+        return {**args.retrieval_config_kwargs, "name": args.retrieval_config or "alltools"}
     if args.retrieval_config or args.retrieval_config_kwargs:
         print("--retrieval-config has no effect: only banking reads it.", file=sys.stderr)
     return {"name": "default"}
@@ -73,7 +73,7 @@ def _split(args: Namespace, domain: str) -> str:
             f"--task-set-name {args.task_set_name} is no task set of {args.domain}: leave it out, "
             "or give a file of tasks to `tausweep run --tasks`."
         )
-    return str(args.task_split_name)
+    return "base" if domain == "banking" else str(args.task_split_name)  # upstream ignores it too
 
 
 def _model(role: str, llm: str, arguments: Table, endpoints: dict[str, Table]) -> Table:

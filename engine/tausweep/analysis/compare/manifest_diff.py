@@ -20,7 +20,8 @@ class Change:
 
 def of_setup(setup: Setup) -> Json:
     stored = setup.model_dump(exclude={"id", "tasks_file", "prompts_file"})
-    stored["provenance"].pop("published", None)
+    for figures in ("published", "leaderboard"):
+        stored["provenance"].pop(figures, None)
     return dict(flat(stored.pop("measured") | stored))
 
 

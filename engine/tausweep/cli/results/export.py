@@ -5,38 +5,56 @@ from typing import Annotated
 
 import typer
 
-from tausweep.cli.options import StoredRun
-
 
 def command(
-    run: StoredRun,
+    run: Annotated[
+        list[str],
+        typer.Argument(metavar="RUN...", help="A run's folder or its mirror, or several."),
+    ],
     format: Annotated[
         str,
         typer.Option(
-            metavar="upstream|chat", help="The edition's results file, or JSON Lines to train on."
+            metavar="upstream|chat|submission",
+            help="The edition's results file, JSON Lines to train on, or a leaderboard's folder.",
         ),
     ] = "upstream",
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Default: stdout. A .gz is compressed.")
+        Path | None, typer.Option(metavar="PATH", help="Default: stdout. A .gz is compressed.")
     ] = None,
     successes: Annotated[
         bool, typer.Option("--successes", help="For chat: only the episodes that passed.")
     ] = False,
     agent: Annotated[str | None, typer.Option(metavar="LABEL", help="Only this agent.")] = None,
     domain: Annotated[str | None, typer.Option(metavar="NAME", help="Only this domain.")] = None,
+    retrieval: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this retrieval configuration.")
+    ] = None,
+    submitter: Annotated[
+        str | None, typer.Option(metavar="ORGANISATION", help="For a submission: who sends it.")
+    ] = None,
+    email: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="For a submission: whom to ask.")
+    ] = None,
+    details: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="For a submission: a TOML file of further details."),
+    ] = None,
     incomplete: Annotated[
         bool, typer.Option("--incomplete", help="Write unscored episodes as upstream's errors.")
     ] = False,
 ) -> None:
-    """Write a run in upstream's format, or in chat format for fine-tuning.
+    """Write a run in upstream's format, as a submission, or as chats for fine-tuning.
 
-    Exits 3, writing nothing, if upstream's format is asked of an incomplete run.
+    Exits 3, writing nothing, if upstream's format or a submission is asked of an incomplete run.
     """
+    from tausweep.config.sweep_file import read_toml
     from tausweep.formats.export import IncompleteRun, chosen_groups, export_run
     from tausweep.runner.process.signals import tell
     from tausweep.store.reader import load_run
 
-    stored = load_run(run)
+    stored = [load_run(each) for each in run]
+    flags = {"submitter": submitter, "email": email}
+    given = read_toml(details, "file of details") if details else {}
     try:
         files = export_run(
             stored,
@@ -45,12 +63,14 @@ def command(
             successes=successes,
             agent=agent,
             domain=domain,
+            retrieval=retrieval,
             incomplete=incomplete,
+            details=given | {name: value for name, value in flags.items() if value is not None},
         )
     except IncompleteRun as error:
         tell(str(error))
         raise typer.Exit(3) from None
     for file in files:
         tell(f"Wrote {file}")
-    if not all(group.complete for group in chosen_groups(stored, agent, domain)):
+    if not all(group.complete for group in chosen_groups(stored, agent, domain, retrieval)):
         tell("The run is incomplete, so a pass^k worked out from this export is not its score.")

@@ -1,0 +1,1 @@
+"""The τ³-bench leaderboard: its published entries, its rules and its submission folder."""
