@@ -126,3 +126,5 @@ class Call:
     """The reply was billed, but is unusable or from an abandoned try. Its column is `spent`."""
     wasted: tuple[tuple["Call", bytes], ...] = ()
     """Earlier attempts, with their bodies, that were billed but could not be read."""
+    first_token: float | None = None
+    """The part of `latency` before the first token came, if the reply was streamed."""

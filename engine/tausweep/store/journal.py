@@ -39,6 +39,7 @@ class Entry(NamedTuple):
     timeouts: int
     cost: float | None
     discarded: bool
+    first_token: float | None = None
 
 
 def journal_line(entry: tuple[object, ...], body: bytes) -> bytes:

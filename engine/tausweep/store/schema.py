@@ -52,6 +52,7 @@ CALL = pa.struct(
         ("dropped_calls", pa.list_(TOOL_CALL)),
         ("tier", _TEXT),  # the service tier, as the provider reported it
         ("logprobs", pa.list_(TOKEN_LOGPROB)),  # null unless they were asked for
+        ("first_token", _FLOAT),  # null unless the reply was streamed
     ]
 )
 

@@ -18,7 +18,7 @@ from tausweep.analysis.tables.groups import Group, commonest
 from tausweep.messages import RETRIEVAL
 from tausweep.store.record import SetupConfig
 
-_MEASURES = ("started", "queue_wait", "retry_wait", "latency", "cost")
+_MEASURES = ("started", "queue_wait", "retry_wait", "latency", "first_token", "cost")
 """The other fields are counts, which single precision holds exactly but must not add up."""
 
 

@@ -124,6 +124,7 @@ def call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[CallRow
             dropped_calls=_tool_calls(dropped) if dropped else None,
             tier=reply.tier,
             logprobs=reply.logprobs,
+            first_token=call.first_token,
         )
         rows.append(row)
     return rows
