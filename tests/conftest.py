@@ -10,11 +10,14 @@ from tests.support import REFERENCE
 NOWHERE = "http://127.0.0.1:9"
 PROVIDERS = (
     "OPENAI ANTHROPIC GEMINI OPENROUTER DEEPSEEK TOGETHER GROQ MISTRAL "
-    "VLLM SGLANG LLAMACPP OLLAMA MOCK"
+    "VLLM SGLANG LLAMACPP OLLAMA MOCK BEDROCK VERTEX"
 )
+CLOUDS = ("AWS_", "AZURE_", "GOOGLE_", "GCE_", "CLOUDSDK_")
 
 for name in list(os.environ):
-    if name.upper().endswith(("_API_KEY", "_AUTH_TOKEN", "_PROXY", "_API_BASE")):
+    if name.upper().endswith(("_API_KEY", "_AUTH_TOKEN", "_PROXY", "_API_BASE")) or name.startswith(
+        CLOUDS
+    ):
         del os.environ[name]
 os.environ |= {f"{provider}_BASE_URL": NOWHERE for provider in PROVIDERS.split()}
 os.environ |= {
@@ -24,6 +27,15 @@ os.environ |= {
     "PYTHON_DOTENV_DISABLED": "1",
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_ENDPOINT_URL": NOWHERE,
+    # The clouds' libraries would otherwise use the developer's login, or ask a metadata address.
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "GOOGLE_APPLICATION_CREDENTIALS": os.devnull,
+    "NO_GCE_CHECK": "true",
+    "GCE_METADATA_HOST": "127.0.0.1:9",
+    "GCE_METADATA_IP": "127.0.0.1:9",
+    "AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential",
+    "AZURE_AUTHORITY_HOST": "https://127.0.0.1:9",
 }
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
