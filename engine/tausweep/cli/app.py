@@ -16,7 +16,7 @@ from tausweep.text import printable
 from tausweep.version import __version__
 
 _COMMANDS = {
-    "sweeps": ("demo", "run", "resume", "mock"),
+    "sweeps": ("demo", "run", "resume", "nightly", "mock"),
     "results": ("report", "compare", "profile", "view", "triage", "rescore", "import_", "export"),
     "domains": ("new", "check", "tasks", "data"),
 }

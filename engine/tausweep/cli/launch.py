@@ -10,18 +10,24 @@ from tausweep.plan.sweep import Sweep
 from tausweep.runner.launch import Launch
 from tausweep.runner.process.signals import run_with_signals, tell
 from tausweep.runner.process.streams import expendable_output
+from tausweep.runner.stopping import StopRule
 from tausweep.store.reader import load_run
 
 INCOMPLETE, INTERRUPTED = 3, 130
 
 
+def launch_with_progress(sweep: Sweep, stop_rule: StopRule | None = None) -> Launch:
+    gc.freeze()  # the domains' data need never be searched for garbage
+    with progress_display(quiet=sweep.attended) as (notify, show):
+        launch = Launch(sweep, notify, show, stop_rule)
+        run_with_signals(launch, launch.blocking.culprit)
+    return launch
+
+
 @expendable_output()
 def launch_and_report(sweep: Sweep) -> int:
     """Run the sweep, and return the exit status."""
-    gc.freeze()  # the domains' data need never be searched for garbage
-    with progress_display(quiet=sweep.attended) as (notify, show):
-        launch = Launch(sweep, notify, show)
-        run_with_signals(launch, launch.blocking.culprit)
+    launch = launch_with_progress(sweep)
     folder = shlex.quote(str(sweep.path))
     if launch.progress.scored:
         from tausweep.report.terminal import print_scores

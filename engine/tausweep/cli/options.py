@@ -14,6 +14,13 @@ def flag(help: str, metavar: str) -> object:
 
 
 StoredRun = Annotated[str, Argument(metavar="RUN", help="A run's folder, or its mirror.")]
+Margin = Annotated[float, Option(help="A drop in pass^1 to tolerate, such as 0.02 for two points.")]
+MaxCostRise = Annotated[
+    float | None, Option(help="Also gate on cost per episode: 0.25 tolerates a rise of 25%.")
+]
+MaxLatencyRise = Annotated[
+    float | None, Option(help="Also gate on the agent's mean latency, in the same way.")
+]
 
 
 def with_sweep_flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -33,7 +33,7 @@ def check_compatible(run: Run, stored: Sequence[Setup], plan: Sequence[PlannedSe
             raise _refusal(old, listed(changes))
         unmatched.remove(twin)
         # A run of an earlier release records its source files from here on.
-        grown = {"trials": twin.setup.trials, "code": twin.setup.code}
+        grown = {"trials": twin.setup.trials, "code": twin.setup.code, "early_stop": None}
         twin.setup, twin.files = old.model_copy(update=grown, deep=True), {}
 
 

@@ -62,8 +62,13 @@ class Sweep:
         options: Mapping[str, Any],
         objects: Objects | None = None,
         drop: Sequence[str] = (),
+        *,
+        afresh: bool = False,
     ) -> "Sweep":
-        """A sweep file replaces the stored settings; flags are laid over either."""
+        """A sweep file replaces the stored settings; flags are laid over either.
+
+        With `afresh`, the file and the flags mean just what they would for a new run.
+        """
         record = run.record.model_copy(deep=True)
         if record.origin != "run":
             raise UsageError(
@@ -75,10 +80,10 @@ class Sweep:
         record.settings = stored["settings"]
         record.sweep_file = str(file.resolve()) if file else stored["sweep_file"]
         load_env(record.sweep_file)
-        base = read_sweep(file) if file else record.settings
+        base = read_sweep(file) if file else {} if afresh else record.settings
         for label in drop:
             base = _without(label, base, run, record, objects or {})
-        settings = overridden(base, options, extend=True)
+        settings = overridden(base, options, extend=not afresh)
         return cls._planned(settings, options, objects or {}, run.path, record, run)
 
     @classmethod

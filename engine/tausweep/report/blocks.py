@@ -34,7 +34,16 @@ class TableBlock:
     """How many leading columns hold words. The others hold numbers, and are never cut."""
 
 
-Block = Heading | Note | Quote | TableBlock
+@dataclass(frozen=True)
+class Answer:
+    """An answer takes at most ten lines. In Markdown, the blocks after it are folded."""
+
+    verdict: str
+    table: TableBlock
+    notes: Sequence[str]
+
+
+Block = Heading | Note | Quote | TableBlock | Answer
 
 
 def decimal(value: float | None) -> str:
@@ -43,6 +52,10 @@ def decimal(value: float | None) -> str:
 
 def signed(value: float) -> str:
     return f"{value:+z.3f}"
+
+
+def signed_span(interval: Sequence[float]) -> str:
+    return f"{signed(interval[0])} to {signed(interval[1])}"
 
 
 def span(interval: Sequence[float] | None) -> str:

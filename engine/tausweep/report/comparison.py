@@ -6,6 +6,9 @@ from typing import Any
 from tausweep.analysis.compare.comparison import Compared, Comparison, Side, TaskChange
 from tausweep.analysis.compare.manifest_diff import Change, spelled
 from tausweep.analysis.compare.significance import GateVerdict
+from tausweep.analysis.compare.usage import Rise
+from tausweep.analysis.tables.groups import Group
+from tausweep.report import answer
 from tausweep.report.blocks import (
     Block,
     Heading,
@@ -16,11 +19,13 @@ from tausweep.report.blocks import (
     dollars,
     seconds,
     signed,
+    signed_span,
     some,
 )
+from tausweep.report.headline import cautions, incomplete
+from tausweep.text import shortened
 
 _LONGEST_VALUE = 160
-_WORDS = {"too close to tell": "no significant change"}
 _USAGE = (
     ("Cost per episode", "cost_per_episode", dollars),
     ("Episode, median", "episode_seconds", seconds),
@@ -29,21 +34,40 @@ _USAGE = (
 )
 
 
-def comparison_report(found: Comparison) -> Iterator[Block]:
+def comparison_report(
+    found: Comparison, groups: Sequence[Group], candidate: Sequence[Group]
+) -> Iterator[Block]:
+    """`groups` are those of both sides."""
+    yield from incomplete(groups)
+    yield answer.comparison_answer(found, candidate, [answer.simulated(groups)])
+    yield from cautions(groups)
+    if len(found.pairs) > 1:
+        yield Note(f"The verdicts are corrected for making {len(found.pairs)} comparisons.")
     for pair in found.pairs:
-        yield Heading(f"{pair.domain}: {_name(pair.baseline)} → {_name(pair.candidate)}")
-        yield from (Note(caveat, warning=True) for caveat in pair.caveats)
-        yield from _scores(pair)
-        yield _usage(pair)
-        yield from _changes(pair.differences, "Both sides ran with the same settings.")
+        yield from pair_details(pair, _verdict(pair, found.margin))
     yield Heading("How the runs were launched")
     yield from _changes(found.differences, "They were launched in the same way.")
     yield from (Note(sentence, warning=True) for sentence in found.left_out)
-    yield Heading(f"Verdict: {_WORDS.get(found.outcome, found.outcome)}")
-    for pair in found.pairs:
-        yield Note(f"{pair.domain} · {pair.candidate.agent}: {_verdict(pair, found.margin)}")
-    if len(found.pairs) > 1:
-        yield Note(f"The verdicts are corrected for making {len(found.pairs)} comparisons.")
+
+
+def pair_details(pair: Compared, result: str) -> Iterator[Block]:
+    yield Heading(f"{pair.domain}: {_name(pair.baseline)} → {_name(pair.candidate)}")
+    yield Note(f"Result: {result}")
+    yield from (Note(caveat, warning=True) for caveat in pair.caveats)
+    yield from _scores(pair)
+    yield _usage(pair)
+    for what, found in (("cost per episode", pair.cost), ("agent's mean latency", pair.latency)):
+        if found and found.interval and found.limit is not None:
+            yield _gated(what, found, found.interval, found.limit)
+    yield from _changes(pair.differences, "Both sides ran with the same settings.")
+
+
+def _gated(what: str, found: Rise, interval: tuple[float, float], limit: float) -> Note:
+    return Note(
+        f"The {what} changed by {answer.rise(found)} (95% interval {interval[0]:+z,.0%} to "
+        f"{interval[1]:+z,.0%}), against a limit of {limit:+,.0%}.",
+        warning=found.regressed,
+    )
 
 
 def _name(side: Side) -> str:
@@ -64,7 +88,7 @@ def _scores(pair: Compared) -> Iterator[Block]:
             decimal(each.baseline),
             decimal(each.candidate),
             signed(each.difference),
-            _range(each.interval),
+            signed_span(each.interval),
         ]
         for k, each in pair.pass_hat.items()
     ]
@@ -75,6 +99,8 @@ def _scores(pair: Compared) -> Iterator[Block]:
             f"would lie between {signed(across[0])} and {signed(across[1])}."
         )
     yield from (_moved("Broke", pair.broke), _moved("Fixed", pair.fixed))
+    if pair.fell:
+        yield _moved("Fell, but perhaps by chance", pair.fell)
 
 
 def _moved(name: str, tasks: Sequence[TaskChange]) -> Note:
@@ -110,7 +136,9 @@ def _value(value: Any) -> str:
 
 
 def _clipped(text: str) -> str:
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}… (see --json)"
+    return (
+        text if len(text) <= _LONGEST_VALUE else f"{shortened(text, _LONGEST_VALUE)} (see --json)"
+    )
 
 
 def _verdict(pair: Compared, margin: float) -> str:
@@ -119,7 +147,7 @@ def _verdict(pair: Compared, margin: float) -> str:
         return "incomplete, so there is no verdict yet."
     beyond = f" of more than {margin:.3f}" if margin else ""
     change = signed(pair.pass_hat[1].difference)
-    text = f"{_WORDS.get(verdict.outcome, verdict.outcome)}. pass^1 changed by {change}"
+    text = f"{answer.in_words(verdict.outcome)}. pass^1 changed by {change}"
     if verdict.outcome == "regressed":
         return f"{text} (p {_p(verdict.p_regression)} for a drop{beyond})."
     text += f". {_reach(verdict)}"
@@ -135,10 +163,6 @@ def _reach(verdict: GateVerdict) -> str:
     if verdict.detectable > 1:
         return "These episodes are too few to detect any drop."
     return f"These trials would detect a drop of {verdict.detectable:.3f} with 80% power."
-
-
-def _range(interval: tuple[float, float]) -> str:
-    return f"{signed(interval[0])} to {signed(interval[1])}"
 
 
 def _p(value: float) -> str:

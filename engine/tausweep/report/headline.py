@@ -18,8 +18,15 @@ from tausweep.report.blocks import (
     percent,
 )
 
+_LEANS = "Such a score leans toward its verdict; `tausweep resume` runs the remaining trials."
+
 
 def warnings(groups: Sequence[Group]) -> Iterator[Block]:
+    yield from incomplete(groups)
+    yield from cautions(groups)
+
+
+def incomplete(groups: Sequence[Group], remedy: str | None = None) -> Iterator[Block]:
     names, runs = titles(groups), {group.run.location: group.run for group in groups}
     for status in statuses(groups):
         if status.complete:
@@ -32,8 +39,21 @@ def warnings(groups: Sequence[Group]) -> Iterator[Block]:
             if group.run.location == status.path and not group.complete:
                 yield Note(f"{names[group]}: {_bounds(score(group))}")
         yield from (Note(f"Why: {cause}") for cause in status.causes)
-        yield Note(how_to_finish(runs[status.path]))
+        yield Note(remedy or how_to_finish(runs[status.path]))
+
+
+def cautions(groups: Sequence[Group]) -> Iterator[Block]:
+    names = titles(groups)
+    stopped = [group for group in groups if group.setup.early_stop]
+    if len({group.run for group in stopped}) > 1:
+        yield Note(f"{len(stopped)} scores come from an early stop. {_LEANS}")
+        stopped = []
     for group in groups:
+        if group in stopped and (stop := group.setup.early_stop):
+            yield Note(
+                f"{names[group]} stopped after {group.setup.trials} of {stop.planned_trials} "
+                f"trials, as {stop.reason}. {_LEANS}"
+            )
         for role, models in group.setup.reported_models.items():
             if len(models) > 1:
                 whose = "customer" if role == "user" else role

@@ -11,7 +11,7 @@ from tausweep.analysis.scores import by_k, total_cost
 from tausweep.analysis.status import statuses
 from tausweep.analysis.summary import Summary
 from tausweep.messages import Json
-from tausweep.report.blocks import Block, Heading, Note, Quote
+from tausweep.report.blocks import Answer, Block, Heading, Note, Quote
 from tausweep.report.terminal import one_line
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@!]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.")
@@ -81,7 +81,9 @@ def as_csv(summaries: Sequence[Summary]) -> str:
 
 
 def as_markdown(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(map(_markdown, blocks)) + "\n"
+    blocks = list(blocks)
+    folded = ["</details>" for block in blocks if isinstance(block, Answer)]
+    return "\n\n".join([*map(_markdown, blocks), *folded]) + "\n"
 
 
 def _identity(summary: Summary) -> Json:
@@ -112,6 +114,10 @@ def _inert(value: object) -> object:
 
 
 def _markdown(block: Block) -> str:
+    if isinstance(block, Answer):
+        notes = [f"- {_markdown(Note(note))}" for note in block.notes]
+        lines = [_markdown(Heading(block.verdict)), _markdown(block.table), *notes]
+        return "\n".join([*lines, "", "<details><summary>Details</summary>"])
     if isinstance(block, Heading):
         return f"{'#' * block.level} {_literal(block.text)}"
     if isinstance(block, Note):

@@ -3,22 +3,27 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from tausweep.analysis.compare.comparison import Classify
 from tausweep.analysis.names import agent_names, edition_name, run_name, titles
 from tausweep.analysis.pivots import Line, latest, lines, series
 from tausweep.analysis.summary import Summary
+from tausweep.report.answer import report_answer
 from tausweep.report.blocks import Block, Heading, Note, TableBlock, decimal, dollars, signed, span
 from tausweep.report.details import details
-from tausweep.report.headline import warnings
+from tausweep.report.headline import cautions, incomplete
 from tausweep.store.differences import differences
 
 _PARTIAL = "* This run is incomplete, so the figure comes from the episodes scored so far."
 
 
-def full_report(summaries: Sequence[Summary]) -> Iterator[Block]:
-    yield from warnings([summary.group for summary in summaries])
+def full_report(summaries: Sequence[Summary], classify: Classify | None = None) -> Iterator[Block]:
+    groups = [summary.group for summary in summaries]
+    yield from incomplete(groups)
+    yield report_answer(summaries, classify)
+    yield from cautions(groups)
     yield from run_notes(summaries)
     current = latest(summaries)
-    names = titles([summary.group for summary in summaries])
+    names = titles(groups)
     for summary in current:
         yield Heading(names[summary.group])
         yield from details(summary)
@@ -62,6 +67,8 @@ def trends(summaries: Sequence[Summary]) -> Iterator[Block]:
         )
         if any(_altered(before, night) for before, night in pairs):
             yield Note("† Its settings differ from the run before: `tausweep compare` lists how.")
+        if any(night.group.setup.early_stop for night in nights):
+            yield Note("‡ It stopped early, so its score leans toward its verdict.")
         if not all(night.scores.complete for night in nights):
             yield Note(_PARTIAL)
 
@@ -74,7 +81,9 @@ def _night(before: Summary | None, night: Summary) -> list[str]:
     run, scores = night.group.run, night.scores
     was, now = before.scores.pass_hat.get(1) if before else None, scores.pass_hat.get(1)
     return [
-        run_name(run) + (" †" if _altered(before, night) else ""),
+        run_name(run)
+        + (" †" if _altered(before, night) else "")
+        + " ‡" * bool(night.group.setup.early_stop),
         run.record.created[:10],
         _cell(night),
         span(scores.pass_hat_interval.get(1)),

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from tausweep.analysis.tables.groups import load_groups
-from tausweep.report.blocks import Block, Heading, Note, Quote, TableBlock
+from tausweep.report.blocks import Answer, Block, Heading, Note, Quote, TableBlock
 from tausweep.report.headline import short_report
 from tausweep.store.reader import Run
 from tausweep.text import printable
@@ -44,8 +44,8 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", " ").replace("\t", " ")
 
 
-def _width() -> int:
-    return max(shutil.get_terminal_size().columns, 40)
+def _width(in_a_file: int = 80) -> int:
+    return max(shutil.get_terminal_size((in_a_file, 24)).columns, 40)
 
 
 def _lines(blocks: Iterable[Block], width: int, styled: bool) -> Iterator[str]:
@@ -54,7 +54,7 @@ def _lines(blocks: Iterable[Block], width: int, styled: bool) -> Iterator[str]:
 
     previous: Block | None = None
     for block in blocks:
-        if isinstance(block, Heading) or isinstance(previous, TableBlock):
+        if isinstance(block, Heading | Answer) or isinstance(previous, TableBlock | Answer):
             yield ""
         if isinstance(block, Heading):
             code = "1;4" if block.level == 1 else "1"
@@ -62,6 +62,12 @@ def _lines(blocks: Iterable[Block], width: int, styled: bool) -> Iterator[str]:
         elif isinstance(block, Note):
             code = "1;33" if block.warning else ""
             yield from (paint(code, line) for line in _wrap(block.text, width, indent="  "))
+        elif isinstance(block, Answer):
+            # In a file or a mail, it is not wrapped, so that it keeps to its ten lines.
+            room = _width(in_a_file=1000)
+            yield from (paint("1", line) for line in _wrap(block.verdict, room))
+            yield from _table(block.table, room)
+            yield from (line for note in block.notes for line in _wrap(note, room, indent="  "))
         elif isinstance(block, Quote):
             for text in block.text.replace("\r\n", "\n").split("\n"):
                 yield from (_GAP + line for line in _wrap(text, width - len(_GAP)))

@@ -1,7 +1,7 @@
 """A launch opens a sweep's folder, runs what is left, and closes it whatever happens."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 
@@ -16,6 +16,7 @@ from tausweep.runner.process.blocking import Blocking
 from tausweep.runner.progress import Progress
 from tausweep.runner.recorder import Recorder, load_progress
 from tausweep.runner.scheduler import Scheduler
+from tausweep.runner.stopping import Looks, StopRule
 from tausweep.runner.supervisor import TICK_SECONDS, Supervisor
 from tausweep.store import record
 from tausweep.store.writer import RunWriter, check_is_free, now
@@ -30,9 +31,10 @@ class Launch(Supervisor):
         sweep: Sweep,
         notify: Callable[[str], None],
         on_progress: Callable[[Progress], None] = lambda progress: None,
+        stop_rule: StopRule | None = None,
     ) -> None:
         super().__init__(Progress(sweep.episodes), notify)
-        self.sweep, self.on_progress = sweep, on_progress
+        self.sweep, self.on_progress, self._stop_rule = sweep, on_progress, stop_rule
         self.blocking = Blocking(sweep.plan)
         self._entry = record.LaunchRecord(
             version=__version__, started=now(), concurrency=sweep.settings.concurrency
@@ -99,13 +101,20 @@ class Launch(Supervisor):
 
     def _open_recorder(self, writer: RunWriter) -> None:
         sweep, settings = self.sweep, self.sweep.settings
+        looks = {each: Looks(each, self._consult) for each in sweep.plan if self._stop_rule}
         if sweep.earlier:
-            load_progress(sweep.reopened(), writer.journal, sweep.plan, self.progress)
+            load_progress(sweep.reopened(), writer.journal, sweep.plan, self.progress, looks)
         else:
             check_is_free(sweep.path)
         costs = [sum(use.cost or 0.0 for use in guess(each).values()) for each in sweep.plan]
         self.budget = Budget(self.progress, settings.budget, settings.deadline, max(costs))
-        self.journal, self.recorder = writer.journal, Recorder(writer, sweep.plan, self)
+        self.journal, self.recorder = writer.journal, Recorder(writer, sweep.plan, self, looks)
+
+    def _consult(self, setup: record.Setup, successes: Sequence[int], trials: int) -> str | None:
+        assert self._stop_rule
+        if self.executor:
+            self._update_record(self.executor)  # The rule asks whether its models are simulated.
+        return self._stop_rule(setup, successes, trials)
 
     def _begin(self, executor: Executor) -> None:
         sweep, writer = self.sweep, self.recorder.writer

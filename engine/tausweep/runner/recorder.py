@@ -1,7 +1,7 @@
 """The recorder puts each reply, row and error in the store, and in the running totals."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tausweep.episode.outcomes import UNMETERED, Flag
@@ -12,6 +12,7 @@ from tausweep.runner.job.attempt import EpisodeJob
 from tausweep.runner.job.base import Unscored
 from tausweep.runner.progress import Progress
 from tausweep.runner.served import ServedModels
+from tausweep.runner.stopping import Looks
 from tausweep.runner.supervisor import Supervisor
 from tausweep.store.journal import Journal
 from tausweep.store.parts import Row
@@ -43,9 +44,13 @@ class Recorder:
     """The `JobRecorder` of a launch. Under Ray, the driver has one for all the workers."""
 
     def __init__(
-        self, writer: RunWriter, plan: Sequence[PlannedSetup], supervisor: Supervisor
+        self,
+        writer: RunWriter,
+        plan: Sequence[PlannedSetup],
+        supervisor: Supervisor,
+        looks: Mapping[PlannedSetup, Looks],
     ) -> None:
-        self.writer, self.supervisor = writer, supervisor
+        self.writer, self.supervisor, self._looks = writer, supervisor, looks
         self.progress, self.budget = supervisor.progress, supervisor.budget
         self.stopped: list[str] = []
         """Why some or all of the plan was not run."""
@@ -86,9 +91,15 @@ class Recorder:
             reason := self._fail_fast.reason_to_stop(job.planned)
         ):
             self.give_up(job.planned, reason)
-        return job.planned in self._given_up
+        looks = self._looks.get(job.planned)
+        if looks and not self._in_flight[job.planned] and (spared := looks.look(job.trial)):
+            self.progress.planned -= spared
+            self.record_changed = True
+        return job.planned in self._given_up or job.trial >= job.planned.setup.trials
 
     def may_start(self, job: EpisodeJob) -> bool:
+        if (looks := self._looks.get(job.planned)) and looks.holds(job.trial):
+            return False
         held = self.supervisor.halted or self.writer.behind or self.budget.forbids_start()
         return not (held or self._fail_fast.reason_to_stop(job.planned))
 
@@ -112,10 +123,12 @@ class Recorder:
 
     def scored(self, job: EpisodeJob, result: Row) -> None:
         self.writer.store(result)
-        self.count(job.planned, summarise(result))
+        self.count(job, summarise(result))
 
-    def count(self, planned: PlannedSetup, summary: RowSummary) -> None:
-        progress = self.progress
+    def count(self, job: EpisodeJob, summary: RowSummary) -> None:
+        planned, progress = job.planned, self.progress
+        if looks := self._looks.get(planned):
+            looks.scored(job.task.id, job.trial, summary.passed)
         progress.in_flight -= 1
         progress.scored += 1
         progress.finished += 1
@@ -174,7 +187,11 @@ class Recorder:
 
 
 def load_progress(
-    run: Run, journal: Journal, plan: Sequence[PlannedSetup], progress: Progress
+    run: Run,
+    journal: Journal,
+    plan: Sequence[PlannedSetup],
+    progress: Progress,
+    looks: Mapping[PlannedSetup, Looks],
 ) -> None:
     """Mark the episodes that are stored, and count all that has been paid."""
     by_id = {planned.setup.id: planned for planned in plan}
@@ -188,6 +205,8 @@ def load_progress(
             if planned is None or planned.stored.get(task, 0) >> trial & 1:
                 raise UsageError(f"{part} holds an episode twice, or of another run: remove it.")
             planned.stored[task] = planned.stored.get(task, 0) | 1 << trial
+            if planned in looks:
+                looks[planned].scored(task, trial, reward == 1)
             progress.scored += 1
             progress.passed += reward == 1
             progress.spent += cost

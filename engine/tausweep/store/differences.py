@@ -70,7 +70,7 @@ def differences(old: Setup, new: Setup) -> list[SetupDifference]:
     return found
 
 
-def listed(found: Iterable[SetupDifference], most: int = 3) -> str:
+def listed(found: Iterable[SetupDifference | str], most: int = 3) -> str:
     clauses = [str(each) for each in found]
     more = [f"and {len(clauses) - most} more"] if len(clauses) > most else []
     return "; ".join(clauses[:most] + more)

@@ -50,6 +50,13 @@ class SetupConfig(_Stored):
     `model` and `sent` of any `embedder` and `reranker`."""
 
 
+class EarlyStop(_Stored):
+    """`nightly --detect` knew a setup's answer before its last trial."""
+
+    planned_trials: int
+    reason: str
+
+
 class Setup(_Stored):
     """One group of a report, and the episodes planned for it: `task_ids` × `trials`."""
 
@@ -72,6 +79,12 @@ class Setup(_Stored):
     """Its models are those of `tausweep mock`."""
     request_version: int = 1
     """How its requests are encoded, which a resume keeps to."""
+    early_stop: EarlyStop | None = None
+    """If it stopped early, `trials` is cut to those that it ran, so it counts as complete."""
+
+    @property
+    def most_trials(self) -> int:
+        return self.early_stop.planned_trials if self.early_stop else self.trials
 
 
 class LaunchRecord(_Stored):

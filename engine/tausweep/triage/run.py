@@ -29,7 +29,7 @@ CLASSES = pa.schema(
         ("customer_suspected", pa.bool_()),
     ]
 )
-_EVIDENCE = ("stop", "flags", "messages", "checks", "diff")
+EVIDENCE = ("stop", "flags", "messages", "checks", "diff")
 
 
 def failures(groups: Sequence[Group], columns: Sequence[str]) -> Iterator[tuple[Json, StoredTask]]:
@@ -39,11 +39,15 @@ def failures(groups: Sequence[Group], columns: Sequence[str]) -> Iterator[tuple[
         yield row, tasks[row["setup"], row["task_id"]]
 
 
+def case_of(row: Json, task: StoredTask) -> Case:
+    return Case(task, row["stop"], *(row[name] or [] for name in EVIDENCE[1:]))
+
+
 def triage(groups: Sequence[Group]) -> pa.Table:
     """Classify one run's failures, and store the result as its `triage/classes.parquet`."""
     rows = []
-    for row, task in failures(groups, _EVIDENCE):
-        verdict = classify(Case(task, row["stop"], *(row[name] or [] for name in _EVIDENCE[1:])))
+    for row, task in failures(groups, EVIDENCE):
+        verdict = classify(case_of(row, task))
         detail = well_formed(verdict.detail)
         rows.append((*(row[key] for key in KEYS), *verdict._replace(detail=detail)))
     table = table_of(rows, CLASSES).sort_by([(key, "ascending") for key in KEYS[1:]])

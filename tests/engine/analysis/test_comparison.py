@@ -90,9 +90,10 @@ def test_nothing_shared_is_refused_regardless(run):
 def test_tasks_pair_by_id_in_any_order(run):
     setup, suite, rows = group("0000 1111 1100")
     setup.task_ids.reverse()
-    (pair,) = compare([run(group("1111 0001 1110"))], run((setup, suite, rows))).pairs
+    (pair,) = compare([run(group("1111 0000 1111"))], run((setup, suite, rows))).pairs
     assert [(t.task_id, t.baseline, t.candidate) for t in pair.broke] == [("0", (4, 4), (0, 4))]
     assert [task.task_id for task in pair.fixed] == ["1"]
+    assert [task.task_id for task in pair.fell] == ["2"]
 
 
 def test_nights_pool_but_never_two_customers_or_the_candidate_itself(run):

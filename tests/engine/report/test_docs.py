@@ -1,4 +1,3 @@
-import json
 import os
 import re
 import subprocess
@@ -6,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pyarrow as pa
-import pytest
+import yaml
 
 from tausweep.analysis.summary import summarise
 from tausweep.analysis.tables.groups import load_all
@@ -63,29 +62,19 @@ def test_the_examples_run(tmp_path, monkeypatch):
     assert found["tools"] == [("refund", 4)]
 
 
-@pytest.fixture(scope="module")
-def nights(tmp_path_factory):
-    """The documented job, on a good night and then a bad one."""
-    folder = tmp_path_factory.mktemp("nightly")
-    (folder / "runs").mkdir()
-    (folder / "nightly.sh").write_text(examples("guides/nightly.md", "sh")[0])
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    done = []
-    for strategy in ("reference", "noop"):
-        sweep = f'domains = ["hotel"]\n[[agents]]\nstrategy = {json.dumps(strategy)}\n'
-        (folder / "runs" / "nightly.toml").write_text(sweep)
-        command = [program("sh"), folder / "nightly.sh"]
-        done.append(subprocess.run(command, env=env, capture_output=True, text=True, check=False))
-    return folder / "runs", done
-
-
-def test_the_nightly_job_keeps_a_good_night_and_fails_a_bad_one(nights):
-    runs, (good, bad) = nights
-    assert (good.returncode, bad.returncode) == (0, 1), good.stderr + bad.stderr
-    assert "## Verdict: regressed" in bad.stdout
-    assert len(list(runs.glob("baseline/*"))) == len(list(runs.glob("night-*"))) == 1
-
-
-def test_every_file_of_a_real_run_is_described(nights):
-    (run,) = nights[0].glob("baseline/*")
+def test_the_guides_cron_line_and_github_step_run(tmp_path):
+    (tmp_path / "runs").mkdir()
+    sweep = 'domains = ["hotel"]\ntrials = 4\n[[agents]]\nstrategy = "reference"\n'
+    (tmp_path / "runs" / "nightly.toml").write_text(sweep)
+    cron = examples("guides/nightly.md", "crontab")[0].rpartition("&&")[2]
+    workflow = yaml.safe_load(examples("guides/nightly.md", "yaml")[0])
+    env = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "HISTORY": (tmp_path / "runs" / "history").as_uri(),
+        "GITHUB_STEP_SUMMARY": "summary.md",
+    }
+    for command in (cron, workflow["jobs"]["evaluate"]["steps"][-1]["run"]):
+        subprocess.run([program("sh"), "-c", command], env=env, cwd=tmp_path, check=True)
+    assert (tmp_path / "summary.md").read_text("utf-8").startswith("## Verdict: passed")
+    run, _ = tmp_path.glob("runs/history/night-*")
     assert missing([path.name for path in run.iterdir()], "reference/run-folder.md") == set()

@@ -253,6 +253,7 @@ def test_hostile_text_stays_text(report):
     assert (row["k"], row["pass_hat"]) == ("1", "0.5")
     html = MarkdownIt().enable("table").render(output.as_markdown(full_report(found.summaries)))
     assert set(re.findall(r"<(\w+)", html)) == {
+        *("details", "summary", "ul", "li"),
         "h2",
         "p",
         "table",

@@ -1,11 +1,14 @@
 """A candidate against its baseline: scores, tasks, cost, latency and the gate's verdict."""
 
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tausweep.analysis.compare import manifest_diff
+from tausweep.analysis.compare.gate import Gate
 from tausweep.analysis.compare.pairing import Pair, pair_up
 from tausweep.analysis.compare.significance import (
     GateVerdict,
@@ -15,16 +18,22 @@ from tausweep.analysis.compare.significance import (
     differences,
     verdicts,
 )
+from tausweep.analysis.compare.task_changes import fallen
+from tausweep.analysis.compare.usage import Rise, rise
 from tausweep.analysis.names import agent_names
-from tausweep.analysis.pass_k import Floats, percentile
+from tausweep.analysis.pass_k import Counts, Floats, percentile
 from tausweep.analysis.scores import by_k, total_cost
 from tausweep.analysis.tables.calls import CallArrays, load_calls
 from tausweep.analysis.tables.columns import PARTIES
 from tausweep.analysis.tables.groups import Group
+from tausweep.errors import UsageError
 from tausweep.store.reader import Run
 
+Classify = Callable[[Sequence[Group]], Counter[str]]
+"""It counts the classes of the groups' failures, or of a sample of them."""
 _SWING = 0.5
-"""A task broke, or was fixed, when its rate of success moved by at least this much."""
+_BEYOND_NOISE = 2.5
+"""Standard errors, by which one of the six classes of failure rises by chance on 1 night in 25."""
 _WORST_FIRST: tuple[Outcome, ...] = (
     "incomplete", "regressed", "too close to tell", "within the margin", "improved",
 )  # fmt: skip
@@ -51,6 +60,15 @@ class TaskChange:
 
 
 @dataclass(frozen=True)
+class NewFailure:
+    """The class of failure that rose most, with its share of each side's episodes."""
+
+    kind: str
+    baseline: float
+    candidate: float
+
+
+@dataclass(frozen=True)
 class Compared:
     domain: str
     complete: bool
@@ -62,8 +80,16 @@ class Compared:
     """The verdict is None while no task is scored on both sides."""
     broke: list[TaskChange]
     fixed: list[TaskChange]
+    fell: list[TaskChange]
+    """These tasks' rates fell by half or more, which their flakiness may explain."""
     caveats: list[str]
     differences: list[manifest_diff.Change]
+    pinned: bool
+    cost: Rise | None
+    latency: Rise | None
+    failed: list[str]
+    """The gates that it failed: pass^1, cost or latency."""
+    new_failure: NewFailure | None = None
 
 
 @dataclass(frozen=True)
@@ -80,79 +106,165 @@ def compare(
     baselines: Sequence[Sequence[Group]],
     candidate: Sequence[Group],
     *,
-    margin: float = 0.0,
+    gate: Gate | None = None,
     shared: bool = False,
+    classify: Classify | None = None,
 ) -> Comparison:
     pairs, left_out = pair_up(baselines, candidate, shared)
-    calls = {side[0].run: load_calls(side[0], ["latency"]) for side in (*baselines, candidate)}
+    found = compare_pairs(pairs, [*baselines, candidate], gate or Gate(), classify)
+    return replace(found, left_out=left_out)
+
+
+def compare_pairs(
+    pairs: Sequence[Pair],
+    runs: Sequence[Sequence[Group]],
+    gate: Gate,
+    classify: Classify | None,
+    retest: Callable[[Pair], Outcome] | None = None,
+) -> Comparison:
+    """`runs` hold the pairs' groups. `retest` gives outcomes in place of the fixed test."""
+    used = {group.run: group for pair in pairs for group in (*pair.baselines, pair.candidate)}
+    calls = {run: load_calls(group, ["latency"]) for run, group in used.items()}
     names = {
         (group.run, group.setup.id): name
-        for side in (*baselines, candidate)
+        for side in runs
         for group, name in agent_names(side).items()
     }
-    found = [_compared(pair, calls, names) for pair in pairs]
+    found = [_compared(pair, calls, names, gate) for pair in pairs]
     judged = [at for at, each in enumerate(found) if each.pass_hat]
     trials = [_trials(found[at]) for at in judged]
-    decided = verdicts([found[at].pass_hat[1] for at in judged], trials, margin)
+    decided = verdicts([found[at].pass_hat[1] for at in judged], trials, gate.margin)
     for at, verdict in zip(judged, decided, strict=True):
-        outcome = verdict.outcome if found[at].complete else "incomplete"
-        found[at] = replace(found[at], verdict=replace(verdict, outcome=outcome))
+        each, outcome = found[at], verdict.outcome
+        if not each.complete:
+            outcome = "incomplete"
+        elif retest:
+            outcome = retest(pairs[at])
+        fell = each.complete and each.pass_hat[1].difference < 0
+        found[at] = replace(
+            each,
+            verdict=replace(verdict, outcome=outcome),
+            failed=["pass^1"] * (outcome == "regressed") + each.failed,
+            new_failure=_new_failure(pairs[at], classify) if classify and fell else None,
+        )
     outcomes = {each.verdict.outcome if each.verdict else "incomplete" for each in found}
+    if any(each.failed for each in found):
+        outcomes.add("regressed")
     pooled = dict.fromkeys(group.run for pair in pairs for group in pair.baselines)
     records = [manifest_diff.of_run(run.record) for run in pooled]
+    candidate = manifest_diff.of_run(pairs[0].candidate.run.record)
     return Comparison(
         complete="incomplete" not in outcomes,
         outcome=next(outcome for outcome in _WORST_FIRST if outcome in outcomes),
-        margin=margin,
+        margin=gate.margin,
         pairs=found,
-        left_out=left_out,
-        differences=manifest_diff.changes(records, manifest_diff.of_run(candidate[0].run.record)),
+        left_out=[],
+        differences=manifest_diff.changes(records, candidate),
     )
 
 
-def _compared(
-    pair: Pair, calls: dict[Run, CallArrays], names: dict[tuple[Run, str], str]
-) -> Compared:
-    before, after = _tally(pair.baselines), _tally([pair.candidate])
-    both = np.flatnonzero((before.trials > 0) & (after.trials > 0))
-    found = []
-    if both.size:
-        found = differences(*(Tally(s.successes[both], s.trials[both]) for s in (before, after)))
-    swings = after.successes[both] / after.trials[both]
-    swings -= before.successes[both] / before.trials[both]
-
-    def moved(by: Floats) -> list[TaskChange]:
-        chosen = both[np.argsort(-by, kind="stable")[: np.sum(by >= _SWING - 1e-9)]]
-        return [
-            TaskChange(
-                pair.candidate.tasks[at].id,
-                (int(before.successes[at]), int(before.trials[at])),
-                (int(after.successes[at]), int(after.trials[at])),
-            )
-            for at in chosen
-        ]
-
-    records = [manifest_diff.of_setup(group.setup) for group in pair.baselines]
-    return Compared(
-        domain=pair.candidate.setup.measured.domain,
-        complete=all(group.complete for group in (*pair.baselines, pair.candidate)),
-        tasks=int(both.size),
-        baseline=_side(pair.baselines, calls, names),
-        candidate=_side([pair.candidate], calls, names),
-        pass_hat=by_k(found),
-        verdict=None,
-        broke=moved(-swings),
-        fixed=moved(swings),
-        caveats=pair.caveats,
-        differences=manifest_diff.changes(records, manifest_diff.of_setup(pair.candidate.setup)),
-    )
-
-
-def _tally(groups: Sequence[Group]) -> Tally:
+def tally(groups: Sequence[Group]) -> Tally:
     return Tally(
         np.sum([group.passed.sum(axis=1) for group in groups], axis=0),
         np.sum([group.scored.sum(axis=1) for group in groups], axis=0),
     )
+
+
+def _compared(
+    pair: Pair, calls: dict[Run, CallArrays], names: dict[tuple[Run, str], str], gate: Gate
+) -> Compared:
+    sides = tally(pair.baselines), tally([pair.candidate])
+    both = np.flatnonzero((sides[0].trials > 0) & (sides[1].trials > 0))
+    before, after = (Tally(side.successes[both], side.trials[both]) for side in sides)
+    falls = before.successes / before.trials - after.successes / after.trials
+    broke, halved = fallen(before, after), np.flatnonzero(falls >= _SWING - 1e-9)
+
+    def moved(chosen: Counts) -> list[TaskChange]:
+        return [
+            TaskChange(
+                pair.candidate.tasks[both[at]].id,
+                (int(before.successes[at]), int(before.trials[at])),
+                (int(after.successes[at]), int(after.trials[at])),
+            )
+            for at in sorted(chosen.tolist(), key=lambda at: -abs(falls[at]))
+        ]
+
+    complete = all(group.complete for group in (*pair.baselines, pair.candidate))
+    rises, unchecked = _rises(pair, calls, gate if complete else Gate())
+    records = [manifest_diff.of_setup(group.setup) for group in pair.baselines]
+    return Compared(
+        domain=pair.candidate.setup.measured.domain,
+        complete=complete,
+        tasks=int(both.size),
+        baseline=_side(pair.baselines, calls, names),
+        candidate=_side([pair.candidate], calls, names),
+        pass_hat=by_k(differences(before, after) if both.size else []),
+        verdict=None,
+        broke=moved(broke),
+        fixed=moved(fallen(after, before)),
+        fell=moved(np.setdiff1d(halved, broke)),
+        caveats=unchecked + pair.caveats,
+        differences=manifest_diff.changes(records, manifest_diff.of_setup(pair.candidate.setup)),
+        pinned=pair.pinned,
+        cost=rises["cost"],
+        latency=rises["latency"],
+        failed=[name for name, each in rises.items() if each and each.regressed],
+    )
+
+
+def _rises(
+    pair: Pair, calls: dict[Run, CallArrays], gate: Gate
+) -> tuple[dict[str, Rise | None], list[str]]:
+    """Compare cost and latency, and give a warning for each gate that could not be checked."""
+
+    def grid(group: Group, by_row: Floats) -> Floats:
+        return np.where(group.scored, np.append(by_row, np.nan)[group.grid], np.nan)
+
+    def cost(group: Group) -> Floats:
+        return grid(group, group.rows.numbers["cost"])
+
+    def latency(group: Group) -> Floats:
+        made, rows = calls[group.run], group.rows.part_starts[-1]
+        own = (made.by == PARTIES.index("agent")) & np.isfinite(made["latency"])
+        replies = np.bincount(made.row[own], minlength=rows)
+        seconds = np.bincount(made.row[own], made["latency"][own], rows)
+        return grid(group, seconds / np.where(replies, replies, np.nan))
+
+    priced = [group for group in pair.baselines if total_cost([group]) is not None]
+    if total_cost([pair.candidate]) is None:
+        if gate.max_cost_rise is not None:
+            raise UsageError(
+                f"The cost of {pair.candidate.setup.measured.label} is unknown, so "
+                "--max-cost-rise cannot be checked: leave it out, or give the models' prices."
+            )
+        priced = []
+    found = {
+        "cost": rise([*map(cost, priced)], cost(pair.candidate), gate.max_cost_rise),
+        "latency": rise(
+            [*map(latency, pair.baselines)], latency(pair.candidate), gate.max_latency_rise
+        ),
+    }
+    limits = {"cost": gate.max_cost_rise, "latency": gate.max_latency_rise}
+    return found, [
+        f"--max-{name}-rise was not checked, as it needs a {name} above 0 for two tasks a side."
+        for name, each in found.items()
+        if limits[name] is not None and not (each and each.interval)
+    ]
+
+
+def _new_failure(pair: Pair, classify: Classify) -> NewFailure | None:
+    shares, sizes = [], []
+    for groups in (pair.baselines, [pair.candidate]):
+        counts, kinds = tally(groups), classify(groups)
+        failing = 1 - float(counts.successes.sum() / counts.trials.sum())
+        shares.append({kind: failing * number / kinds.total() for kind, number in kinds.items()})
+        sizes.append(kinds.total() / failing if failing else int(counts.trials.sum()))
+    before, after = shares
+    kind = max(after, key=lambda kind: after[kind] - before.get(kind, 0.0))
+    was, now = before.get(kind, 0.0), after[kind]
+    pooled = (was * sizes[0] + now * sizes[1]) / sum(sizes)
+    error = math.sqrt(pooled * (1 - pooled) * (1 / sizes[0] + 1 / sizes[1]))
+    return NewFailure(kind, was, now) if now - was > _BEYOND_NOISE * error else None
 
 
 def _trials(pair: Compared) -> float:

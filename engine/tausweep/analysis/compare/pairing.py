@@ -34,6 +34,8 @@ class Pair:
     baselines: list[Group]
     candidate: Group
     caveats: list[str]
+    pinned: bool = False
+    """The baseline is a night's pinned reference."""
 
 
 def select(groups: Sequence[Group], name: str) -> list[Group]:
@@ -63,19 +65,19 @@ def pair_up(
         for domain in _domains(night) & _domains(candidate):
             for ours, theirs in _match(_in(night, domain), _in(candidate, domain)).items():
                 partners[ours].append(theirs)
-    paired = {group for ours, found in partners.items() if found for group in (ours, *found)}
+    used = {group for ours, found in partners.items() if found for group in (ours, *found)}
     left_out = [
         f"Not compared: {_where(group)}."
         for side in (*baselines, candidate)
         for group in side
-        if group not in paired
+        if group not in used
     ]
     pairs = []
     for group, found in partners.items():
         if found:
             _check_distinct(found, group)
             pooled, unlike = _pool(found)
-            pairs.append(_pair(pooled, group, shared))
+            pairs.append(paired(pooled, group, shared))
             left_out += unlike
     return pairs, left_out
 
@@ -112,7 +114,7 @@ def _match(before: list[Group], after: list[Group]) -> dict[Group, Group]:
     return found
 
 
-def _pair(baselines: list[Group], candidate: Group, shared: bool) -> Pair:
+def paired(baselines: list[Group], candidate: Group, shared: bool) -> Pair:
     domain = candidate.setup.measured.domain
     sides = [{(task.id, task.hash) for task in group.tasks} for group in (*baselines, candidate)]
     common = {task_id for task_id, _ in set.intersection(*sides)}

@@ -116,17 +116,23 @@ def _around(change: float, half: float) -> tuple[float, float]:
     return max(change - half, -1.0), min(change + half, 1.0)
 
 
-@lru_cache(maxsize=4096)
-def _shuffled_variance(before: int, after: int, successes: int, up_to: int) -> Floats:
-    """Give the variance of a task's change, over all ways to split its successes by side."""
+def shuffles(before: int, after: int, successes: int) -> tuple[Counts, Floats]:
+    """Give each share of a task's successes that the candidate could have, and its chance."""
     ours = np.arange(max(0, successes - before), min(after, successes) + 1)
     theirs = successes - ours
     log_factorial = np.concatenate([[0.0], np.log(np.arange(1, max(before, after) + 1)).cumsum()])
     log_ways = -sum(log_factorial[n] for n in (ours, after - ours, theirs, before - theirs))
     ways = np.exp(log_ways - np.max(log_ways))
+    return ours, ways / ways.sum()
+
+
+@lru_cache(maxsize=4096)
+def _shuffled_variance(before: int, after: int, successes: int, up_to: int) -> Floats:
+    """Give the variance of a task's change, over all ways to split its successes by side."""
+    ours, chances = shuffles(before, after, successes)
     change = all_pass(ours, np.full_like(ours, after), up_to)
-    change -= all_pass(theirs, np.full_like(ours, before), up_to)
-    variance: Floats = ways @ change**2 / ways.sum()
+    change -= all_pass(successes - ours, np.full_like(ours, before), up_to)
+    variance: Floats = chances @ change**2
     return variance
 
 

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from tausweep.cli.options import Margin, MaxCostRise, MaxLatencyRise
+
 
 def command(
     runs: Annotated[
@@ -15,11 +17,11 @@ def command(
         ),
     ],
     gate: Annotated[
-        bool, typer.Option("--gate", help="Exit 1 on a significant drop in pass^1.")
+        bool, typer.Option("--gate", help="Exit 1 if the verdict is `regressed`.")
     ] = False,
-    margin: Annotated[
-        float, typer.Option(help="A drop in pass^1 to tolerate, such as 0.02 for two points.")
-    ] = 0.0,
+    margin: Margin = 0.0,
+    max_cost_rise: MaxCostRise = None,
+    max_latency_rise: MaxLatencyRise = None,
     shared: Annotated[
         bool, typer.Option("--shared", help="If tasks or rules differ, use what the runs share.")
     ] = False,
@@ -31,6 +33,7 @@ def command(
     Exits 2 if they cannot be compared, and 3 if one is incomplete.
     """
     from tausweep.analysis.compare.comparison import compare
+    from tausweep.analysis.compare.gate import Gate
     from tausweep.analysis.compare.pairing import select
     from tausweep.analysis.tables.groups import load_groups
     from tausweep.errors import UsageError
@@ -38,27 +41,27 @@ def command(
     from tausweep.report.comparison import comparison_report
     from tausweep.report.headline import warnings
     from tausweep.store.reader import load_run
+    from tausweep.triage.kinds import failure_kinds
 
     if len(runs) < 2:
         raise UsageError(
             "Give a baseline and a candidate: two runs, or RUN:LABEL twice for two agents of one."
         )
-    if not 0 <= margin < 1:
-        raise UsageError(f"--margin is a fraction below 1, such as 0.02, and not {margin:g}.")
+    limits = Gate(margin, max_cost_rise, max_latency_rise)
     if json and markdown:
         raise UsageError("--json and --markdown both print to stdout: choose one.")
     named = [_split(run) for run in runs]
     loaded = {run: load_groups(load_run(run)) for run in dict.fromkeys(run for run, _ in named)}
     sides = [loaded[run] if label is None else select(loaded[run], label) for run, label in named]
-    found = compare(sides[:-1], sides[-1], margin=margin, shared=shared)
-    first = list(warnings(list(dict.fromkeys(group for side in sides for group in side))))
+    found = compare(sides[:-1], sides[-1], gate=limits, shared=shared, classify=failure_kinds)
+    groups = list(dict.fromkeys(group for side in sides for group in side))
     if json:
-        terminal.warn(first)
+        terminal.warn(warnings(groups))
         terminal.write(output.as_json(found))
     elif markdown:
-        terminal.write(output.as_markdown([*first, *comparison_report(found)]))
+        terminal.write(output.as_markdown(comparison_report(found, groups, sides[-1])))
     else:
-        terminal.show([*first, *comparison_report(found)])
+        terminal.show(comparison_report(found, groups, sides[-1]))
     raise typer.Exit(3 if not found.complete else int(gate and found.outcome == "regressed"))
 
 

@@ -28,6 +28,7 @@ def command(
     from tausweep.report.headline import warnings
     from tausweep.report.overview import full_report
     from tausweep.store.reader import load_run
+    from tausweep.triage.kinds import failure_kinds
 
     if json + markdown + csv > 1:
         raise UsageError("--json, --markdown and --csv all print to stdout: choose one.")
@@ -45,7 +46,7 @@ def command(
     elif csv:
         terminal.write(output.as_csv(summaries))
     elif markdown:
-        terminal.write(output.as_markdown(full_report(summaries)))
+        terminal.write(output.as_markdown(full_report(summaries, failure_kinds)))
     else:
-        terminal.show(full_report(summaries))
+        terminal.show(full_report(summaries, failure_kinds))
     raise typer.Exit(0 if all(group.complete for group in groups) else 3)

@@ -159,7 +159,7 @@ class Driver:
         for episode, summary in report.scored:
             lane, job, _ = worker.assigned.pop(episode)
             lane.ended(job, scored=True)
-            recorder.count(job.planned, summary)
+            recorder.count(job, summary)
         for episode, outcome in report.unscored:
             lane, job, _ = worker.assigned.pop(episode)
             lane.ended(job, scored=False, retryable=outcome.retryable)

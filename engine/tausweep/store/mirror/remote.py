@@ -49,10 +49,10 @@ class Remote:
         self.root: str = root.rstrip("/")
         self.is_local: bool = self._fs.type_name == "local"
 
-    def unusable(self, error: Exception) -> UsageError:
+    def unusable(self, error: Exception, name: str = "") -> UsageError:
         return UsageError(
-            f"{self.url} cannot be used ({cause_of(error)}): check the URL, that its bucket or "
-            "folder exists, and the store's credentials."
+            f"{name or self.url} cannot be used ({cause_of(error)}): check the URL, that its "
+            "bucket or folder exists, and the store's credentials."
         )
 
     def sizes(self, folder: str = "") -> dict[str, int]:
@@ -64,6 +64,14 @@ class Remote:
             if info.is_file
         }
         return {name: size for name, size in files.items() if "/." not in f"/{name}"}
+
+    def times(self, folder: str) -> dict[str, float]:
+        """When each file was written, in seconds by the store's clock."""
+        found = self._fs.get_file_info(fs.FileSelector(self._path(folder), allow_not_found=True))
+        return {f"{folder}/{each.base_name}": each.mtime_ns / 1e9 for each in found if each.is_file}
+
+    def exists(self, name: str) -> bool:
+        return bool(self._fs.get_file_info(self._path(name)).is_file)
 
     def read(self, name: str) -> bytes:
         with self._fs.open_input_stream(self._path(name), compression=None) as stream:

@@ -1,0 +1,1 @@
+"""The nightly job: run tonight's sweep into a history, and judge it."""
