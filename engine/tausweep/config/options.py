@@ -52,6 +52,7 @@ FLAGS = {
     "concurrency": Option("N", "Episodes in flight. Default: automatic."),
     "rpm": Option("N", "Requests a minute, for each endpoint.", env=True),
     "tpm": Option("N", "Input plus output tokens a minute, for each endpoint.", env=True),
+    "tier": Option("NAME", "The vendor's service tier, such as flex; or standard.", env=True),
     "budget": Option("USD", "US dollars for the whole run, across resumes; or none."),
     "deadline": Option("TIME", "Stop after this long, such as 6h; or none."),
     "timeout": Option("TIME", "The time limit on one request. Default: 10m.", env=True),

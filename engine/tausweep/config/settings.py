@@ -127,6 +127,7 @@ Names = Annotated[Several[Name], Field(min_length=1)]
 TaskIds = Annotated[list[str], _FAIL_FAST, BeforeValidator(_ids), Field(min_length=1)]
 Url = Annotated[str, AfterValidator(_no_password)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+TierName = Annotated[Name, BeforeValidator(_folded)]
 WireName = Annotated[Api, BeforeValidator(_folded)]
 Temperature = Annotated[NonNegative | Literal["default"], BeforeValidator(_folded)]
 Share = Annotated[
@@ -162,6 +163,7 @@ class EndpointSettings(SettingsTable):
     tpm: Positive | None = None
     quota: Annotated[Literal["shared", "per-model"], BeforeValidator(_folded)] | None = None
     concurrency: Count | None = None
+    tier: TierName | None = None
     timeout: Duration | None = None
     attempts: Count | None = None
     patience: Duration | None = None
@@ -241,6 +243,7 @@ class Settings(SettingsTable):
     concurrency: Count | None = None
     rpm: Positive | None = None
     tpm: Positive | None = None
+    tier: TierName | None = None
     timeout: Duration | None = None
     budget: Annotated[Positive | None, BeforeValidator(_dollars), BeforeValidator(_removable)] = (
         None

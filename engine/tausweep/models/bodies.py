@@ -17,15 +17,17 @@ class Body:
     Kept while the model thinks, they would be the largest part of an episode in flight.
     """
 
-    __slots__ = ("_bytes", "_write", "digest", "size")
+    __slots__ = ("_bytes", "_write", "amend", "digest", "size")
 
     def __init__(self, write: Callable[[], bytes]) -> None:
         self._write, self._bytes = write, write()
         self.size, self.digest = len(self._bytes), xxh3_64_hexdigest(self._bytes)
+        self.amend: Callable[[bytes], bytes] | None = None
+        """It adds what is sent but is no part of the request's hash."""
 
     def take(self) -> bytes:
         taken, self._bytes = self._bytes or self._write(), b""
-        return taken
+        return self.amend(taken) if self.amend else taken
 
 
 def parse_body(raw: bytes) -> Json:

@@ -5,9 +5,9 @@ import json
 import random
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -22,12 +22,14 @@ from tausweep.errors import (
 from tausweep.messages import Call, Json, Message, Reply, Role
 from tausweep.models.bodies import Body, parse_body
 from tausweep.models.client import Client
+from tausweep.models.limits.capacity import NoCapacity, when_there_is_capacity
 from tausweep.models.limits.circuit_breaker import CircuitBreaker, Stalls
 from tausweep.models.limits.limiter import Reserved
 from tausweep.models.limits.rejections import Rejections, gist, with_role
 from tausweep.models.prices import Price, Service, price_for, service_of
 from tausweep.models.providers.classify import classify
 from tausweep.models.providers.endpoint import Endpoint, RequestOptions
+from tausweep.models.providers.families import tier_for
 from tausweep.models.providers.headers import advertised_limits
 from tausweep.models.providers.presets import preset_of, secrets
 from tausweep.models.transport import Route
@@ -76,15 +78,15 @@ class Model:
         self._asked = replace(request, model=str(request.extra.get("model", request.model)))
         self.name = f"{endpoint.name}/{self._asked.model}"
         self.wire = wire_for(endpoint, request)
+        self.tier = tier_for(endpoint, self._asked)
         self.price = price_for(endpoint, self._asked)
         """This is the price at the requested tier. A reply is billed at the tier that served it."""
         self._prices: dict[Service, Price | None] = {Service(): self.price}
         self.limiter = client.limiter(endpoint, self._asked.model)
         self.breaker = client.breakers.setdefault(self.name, CircuitBreaker(endpoint, self.name))
         self.rejections = Rejections(self.name)
-        self._routes = [
-            Route(endpoint, url + self.wire.path, self.wire.headers) for url in endpoint.urls
-        ]
+        headers = {**self.wire.headers, **(self.tier.headers if self.tier else {})}
+        self._routes = [Route(endpoint, url + self.wire.path, headers) for url in endpoint.urls]
         self._secrets = _json_forms(secrets(endpoint))
         self._variants: dict[str, Model] = {}
         self._answers = 0
@@ -133,6 +135,8 @@ class Model:
 
     async def send(self, body: Body, call: Call, affinity: Affinity) -> bytes:
         """Get a reply into `call`, with its timings and cost, and return it as it came."""
+        if self.tier:
+            body.amend = self.tier.added_to
         # A new conversation goes ahead, since it is what shows whether the model is down.
         if self.breaker.down and (call.by in affinity.suspect or not self.breaker.unconfirmed):
             affinity.stalls.waiting += 1
@@ -141,7 +145,7 @@ class Model:
             finally:
                 affinity.stalls.waiting -= 1
         try:
-            return await self._attempt(body, call, affinity)
+            return await self._try(body, call, affinity)
         except TransientError as error:
             return await self._retry(error, body, call, affinity)
 
@@ -150,6 +154,12 @@ class Model:
             asked = time.monotonic()
             await self.breaker.turn()
             call.retry_wait += time.monotonic() - asked
+
+    def _try(self, body: Body, call: Call, affinity: Affinity) -> Awaitable[bytes]:
+        if not self.tier:
+            return self._attempt(body, call, affinity)
+        attempt = partial(self._attempt, body, call, affinity)
+        return when_there_is_capacity(attempt, call, self.breaker, self._back_off, self.stop)
 
     async def _attempt(self, body: Body, call: Call, affinity: Affinity) -> bytes:
         client, limiter, breaker, rejections = (
@@ -183,6 +193,9 @@ class Model:
             client.in_flight -= 1
             rejections.in_flight -= 1
         if failure:
+            if self.tier and self.tier.is_full(failure):
+                limiter.refund(reserved)
+                raise NoCapacity(failure)
             raise self._failed(failure, call, affinity, reserved, body.size, sent)
         rejections.served(call.by)
         breaker.served(sent)
@@ -306,7 +319,7 @@ class Model:
             await self._wait_for_breaker(call)
             call.attempts += 1
             try:
-                return await self._attempt(body, call, affinity)
+                return await self._try(body, call, affinity)
             except TransientError as error:
                 last = error
                 raise

@@ -116,6 +116,8 @@ def price_for(
     endpoint: Endpoint, request: RequestOptions, served: Service = _UNSTATED
 ) -> Price | None:
     """The price of this model here, or None where that of the model or its tier is not known."""
+    if request.embeds:
+        endpoint = replace(endpoint, tier=None)
     for name in (request.model, "*"):
         if name in endpoint.prices:
             return _stated(endpoint, name)
@@ -124,7 +126,8 @@ def price_for(
         return None
     from genai_prices.data_snapshot import get_snapshot
 
-    used = {key: said or request.extra.get(key) for key, said in served._asdict().items()}
+    asked = {"service_tier": endpoint.tier, **request.extra}
+    used = {key: said or asked.get(key) for key, said in served._asdict().items()}
     tier = {key: str(used[key]) for key in _TIER_FIELDS if used[key]}
     tier = {key: name for key, name in tier.items() if name not in _STANDARD}
     factor = _REGIONAL if _is_regional(endpoint, request.model, used["inference_geo"]) else 1.0

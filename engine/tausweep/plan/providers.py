@@ -69,7 +69,9 @@ class Providers:
             )
         if name not in self._endpoints:
             table = self.settings.endpoints.get(name, EndpointSettings())
-            shared = self.settings.model_dump(include={"rpm", "tpm", "timeout"}, exclude_none=True)
+            shared = self.settings.model_dump(
+                include={"rpm", "tpm", "tier", "timeout"}, exclude_none=True
+            )
             own: dict[str, Any] = {"preset": name if name in PRESETS else GENERIC}
             own |= table.model_dump(exclude_none=True)
             prices = own.pop("prices", {}).items()

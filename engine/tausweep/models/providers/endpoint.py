@@ -44,6 +44,8 @@ class Endpoint:
     quota: Literal["shared", "per-model"] = "shared"
     concurrency: int | None = None
     """The most conversations that a sweep ramps up to when it is given no number."""
+    tier: str | None = None
+    """One of its preset's `tiers`, or None for the standard one."""
     timeout: float = 600.0
     attempts: int = 14
     patience: float | None = None

@@ -11,6 +11,7 @@ from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.models.providers.endpoint import Endpoint, RequestOptions
 from tausweep.models.providers.presets import preset_of
+from tausweep.models.providers.tiers import Tier
 from tausweep.text import json_bytes
 
 SAMPLING = ("temperature", "top_p", "top_k")
@@ -126,6 +127,21 @@ def needs_responses(endpoint: Endpoint, request: RequestOptions) -> bool:
     if _RESPONSES_ONLY.search(_bare(request.model)):
         return True
     return (gpt_version(request.model) or (0, 0)) >= (5, 4) and effort(request) != "none"
+
+
+def tier_for(endpoint: Endpoint, request: RequestOptions) -> Tier | None:
+    """The tier that these requests ask for. Embeddings have none."""
+    if not endpoint.tier or request.embeds:
+        return None
+    tier, name = preset_of(endpoint).tiers[endpoint.tier], f"{endpoint.name}/{request.model}"
+    if twice := tier.fields.keys() & request.extra.keys():
+        raise UsageError(
+            f"{name} is given both a tier and the extra field {min(twice)}: remove one of them."
+        )
+    if tier.ended_with_gpt and (gpt_version(request.model) or (0, 0)) >= tier.ended_with_gpt:
+        others = (each for each in preset_of(endpoint).tiers if each != endpoint.tier)
+        raise UsageError(f"{name} has no {endpoint.tier} tier: it has {', '.join(others)}.")
+    return tier
 
 
 def refuses_sampling(request: RequestOptions) -> bool:

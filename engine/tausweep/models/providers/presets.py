@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.models.providers.endpoint import Api, Endpoint, provider_name
+from tausweep.models.providers.tiers import FLEX, PRIORITY, STANDARD, Tier
 from tausweep.text import choose, suggest
 
 GENERIC = "generic"
@@ -44,6 +45,7 @@ class Preset:
     json_mode: bool = False
     states_cost: bool = False
     simulated: bool = False
+    tiers: Mapping[str, Tier] = field(default_factory=dict)
     unusable_limits: tuple[str, ...] = ()
     """The endings of those `x-ratelimit-limit-` headers that are not known to be per minute."""
 
@@ -97,6 +99,7 @@ PRESETS: Mapping[str, Preset] = {
         },
         openai_api=True,
         imitated=True,
+        tiers={"flex": replace(FLEX, ended_with_gpt=(6, 2)), "priority": PRIORITY},
         json_mode=True,
         renamed={"max_tokens": "max_completion_tokens"},
     ),
@@ -119,11 +122,13 @@ PRESETS: Mapping[str, Preset] = {
         json_mode=True,
         renamed={"max_tokens": "max_completion_tokens"},
         needs_cache_key=True,
+        tiers={"flex": FLEX, "priority": PRIORITY},
     ),
     "gemini": _vendor(
         "GEMINI",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         priced_as="google",
+        tiers={"flex": FLEX, "priority": PRIORITY},
         refused_defaults=("seed", "parallel_tool_calls"),
         needs_tool_names=True,
         call_defaults={
@@ -257,6 +262,9 @@ def endpoint_for(name: str, settings: Mapping[str, Any], environ: Mapping[str, s
     chosen |= {k: v for k, v in settings.items() if k in _ENDPOINT_FIELDS and v is not None}
     chosen |= {"name": name, "preset": kind, "urls": urls, "hosted": hosted}
     chosen |= {"key_env": key_env, "key": key, "headers": _headers(name, headers, environ)}
+    chosen["tier"] = tier = _tier(name, preset, settings.get("tier"))
+    if tier and preset.tiers[tier].timeout:
+        chosen.setdefault("timeout", preset.tiers[tier].timeout)
     if proxy := chosen.get("proxy"):
         chosen["proxy"] = _checked_url(proxy, f"The proxy of endpoint {name!r}")
     return Endpoint(**chosen)
@@ -273,6 +281,18 @@ def secrets(endpoint: Endpoint) -> list[str]:
         if password := parts.password or parts.username:
             found += [password, unquote(password)]
     return sorted({secret for secret in found if secret}, key=lambda text: (-len(text), text))
+
+
+def _tier(name: str, preset: Preset, given: str | None) -> str | None:
+    if given in (None, STANDARD):
+        return None
+    known = [STANDARD, *(tier for each in PRESETS.values() for tier in each.tiers)]
+    if (tier := choose("tier", given or "", dict.fromkeys(known))) not in preset.tiers:
+        raise UsageError(
+            f"Endpoint {name!r} has no {tier} tier, only {', '.join([STANDARD, *preset.tiers])}. "
+            "--tier is for every endpoint: to choose for one, set tier under its [endpoints.NAME]."
+        )
+    return tier
 
 
 def _prefix(name: str) -> str:
