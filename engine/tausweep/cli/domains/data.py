@@ -58,12 +58,13 @@ def import_(
 def list_() -> None:
     """Show each edition, whether it is here, its pinned commit and its folder."""
     from tausweep.catalog import data
-    from tausweep.report.blocks import TableBlock
-    from tausweep.report.terminal import show
 
-    rows = []
+    rows = [("EDITION", "STATE", "REPOSITORY", "COMMIT", "FOLDER")]
     for source in map(data.load_source, data.editions()):
         state = "present" if data.is_present(source) else "absent"
         folder = str(data.folder_of(source))
         rows.append((source.name, state, source.repository, source.commit, folder))
-    show([TableBlock(["Edition", "State", "Repository", "Commit", "Folder"], rows)])
+    # Scripts read this, so each edition stays on one line, whatever the terminal's width.
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -5,24 +5,22 @@ from typing import Annotated
 
 import typer
 
-
-def _said(help: str, metavar: str) -> object:
-    return typer.Option(help=help, metavar=metavar, show_default=False)
+from tausweep.cli.options import flag
 
 
 def command(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="τ-bench's or τ²/τ³-bench's, gzipped or not.")
     ],
-    out: Annotated[str | None, _said("The run's folder. Default: one under runs/.", "RUN")] = None,
-    domain: Annotated[str | None, _said("The domain that the file must be of.", "NAME")] = None,
-    split: Annotated[str | None, _said("Default: found from the file's tasks.", "NAME")] = None,
+    out: Annotated[str | None, flag("The run's folder. Default: one under runs/.", "RUN")] = None,
+    domain: Annotated[str | None, flag("The domain that the file must be of.", "NAME")] = None,
+    split: Annotated[str | None, flag("Default: found from the file's tasks.", "NAME")] = None,
     tasks: Annotated[
-        str | None, _said("Score by these tasks; give FILE again for those that it holds.", "FILE")
+        str | None, flag("Score by these tasks; give FILE again for those that it holds.", "FILE")
     ] = None,
-    model: Annotated[str | None, _said("The agent's model, as provider/name.", "MODEL")] = None,
-    user_model: Annotated[str | None, _said("The customer's model.", "MODEL")] = None,
-    agent: Annotated[str | None, _said("The agent's strategy.", "STRATEGY")] = None,
+    model: Annotated[str | None, flag("The agent's model, as provider/name.", "MODEL")] = None,
+    user_model: Annotated[str | None, flag("The customer's model.", "MODEL")] = None,
+    agent: Annotated[str | None, flag("The agent's strategy.", "STRATEGY")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Turn upstream's results file into a run, rescoring it from its actions."""
