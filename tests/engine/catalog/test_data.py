@@ -199,8 +199,7 @@ def test_fetch_command(command, mirror, root):
 def test_import_and_list_commands(command, tmp_path, root):
     imported = command("import", checkout(tmp_path / "c"))
     assert imported.stdout == f"toy: imported to {root / 'toy'}\n", imported.stderr
-    first_band = command("list").stdout.partition("\n\n")[0]
-    states = dict(line.split()[:2] for line in first_band.splitlines())
+    states = dict(line.split()[:2] for line in command("list").stdout.splitlines())
     assert (states["toy"], states["tau1"]) == ("present", "absent")
 
 
