@@ -49,10 +49,11 @@ FLAGS = {
     "max_steps": Option("N", "Replaces the benchmark's step limit.", env=True),
     "max_errors": Option("N", "Replaces the benchmark's limit on tool errors.", env=True),
     # How it is run.
-    "concurrency": Option("N", "Episodes in flight. Default: automatic."),
+    "concurrency": Option("N", "Episodes in flight, or a ladder: 32,128. Default: automatic."),
     "rpm": Option("N", "Requests a minute, for each endpoint.", env=True),
     "tpm": Option("N", "Input plus output tokens a minute, for each endpoint.", env=True),
     "tier": Option("NAME", "The vendor's service tier, such as flex; or standard.", env=True),
+    "price_per_hour": Option("USD", "What the agent's server costs an hour."),
     "budget": Option("USD", "US dollars for the whole run, across resumes; or none."),
     "deadline": Option("TIME", "Stop after this long, such as 6h; or none."),
     "timeout": Option("TIME", "The time limit on one request. Default: 10m.", env=True),

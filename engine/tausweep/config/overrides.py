@@ -35,7 +35,8 @@ def overridden(base: Json, options: Mapping[str, Any], *, extend: bool = False) 
     for name in _PLAIN & given.keys():
         # A flag also overrules what a single domain or endpoint says.
         for table in (*merged.get("domains", ()), *merged.get("endpoints", {}).values()):
-            table.pop(name, None)
+            if name != "price_per_hour":  # That flag leaves the customer's server as it is.
+                table.pop(name, None)
         merged[name] = given[name]
     for name, key in LISTS.items():
         if name in given and key not in ("agents", "customers"):

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from tausweep.messages import Json
 from tausweep.models.providers.endpoint import Api, provider_name
@@ -53,6 +53,14 @@ def _removable(value: Any) -> Any:
     if isinstance(value, str):
         return None if _folded(value) == "none" else value.strip()
     return value
+
+
+def _steps(value: Any) -> Any:
+    """Several concurrencies are a ladder. They are given as a list, or as text with commas."""
+    steps = value.split(",") if isinstance(value, str) else as_list(value)
+    if any(re.fullmatch(r"0\d\d", str(step)) for step in steps[1:]):
+        raise ValueError("has commas between a ladder's steps, so write a thousand as 1000")
+    return steps
 
 
 def _dollars(value: Any) -> Any:
@@ -121,6 +129,13 @@ _T = TypeVar("_T")
 Several = Annotated[list[_T], _FAIL_FAST, BeforeValidator(as_list)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Count = Annotated[int, Field(ge=1, lt=2**63), BeforeValidator(_not_boolean)]
+Concurrency = Annotated[
+    list[Count],
+    _FAIL_FAST,
+    Field(min_length=1),
+    BeforeValidator(_steps),
+    PlainSerializer(lambda steps: steps[0] if len(steps) == 1 else steps),
+]
 Duration = Annotated[Positive, BeforeValidator(_seconds)]
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[Several[Name], Field(min_length=1)]
@@ -128,6 +143,7 @@ TaskIds = Annotated[list[str], _FAIL_FAST, BeforeValidator(_ids), Field(min_leng
 Url = Annotated[str, AfterValidator(_no_password)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 TierName = Annotated[Name, BeforeValidator(_folded)]
+PerHour = Annotated[NonNegative, BeforeValidator(_dollars), BeforeValidator(_not_boolean)]
 WireName = Annotated[Api, BeforeValidator(_folded)]
 Temperature = Annotated[NonNegative | Literal["default"], BeforeValidator(_folded)]
 Share = Annotated[
@@ -168,6 +184,7 @@ class EndpointSettings(SettingsTable):
     attempts: Count | None = None
     patience: Duration | None = None
     prices: dict[str, Prices] | None = None
+    price_per_hour: PerHour | None = None
 
 
 class ModelSettings(SettingsTable):
@@ -240,11 +257,12 @@ class Settings(SettingsTable):
 
     # How it is run.
     endpoints: Annotated[dict[str, EndpointSettings], BeforeValidator(_by_provider_name)] = {}
-    concurrency: Count | None = None
+    concurrency: Concurrency | None = None
     rpm: Positive | None = None
     tpm: Positive | None = None
     tier: TierName | None = None
     timeout: Duration | None = None
+    price_per_hour: PerHour | None = None
     budget: Annotated[Positive | None, BeforeValidator(_dollars), BeforeValidator(_removable)] = (
         None
     )
@@ -253,3 +271,12 @@ class Settings(SettingsTable):
     ray: Annotated[Name | None, BeforeValidator(_removable)] = None
     mirror: Annotated[Name | None, BeforeValidator(_removable)] = None
     out: Name | None = None
+
+    @property
+    def ladder(self) -> list[int]:
+        """The ladder's steps, or none if one concurrency or none is given."""
+        return self.concurrency if self.concurrency and len(self.concurrency) > 1 else []
+
+    @property
+    def fixed_concurrency(self) -> int | None:
+        return self.concurrency[0] if self.concurrency and not self.ladder else None

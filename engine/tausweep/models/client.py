@@ -9,6 +9,7 @@ from yarl import URL
 
 from tausweep.errors import EndpointError, Halted
 from tausweep.messages import Json
+from tausweep.models.hourly import HourlyMeter
 from tausweep.models.limits.circuit_breaker import CircuitBreaker
 from tausweep.models.limits.limiter import Limiter
 from tausweep.models.providers.endpoint import Endpoint
@@ -26,6 +27,7 @@ class Client:
         self.stopped_models: dict[str, EndpointError] = {}
         self.simulated: set[str] = set()
         """The endpoints that have said that they are `tausweep mock`."""
+        self.meters: dict[str, HourlyMeter] = {}
         self.in_flight = 0
         self._secrets: set[str] = set()
 
@@ -41,6 +43,11 @@ class Client:
             self.limiters[key] = Limiter(endpoint)
             self._secrets |= {s for s in secrets(endpoint) if len(s) >= _SHORTEST_SECRET}
         return self.limiters[key]
+
+    def meter(self, endpoint: Endpoint) -> HourlyMeter | None:
+        if endpoint.price_per_hour is None:
+            return None
+        return self.meters.setdefault(endpoint.name, HourlyMeter(endpoint.price_per_hour))
 
     def stop_endpoint(self, name: str, error: EndpointError) -> None:
         for (endpoint, _), limiter in self.limiters.items():

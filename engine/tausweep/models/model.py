@@ -82,6 +82,7 @@ class Model:
         self.price = price_for(endpoint, self._asked)
         """This is the price at the requested tier. A reply is billed at the tier that served it."""
         self._prices: dict[Service, Price | None] = {Service(): self.price}
+        self._meter = client.meter(endpoint)
         self.limiter = client.limiter(endpoint, self._asked.model)
         self.breaker = client.breakers.setdefault(self.name, CircuitBreaker(endpoint, self.name))
         self.rejections = Rejections(self.name)
@@ -96,7 +97,7 @@ class Model:
     @property
     def priced(self) -> bool:
         """Whether a call's cost will be known, from a price or from the reply."""
-        return self.price is not None or preset_of(self.endpoint).states_cost
+        return bool(self.price or self._meter) or preset_of(self.endpoint).states_cost
 
     @property
     def stopped(self) -> BaseException | None:
@@ -178,6 +179,7 @@ class Model:
         route = self._routes[affinity.replica % len(self._routes)]
         client.in_flight += 1
         rejections.in_flight += 1
+        mark = self._meter.sent(limiter.lease) if self._meter else 0.0
         try:
             label = affinity.header if self.endpoint.name in client.simulated else None
             status, headers, raw = await route.post(client.session, body.take(), label)
@@ -192,11 +194,15 @@ class Model:
         finally:
             client.in_flight -= 1
             rejections.in_flight -= 1
+            if self._meter:
+                self._meter.ended(mark, limiter.lease)
         if failure:
             if self.tier and self.tier.is_full(failure):
                 limiter.refund(reserved)
                 raise NoCapacity(failure)
             raise self._failed(failure, call, affinity, reserved, body.size, sent)
+        if self._meter:
+            call.cost = self._meter.charge()
         rejections.served(call.by)
         breaker.served(sent)
         call.latency = breaker.last_reply - sent
@@ -233,7 +239,9 @@ class Model:
         call.reply.tier = served.tier
         if served not in self._prices:
             self._prices[served] = price_for(self.endpoint, self._asked, served)
-        if usage := call.reply.usage:
+        if self._meter:
+            call.cost = 0.0  # The time of an unusable reply is charged to the next.
+        elif usage := call.reply.usage:
             call.cost = usage.charged
             if call.cost is None and (price := self._prices[served]):
                 call.cost = price.cost(usage, call.started)
@@ -259,7 +267,9 @@ class Model:
             self.limiter.rate_limited(reserved, size, sent, None if verdict else error.wait)
         elif isinstance(error, TransientError):
             quick = error.status == 504 and time.monotonic() - sent < _QUICKEST_TIMEOUT
-            call.timeouts += isinstance(error, TimedOut) and not quick
+            late = isinstance(error, TimedOut) and not quick
+            call.timeouts += late
+            self.limiter.timeouts += late
             affinity.replica += 1
             verdict = self.breaker.failed(error, affinity.task, opening)
             self.limiter.refund(reserved)

@@ -118,6 +118,8 @@ def price_for(
     """The price of this model here, or None where that of the model or its tier is not known."""
     if request.embeds:
         endpoint = replace(endpoint, tier=None)
+    if endpoint.price_per_hour is not None:
+        return None
     for name in (request.model, "*"):
         if name in endpoint.prices:
             return _stated(endpoint, name)

@@ -124,6 +124,13 @@ class Route:
                 raise TimedOut(f"no whole reply within {self.endpoint.timeout:g} s") from None
             raise self._failure(error, connected=not unsent) from None
 
+    async def get(self, session: aiohttp.ClientSession) -> Answer:
+        try:
+            async with asyncio.timeout(self.endpoint.timeout):
+                return await self._request(session, "GET", self.url, self._headers)
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._failure(error, connected=True) from None
+
     async def _see_other(
         self, session: aiohttp.ClientSession, answer: Answer, sent: Mapping[str, str]
     ) -> Answer:

@@ -95,7 +95,8 @@ def warn_of_unused(
 
 def _repriced(settings: Settings, stored: Json | None) -> Iterator[str]:
     def prices(of: Settings) -> Json:
-        return {name: each.prices for name, each in of.endpoints.items() if each.prices}
+        given = {name: (each.prices, each.price_per_hour) for name, each in of.endpoints.items()}
+        return {name: each for name, each in given.items() if any(each)} | {"": of.price_per_hour}
 
     if stored is not None and prices(settings) != prices(Settings.model_validate(stored)):
         yield "The changed prices apply to new replies only: stored ones keep the cost they had."

@@ -74,10 +74,16 @@ class Providers:
             )
             own: dict[str, Any] = {"preset": name if name in PRESETS else GENERIC}
             own |= table.model_dump(exclude_none=True)
+            if self.settings.price_per_hour is not None and self._serves_agent(name):
+                own["price_per_hour"] = self.settings.price_per_hour
             prices = own.pop("prices", {}).items()
             own["prices"] = {model.removeprefix(f"{name}/"): rates for model, rates in prices}
             self._endpoints[name] = endpoint_for(name, shared | own, self._environ(table))
         return self._endpoints[name]
+
+    def _serves_agent(self, name: str) -> bool:
+        models = (agent.model or "" for agent in self.settings.agents)
+        return any(provider_name(model.partition("/")[0]) == name for model in models)
 
     def _environ(self, table: EndpointSettings) -> Mapping[str, str]:
         if not self.keyless:

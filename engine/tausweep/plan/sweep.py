@@ -12,6 +12,7 @@ from tausweep.config.sweep_file import load_env, read_sweep
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.plan.ignored import refuse_misplaced, warn_of_unused
+from tausweep.plan.ladder import refuse_short
 from tausweep.plan.planner import PlannedSetup, make_plan
 from tausweep.plan.providers import Providers
 from tausweep.plan.resolve import Objects
@@ -52,7 +53,9 @@ class Sweep:
             check_is_free(path)
         record = Record(version=__version__, created=now(), setups=[])
         record.sweep_file = str(file.resolve()) if file else None
-        return cls._planned(settings, options, objects or {}, path, record, keyless=keyless)
+        sweep = cls._planned(settings, options, objects or {}, path, record, keyless=keyless)
+        refuse_short(settings.ladder, sweep.episodes, sweep.per_trial)
+        return sweep
 
     @classmethod
     def resumed(
@@ -105,7 +108,9 @@ class Sweep:
         for planned in plan:
             for model in planned.models.values():
                 where = f"[endpoints.{model.endpoint.name}.prices] in a sweep file"
-                providers.check_price(model, f"give it under {where}, or set no budget")
+                providers.check_price(
+                    model, f"give it under {where} or as --price-per-hour, or set no budget"
+                )
         warn_of_unused(settings, options, plan, record.settings if run else None)
         record.settings = settings.model_dump(mode="json", exclude_unset=True, exclude={"out"})
         record.setups = [planned.setup for planned in plan]
@@ -114,6 +119,10 @@ class Sweep:
     @property
     def episodes(self) -> int:
         return sum(len(planned.tasks) * planned.setup.trials for planned in self.plan)
+
+    @property
+    def per_trial(self) -> int:
+        return sum(len(planned.tasks) for planned in self.plan)
 
     @property
     def attended(self) -> bool:

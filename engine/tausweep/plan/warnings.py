@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tausweep.models.providers.families import cautions
+from tausweep.plan.ladder import warn_of_short
 from tausweep.plan.sweep import Sweep
 
 
@@ -22,11 +23,12 @@ def failing_references(sweep: Sweep) -> Iterator[str]:
 
 
 def doubtful_settings(sweep: Sweep) -> list[str]:
-    """Warnings of the models' settings, each once."""
+    """Warnings of the models' settings and of the ladder, each once."""
     found = (
         f"Warning: {model.name} {caution}"
         for planned in sweep.plan
         for model in planned.models.values()
         for caution in cautions(model.endpoint, model.request, model.wire.sent)
     )
-    return list(dict.fromkeys(found))
+    short = warn_of_short(sweep.settings.ladder, sweep.episodes, sweep.per_trial)
+    return [*dict.fromkeys(found), *short]

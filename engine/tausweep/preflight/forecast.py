@@ -10,6 +10,7 @@ from tausweep.models.limits.buckets import metered
 from tausweep.models.limits.limiter import Limiter
 from tausweep.models.model import Model
 from tausweep.plan.estimate import Use, guess
+from tausweep.plan.ladder import step_ends
 from tausweep.plan.planner import PlannedSetup
 from tausweep.plan.sweep import Sweep
 from tausweep.preflight.past_run import PastRun
@@ -63,7 +64,7 @@ def forecast(sweep: Sweep, past_run: PastRun | None = None) -> Forecast:
         for bound in _rate_bounds(limiter, stated, drawing):
             bounds.append(bound)
             limited.add(limiter)
-    bounds += _concurrency_bounds(shares, sweep.settings.concurrency, limited)
+    bounds += _concurrency_bounds(shares, _mean_concurrency(sweep), limited)
     unlimited = {limiter.endpoint.name for limiter in by_quota.keys() - limited}
     return Forecast(shares, max(bounds, default=None), sorted(unlimited))
 
@@ -99,6 +100,15 @@ def _rate_bounds(
                 unit = kind.replace("_", " ")
                 cause = f"the limit of {limit:,.0f} {unit} a minute on {endpoint}{source}"
                 yield Bound(60 * amount / limit, cause)
+
+
+def _mean_concurrency(sweep: Sweep) -> int | None:
+    """A ladder takes as long as this one concurrency would."""
+    if not (steps := sweep.settings.concurrency):
+        return None
+    ends = step_ends(steps, sweep.episodes, sweep.per_trial)
+    rounds = sum((b - a) / step for a, b, step in zip([0, *ends], ends, steps, strict=False))
+    return round(sweep.episodes / rounds)
 
 
 def _concurrency_bounds(

@@ -85,12 +85,21 @@ def _usage(shares: Sequence[Share]) -> TableBlock:
 
 def _cost(sweep: Sweep, shares: Sequence[Share]) -> Iterator[Note]:
     cached, uncached = total(shares, "cached_cost"), total(shares, "cost")
-    if unpriced := [share.model for share in shares if share.use.price is None]:
+    endpoints = (share.model.endpoint for share in shares)
+    hourly = {
+        each.name: each.price_per_hour for each in endpoints if each.price_per_hour is not None
+    }
+    others = [share for share in shares if share.model.endpoint.name not in hourly]
+    if unpriced := [share.model for share in others if share.use.price is None]:
         known = f" The others come to {dollars(uncached)} uncached." if uncached else ""
         yield Note(
             f"Cost: unknown, as there is no price for {_listed(m.name for m in unpriced)}: "
             f"give it under [endpoints.{unpriced[0].endpoint.name}.prices].{known}"
         )
+    elif hourly:
+        rates = _listed(f"{dollars(price)} an hour for {name}" for name, price in hourly.items())
+        rest = f", and about {dollars(cached)} with prompt caching elsewhere" if others else ""
+        yield Note(f"Cost: {rates}{rest}.")
     else:
         yield Note(
             f"Cost: about {dollars(cached)} with prompt caching, {dollars(uncached)} without."

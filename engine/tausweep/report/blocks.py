@@ -80,6 +80,14 @@ def seconds(value: float | None) -> str:
     return f"{value:.3f} s" if value < 1 else f"{value:,.1f} s"
 
 
+def milliseconds(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{1000 * value:,.1f} ms"
+
+
+def rate(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:,.{1 if value < 100 else 0}f}"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -1,6 +1,7 @@
 """What `tausweep compare` prints."""
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from tausweep.analysis.compare.comparison import Compared, Comparison, Side, TaskChange
@@ -17,6 +18,8 @@ from tausweep.report.blocks import (
     count,
     decimal,
     dollars,
+    milliseconds,
+    rate,
     seconds,
     signed,
     signed_span,
@@ -31,6 +34,11 @@ _USAGE = (
     ("Episode, median", "episode_seconds", seconds),
     ("Agent's latency, median", "latency_p50", seconds),
     ("Agent's latency, 95th percentile", "latency_p95", seconds),
+    ("Agent's replies a second", "speed.replies_per_second", rate),
+    ("Agent's input tokens a second", "speed.input_tokens_per_second", rate),
+    ("Agent's output tokens a second", "speed.output_tokens_per_second", rate),
+    ("Time to first token, median", "speed.first_token_p50", seconds),
+    ("Time per output token, median", "speed.time_per_output_token_p50", milliseconds),
 )
 
 
@@ -113,7 +121,9 @@ def _moved(name: str, tasks: Sequence[TaskChange]) -> Note:
 def _usage(pair: Compared) -> TableBlock:
     rows = []
     for name, field, shown in _USAGE:
-        before, after = getattr(pair.baseline, field), getattr(pair.candidate, field)
+        before, after = map(attrgetter(field), (pair.baseline, pair.candidate))
+        if before is None and after is None and field.startswith("speed."):
+            continue
         change = f"{after / before - 1:+z.0%}" if before and after is not None else "–"
         rows.append([name, shown(before), shown(after), change])
     return TableBlock(["", "Baseline", "Candidate", "Change"], rows)

@@ -16,6 +16,7 @@ from tausweep.report.blocks import (
     percent,
     seconds,
 )
+from tausweep.report.ladder import ladder_report
 
 _TIME_NAMES = {
     "provider": "Waiting for replies",
@@ -28,7 +29,9 @@ _BARS = " ▁▂▃▄▅▆▇█"
 _LITTLE_CACHED, _CACHEABLE_PROMPT = 0.1, 1024
 
 
-def profile_report(found: Profile) -> Iterator[Block]:
+def profile_report(found: Profile, latency: float | None = None) -> Iterator[Block]:
+    if found.ladder:
+        yield from ladder_report(found.ladder, latency)
     yield from money(found)
     yield from time(found)
     if found.timeline:
@@ -147,9 +150,16 @@ def _tokens(each: ModelUsage) -> Iterator[Block]:
         )
 
 
+def rates(timeline: Timeline) -> dict[str, list[float]]:
+    return {
+        "Requests": timeline.requests_per_second,
+        "Input tokens": timeline.input_tokens_per_second,
+        "Output tokens": timeline.output_tokens_per_second,
+    }
+
+
 def _throughput(timeline: Timeline) -> Iterator[Block]:
-    rates = {"Requests": timeline.requests_per_second, "Tokens": timeline.tokens_per_second}
-    for name, values in rates.items():
+    for name, values in rates(timeline).items():
         if peak := max(values):
             mean = sum(values) / len(values)
             yield Note(f"{name} a second: {mean:,.1f} on average, {peak:,.1f} at the peak")

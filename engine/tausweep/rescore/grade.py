@@ -141,7 +141,7 @@ class Rescore:
                 requests_each=1,
                 on_tick=writer.tick,
             )
-            concurrency = self.providers.settings.concurrency
+            concurrency = self.providers.settings.fixed_concurrency
             launch = LaunchRecord(version=__version__, started=now(), concurrency=concurrency)
             self.record.launches.append(launch)
             files = {n: file for each in self.rescorings.values() for n, file in each.files.items()}

@@ -94,7 +94,7 @@ class Batch(Supervisor):
         # Failures are no sign of a useless model once it has been seen to work.
         self._proven = bool(progress.spent or progress.unpriced)
         progress.count_journalled(journal)
-        concurrency = self._settings.concurrency
+        concurrency = self._settings.fixed_concurrency
         most = room_for_connections(concurrency, hosts=1)
         self.executor = self.scheduler = Scheduler[BatchJob](self._client, self, concurrency, most)
         self._lanes: dict[tuple[Model, ...], Lane[BatchJob]] = {}

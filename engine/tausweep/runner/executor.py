@@ -1,5 +1,6 @@
 """An executor runs a launch's jobs. It is either the scheduler or the driver of Ray's workers."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 from tausweep.messages import Json
@@ -14,11 +15,15 @@ class ExecutorStatus(NamedTuple):
     simulated: set[str]
     outages: dict[str, str]
     """A notice for each model that is down."""
+    peaks: Mapping[str, int] = {}
+    """The best concurrency of each endpoint for which one has been found."""
     workers: int = 1
     workers_cpu_seconds: float = 0.0
 
 
 class Executor(Protocol):
+    concurrency: int | None
+
     async def advance(self, seconds: float) -> None:
         """Start what can be started, and let about this long pass."""
 

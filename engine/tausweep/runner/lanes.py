@@ -7,10 +7,11 @@ from typing import Generic, TypeVar
 
 from tausweep.models.limits.circuit_breaker import Stalls
 from tausweep.models.model import Model
+from tausweep.runner.concurrency.automatic import AutoConcurrency
+from tausweep.runner.concurrency.controller import FIRST
 from tausweep.runner.job.base import Runnable
 
 J = TypeVar("J", bound=Runnable)
-_FIRST_CONVERSATIONS = 8
 MOST_UNLIMITED, MOST_LIMITED = 256, 4096
 _MOST_STALLED = 64
 """How many episodes that keep failing may give their slots to new ones."""
@@ -92,19 +93,23 @@ class Lane(Generic[J]):
         """Count the jobs that use this lane's quotas. Those in an outage send nothing."""
         return sum([lane._active for lane in self.siblings if not lane.down])
 
-    def has_room(self, *, ramping: bool) -> bool:
-        """With `ramping`, no concurrency was given: each reply makes room for one more."""
+    def has_room(self, auto: AutoConcurrency | None) -> bool:
+        """`auto` is None where a concurrency was given, which the scheduler keeps to."""
         if self.down:
             return not self.in_flight or self.needs_probe
         if any(model.rejections.undecided for model in self.models):
             return False
         if any(limiter.room() < 1 for limiter in self.limiters):
             return False
-        return not ramping or self.load < self._ramp()
+        return auto is None or self.load < self._most(auto)
 
-    def _ramp(self) -> float:
+    def _most(self, auto: AutoConcurrency) -> float:
+        """A quota that has no controller gains an episode with each reply, up to a ceiling."""
         if not self.limiters:
             return MOST_UNLIMITED
         usual = MOST_LIMITED if any(each.limited for each in self.limiters) else MOST_UNLIMITED
-        most = min((each.endpoint.concurrency or usual) * each.lease for each in self.limiters)
-        return min(most, _FIRST_CONVERSATIONS + max(each.replies for each in self.limiters))
+        ramp = FIRST + max(each.replies for each in self.limiters)
+        return min(
+            auto.limit(each) or min(ramp, (each.endpoint.concurrency or usual) * each.lease)
+            for each in self.limiters
+        )

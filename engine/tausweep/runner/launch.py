@@ -7,9 +7,11 @@ from functools import partial
 
 from tausweep.models.transport import room_for_connections
 from tausweep.plan.estimate import guess
+from tausweep.plan.ladder import step_ends
 from tausweep.plan.sweep import Sweep
 from tausweep.plan.warnings import doubtful_settings, failing_references
 from tausweep.runner.budget import Budget
+from tausweep.runner.concurrency.ladder import Ladder
 from tausweep.runner.executor import Executor
 from tausweep.runner.job.attempt import episode_jobs, hosts_of
 from tausweep.runner.process.blocking import Blocking
@@ -37,7 +39,7 @@ class Launch(Supervisor):
         self.sweep, self.on_progress, self._stop_rule = sweep, on_progress, stop_rule
         self.blocking = Blocking(sweep.plan)
         self._entry = record.LaunchRecord(
-            version=__version__, started=now(), concurrency=sweep.settings.concurrency
+            version=__version__, started=now(), concurrency=sweep.settings.fixed_concurrency
         )
         self._cpu_before = time.process_time()
 
@@ -64,6 +66,8 @@ class Launch(Supervisor):
             self.executor = executor = executor_for(self.recorder)
             if mirror:
                 mirror.catch_up()
+            if sweep.settings.ladder:
+                self._climb_ladder(executor)
             self._begin(executor)
             try:
                 with self.blocking.watching():
@@ -86,7 +90,7 @@ class Launch(Supervisor):
             from tausweep.runner.cluster.connect import ray_executor
 
             return stack.enter_context(ray_executor(sweep))
-        concurrency = 1 if sweep.attended else settings.concurrency
+        concurrency = 1 if sweep.attended else max(settings.concurrency or [0]) or None
         wanted = concurrency and min(concurrency, sweep.episodes)
         room = room_for_connections(wanted, hosts_of(sweep.plan))
 
@@ -115,6 +119,20 @@ class Launch(Supervisor):
         if self.executor:
             self._update_record(self.executor)  # The rule asks whether its models are simulated.
         return self._stop_rule(setup, successes, trials)
+
+    def _climb_ladder(self, executor: Executor) -> None:
+        sweep, steps = self.sweep, self.sweep.settings.ladder
+        ladder = Ladder(
+            steps, step_ends(steps, sweep.episodes, sweep.per_trial), self._entry.ladder
+        )
+        executor.concurrency = ladder.concurrency_after(self.progress.scored)
+
+        def began() -> None:
+            if concurrency := ladder.began(self.progress):
+                executor.concurrency, self.recorder.record_changed = concurrency, True
+                self.recorder.writer.log.info("ladder step", concurrency=concurrency)
+
+        self.recorder.on_began = began
 
     def _begin(self, executor: Executor) -> None:
         sweep, writer = self.sweep, self.recorder.writer
@@ -170,7 +188,7 @@ class Launch(Supervisor):
     def _update_record(self, executor: Executor) -> None:
         entry, status = self._entry, executor.status()
         entry.peak_in_flight, entry.endpoints = status.peak_in_flight, status.endpoints
-        entry.workers = status.workers
+        entry.workers, entry.peaks = status.workers, dict(status.peaks)
         entry.cpu_seconds = time.process_time() - self._cpu_before + status.workers_cpu_seconds
         for planned in self.sweep.plan:
             if any(model.endpoint.name in status.simulated for model in planned.models.values()):

@@ -1,7 +1,7 @@
 """The recorder puts each reply, row and error in the store, and in the running totals."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from tausweep.episode.outcomes import UNMETERED, Flag
@@ -55,6 +55,7 @@ class Recorder:
         self.stopped: list[str] = []
         """Why some or all of the plan was not run."""
         self.record_changed = False
+        self.on_began: Callable[[], None] = lambda: None
         self._fail_fast, self._served = FailFast(plan), ServedModels(plan)
         self._in_flight: Counter[PlannedSetup] = Counter()
         self._given_up: set[PlannedSetup] = set()
@@ -106,6 +107,7 @@ class Recorder:
     def began(self, job: EpisodeJob) -> list[bytes]:
         self.progress.in_flight += 1
         self._in_flight[job.planned] += 1
+        self.on_began()
         return self.writer.journal.loaded.pop(job.id, [])
 
     def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None:

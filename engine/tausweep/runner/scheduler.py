@@ -7,7 +7,9 @@ from typing import Any, Generic, Protocol, TypeVar
 from tausweep.errors import EndpointError
 from tausweep.messages import Call
 from tausweep.models.client import Client
+from tausweep.models.limits.limiter import Limiter
 from tausweep.models.model import Model
+from tausweep.runner.concurrency.automatic import AutoConcurrency
 from tausweep.runner.executor import ExecutorStatus
 from tausweep.runner.job.base import Runnable, Unscored, open_call_log
 from tausweep.runner.job.call_log import CallLog
@@ -50,7 +52,8 @@ class Scheduler(Generic[J]):
         self.concurrency, self._most = concurrency, most
         self.lanes: list[Lane[J]] = []
         self.halted = False
-        self._groups: dict[object, list[Lane[J]]] = {}
+        self.auto = AutoConcurrency()
+        self._groups: dict[frozenset[Limiter], list[Lane[J]]] = {}
         self._running: set[asyncio.Task[None]] = set()
         self._peak_in_flight, self._slowest_reply = 0, 0.0
         self._crash: Exception | None = None
@@ -63,6 +66,8 @@ class Scheduler(Generic[J]):
         return lane
 
     async def advance(self, seconds: float) -> None:
+        if not self.concurrency:
+            self.auto.update({quotas: group[0].load for quotas, group in self._groups.items()})
         self._fill()
         await asyncio.sleep(seconds)
         if self._crash:
@@ -84,6 +89,7 @@ class Scheduler(Generic[J]):
         for task in self._running:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
+        await self.auto.close()
         await self.client.close()
 
     def status(self) -> ExecutorStatus:
@@ -94,6 +100,7 @@ class Scheduler(Generic[J]):
             endpoints=client.describe(),
             simulated=client.simulated,
             outages={name: said for name, each in client.breakers.items() if (said := each.notice)},
+            peaks=self.auto.peaks(),
         )
 
     def next_job(self, lane: Lane[J]) -> J | None:
@@ -128,9 +135,8 @@ class Scheduler(Generic[J]):
         if full and lane.down and not (lane.in_flight and lane.needs_probe):
             return False
         job = self.next_job(lane)
-        return bool(
-            job and lane.has_room(ramping=not self.concurrency) and self.recorder.may_start(job)
-        )
+        auto = None if self.concurrency else self.auto
+        return bool(job and lane.has_room(auto) and self.recorder.may_start(job))
 
     def _check_models(self, lane: Lane[J], job: J) -> None:
         for model in lane.models:
@@ -178,4 +184,6 @@ class Scheduler(Generic[J]):
     def _replied(self, job_id: str, model: Model, call: Call, line: bytes) -> None:
         if call.latency > self._slowest_reply:
             self._slowest_reply = call.latency
+        if not self.concurrency:
+            self.auto.replied(model, call)
         self.recorder.replied(job_id, line, model.name, call.cost)

@@ -87,6 +87,17 @@ class Setup(_Stored):
         return self.early_stop.planned_trials if self.early_stop else self.trials
 
 
+class LadderStep(_Stored):
+    """A launch's time at one step of a ladder. Times are seconds since the epoch."""
+
+    step: int
+    concurrency: int
+    started: float
+    settled: float | None = None
+    """The step is measured from here. It is None if the step had too few episodes to settle."""
+    ended: float
+
+
 class LaunchRecord(_Stored):
     """One `run` or `resume`. Times are ISO 8601, in UTC."""
 
@@ -96,7 +107,10 @@ class LaunchRecord(_Stored):
     stopped: list[str] = []
     """Why it ended early, if it did: a sentence per cause."""
     concurrency: int | None = None
-    """The concurrency that was given, or None where it was automatic."""
+    """The concurrency that was given, or None where it was automatic or a ladder."""
+    ladder: list[LadderStep] = []
+    peaks: dict[str, int] = {}
+    """By endpoint, the concurrency past which automatic concurrency found no gain."""
     peak_in_flight: int = 0
     workers: int = 1
     cpu_seconds: float = 0.0

@@ -22,9 +22,17 @@ from tausweep.analysis.compare.task_changes import fallen
 from tausweep.analysis.compare.usage import Rise, rise
 from tausweep.analysis.names import agent_names
 from tausweep.analysis.pass_k import Counts, Floats, percentile
+from tausweep.analysis.profile.speed import (
+    AGENT,
+    FIELDS,
+    MEASURED,
+    Speed,
+    arrivals,
+    busy_seconds,
+    speed,
+)
 from tausweep.analysis.scores import by_k, total_cost
 from tausweep.analysis.tables.calls import CallArrays, load_calls
-from tausweep.analysis.tables.columns import PARTIES
 from tausweep.analysis.tables.groups import Group
 from tausweep.errors import UsageError
 from tausweep.store.reader import Run
@@ -49,6 +57,8 @@ class Side:
     episode_seconds: float | None
     latency_p50: float | None
     latency_p95: float | None
+    speed: Speed
+    """That of the agent's replies, over the time in which the setup had a request in flight."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +134,7 @@ def compare_pairs(
 ) -> Comparison:
     """`runs` hold the pairs' groups. `retest` gives outcomes in place of the fixed test."""
     used = {group.run: group for pair in pairs for group in (*pair.baselines, pair.candidate)}
-    calls = {run: load_calls(group, ["latency"]) for run, group in used.items()}
+    calls = {run: load_calls(group, FIELDS) for run, group in used.items()}
     names = {
         (group.run, group.setup.id): name
         for side in runs
@@ -225,7 +235,7 @@ def _rises(
 
     def latency(group: Group) -> Floats:
         made, rows = calls[group.run], group.rows.part_starts[-1]
-        own = (made.by == PARTIES.index("agent")) & np.isfinite(made["latency"])
+        own = (made.by == AGENT) & np.isfinite(made["latency"])
         replies = np.bincount(made.row[own], minlength=rows)
         seconds = np.bincount(made.row[own], made["latency"][own], rows)
         return grid(group, seconds / np.where(replies, replies, np.nan))
@@ -275,7 +285,14 @@ def _side(
     groups: Sequence[Group], calls: dict[Run, CallArrays], names: dict[tuple[Run, str], str]
 ) -> Side:
     durations = np.concatenate([group.column("duration") for group in groups])
-    latencies = np.concatenate([_agent_latency(calls[group.run], group) for group in groups])
+    agents, seconds = [], 0.0
+    for group in groups:
+        all_calls = calls[group.run]
+        own = all_calls.of(group)
+        seconds += busy_seconds(all_calls["started"][own], arrivals(all_calls)[own])
+        agents.append((all_calls, own & (all_calls.by == AGENT)))
+    replies = {name: np.concatenate([each[name][own] for each, own in agents]) for name in MEASURED}
+    latencies = replies["latency"]
     cost, last = total_cost(groups), groups[-1]
     return Side(
         runs=[group.run.location for group in groups],
@@ -286,8 +303,5 @@ def _side(
         episode_seconds=percentile(durations, 50),
         latency_p50=percentile(latencies, 50),
         latency_p95=percentile(latencies, 95),
+        speed=speed(replies, seconds),
     )
-
-
-def _agent_latency(calls: CallArrays, group: Group) -> Floats:
-    return calls["latency"].compress(calls.of(group) & (calls.by == PARTIES.index("agent")))

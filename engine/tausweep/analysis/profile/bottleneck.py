@@ -3,12 +3,19 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from tausweep.analysis.profile.ladder import Step
+from tausweep.analysis.profile.speed import Slowdown
 from tausweep.store.record import LaunchRecord
 
 _BUSY = 0.75
 """A CPU or a limit is busy at this share, taken over the whole run with its start and tail."""
 _MUCH = 0.2
 """A wait counts as a bottleneck at this share of the episodes' time."""
+_LITTLE_GAIN, _FULL_GAIN = 0.25, 0.75
+"""Gains in throughput from twice the concurrency."""
+_FIND_THE_PEAK = "Leave out --concurrency to have the best found, or give a ladder such as {}."
+_LEVEL = 0.1
+_MORE_HARDWARE = "Only a faster server, a larger cache or more replicas would speed the run up."
 _CACHING = "Prompt caching helps where the provider leaves cached tokens out of its limit."
 
 
@@ -45,13 +52,16 @@ class Load:
     retries: int
     timeouts: int
     traffic: list[ModelTraffic]
+    slowdown: Slowdown | None
+    ladder: list[Step]
 
 
 @dataclass(frozen=True)
 class Bottleneck:
     name: Literal[
-        "engine", "own code", "limiter", "rate limit", "retries", "concurrency", "provider"
-    ]
+        "engine", "own code", "limiter", "rate limit", "retries", "concurrency", "server",
+        "provider",
+    ]  # fmt: skip
     evidence: str
     remedy: str
 
@@ -151,13 +161,64 @@ def _rate_limited(time: Time, load: Load) -> Bottleneck:
     )
 
 
+def _at_peak(load: Load, launch: LaunchRecord | None) -> Bottleneck | None:
+    """Give the verdict of a ladder or of automatic concurrency, which measured the curve."""
+    measured = [step for step in load.ladder if step.replies_per_second]
+    if len(measured) > 1:
+        peak = next(step for step in measured if step.peak)
+        found = f"{peak.replies_per_second:,.1f} replies a second at {peak.concurrency:,} episodes"
+        if any(step.concurrency > peak.concurrency for step in measured):
+            remedy = f"Use --concurrency {peak.concurrency}. {_MORE_HARDWARE}"
+            return Bottleneck("server", f"Throughput peaked with {found}.", remedy)
+        others = max(step.replies_per_second or 0 for step in measured if not step.peak)
+        if (peak.replies_per_second or 0) < others * (1 + _LEVEL):
+            return Bottleneck("server", f"Throughput levelled off with {found}.", _MORE_HARDWARE)
+        remedy = f"Add a higher step, such as {2 * peak.concurrency}."
+        return Bottleneck(
+            "concurrency", f"Throughput was highest at the top step: {found}.", remedy
+        )
+    if launch and launch.peaks:
+        name = min(launch.peaks, key=launch.peaks.__getitem__)
+        found = f"{name} gave no more throughput past about {launch.peaks[name]:,} episodes."
+        return Bottleneck("server", f"The server is saturated: {found}", _MORE_HARDWARE)
+    return None
+
+
 def _waiting_for_replies(time: Time, load: Load, launch: LaunchRecord | None) -> Bottleneck:
     waited = f"Episodes spent {time.share(time.provider):.0%} of their time waiting for replies"
     slots = (launch.concurrency or launch.peak_in_flight) if launch else 0
+    if found := _at_peak(load, launch):
+        return found
+    slowdown, ladder = (
+        load.slowdown,
+        f"{max(1, slots // 4)},{max(2, slots // 2)},{slots},{2 * slots}",
+    )
+    if slowdown and slowdown.gain < _FULL_GAIN:
+        slower = (
+            f"{waited}, which took {slowdown.factor:.1f} times as long with {slowdown.full:,.0f} "
+            f"requests in flight as with {slowdown.light:,.0f}."
+        )
+        if slowdown.gain < _LITTLE_GAIN:
+            automatic = launch and not launch.concurrency
+            return Bottleneck(
+                "server",
+                f"{slower} The server is saturated: more episodes would only queue.",
+                _MORE_HARDWARE
+                if automatic
+                else f"Fewer may be faster. {_FIND_THE_PEAK.format(ladder)}",
+            )
+        if 0 < slots < load.episodes * _BUSY:
+            return Bottleneck(
+                "concurrency",
+                f"{slower} Twice the episodes would add {slowdown.gain:.0%} to the throughput, or "
+                "less if they overflow the server's cache.",
+                _FIND_THE_PEAK.format(ladder),
+            )
     if 0 < slots < load.episodes * _BUSY:
+        idle = " Replies hardly slowed under load, so the server has room." if slowdown else ""
         return Bottleneck(
             "concurrency",
-            f"{waited}, with at most {slots:,} in flight, and no limit was reached.",
+            f"{waited}, with at most {slots:,} in flight, and no limit was reached.{idle}",
             f"Raise --concurrency, to {min(slots * 2, load.episodes):,} or more.",
         )
     return Bottleneck(

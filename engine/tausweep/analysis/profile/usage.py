@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from tausweep.analysis.pass_k import Floats, percentile
 from tausweep.analysis.profile.bottleneck import Bottleneck, Load, ModelTraffic, Time, bottleneck
+from tausweep.analysis.profile.ladder import Step, ladder
+from tausweep.analysis.profile.speed import arrivals, at_agents_endpoint, slowdown
 from tausweep.analysis.profile.token_costs import TokenCosts, token_costs
 from tausweep.analysis.scores import total_cost
 from tausweep.analysis.tables.calls import CallArrays, load_calls, model_of, owners, timeouts
@@ -21,6 +23,7 @@ from tausweep.store.record import LaunchRecord
 _FIELDS = (
     "started", "queue_wait", "retry_wait", "latency", "attempts", "rate_limited", "input_tokens",
     "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens", "cost", "spent",
+    "first_token",
 )  # fmt: skip
 _UNMETERED = ("unmetered_agent", "unmetered_customer")
 _TASKS_LISTED = 10
@@ -69,6 +72,8 @@ class Timeline:
     step: float
     requests_per_second: list[float]
     tokens_per_second: list[float]
+    input_tokens_per_second: list[float]
+    output_tokens_per_second: list[float]
 
 
 @dataclass(frozen=True)
@@ -90,13 +95,15 @@ class Profile:
     time: Time | None
     timeline: Timeline | None
     bottleneck: Bottleneck | None
+    ladder: list[Step]
 
 
-def profile(groups: Sequence[Group]) -> Profile:
-    """`groups` are all those of one run."""
+def profile(groups: Sequence[Group], latency: float | None = None) -> Profile:
+    """`groups` are all those of one run. `latency` is the wait that a ladder's step may have."""
     run, calls = groups[0].run, load_calls(groups[0], _FIELDS)
     usage = _usage(groups, calls)
-    timeline = _timeline(calls)
+    ends, served = arrivals(calls), at_agents_endpoint(groups, calls)
+    timeline, steps = _timeline(calls, ends), ladder(groups, calls, ends, served, latency)
     seconds = timeline.step * len(timeline.requests_per_second) if timeline else None
     time = _time(groups[0].rows, calls) if timeline else None
     late: dict[str, int] = defaultdict(int)
@@ -125,6 +132,8 @@ def profile(groups: Sequence[Group]) -> Profile:
                 )
                 for u in usage
             ],
+            slowdown=slowdown(calls, ends, served),
+            ladder=steps,
         )
         found = bottleneck(time, load, launches[-1] if launches else None)
     return Profile(
@@ -145,6 +154,7 @@ def profile(groups: Sequence[Group]) -> Profile:
         time=time,
         timeline=timeline,
         bottleneck=found,
+        ladder=steps,
     )
 
 
@@ -215,10 +225,7 @@ def _time(rows: Rows, calls: CallArrays) -> Time:
     return Time(limiter, provider, retries, engine, unmetered)
 
 
-def _timeline(calls: CallArrays) -> Timeline | None:
-    ends = calls["started"] + calls["latency"]
-    for wait in ("queue_wait", "retry_wait"):
-        ends += np.nan_to_num(calls[wait])
+def _timeline(calls: CallArrays, ends: Floats) -> Timeline | None:
     order = np.argsort(calls["started"])
     order = order[np.isfinite(ends)[order]]
     if not order.size:
@@ -230,9 +237,9 @@ def _timeline(calls: CallArrays) -> Timeline | None:
     bins = int(np.clip(len(ends) // _PER_BIN, 1, _BINS))
     step = float(ends.max()) / bins
     where = np.clip(ends // step, 0, bins - 1).astype(np.int64)
-    tokens = np.nan_to_num(calls["input_tokens"] + calls["output_tokens"])[order]
-    rates = (np.bincount(where, weights, bins) / step for weights in (None, tokens))
-    return Timeline(step, *(rate.tolist() for rate in rates))
+    tokens = (np.nan_to_num(calls[field])[order] for field in ("input_tokens", "output_tokens"))
+    requests, read, written = (np.bincount(where, each, bins) / step for each in (None, *tokens))
+    return Timeline(step, *(rate.tolist() for rate in (requests, read + written, read, written)))
 
 
 def _time_stopped(starts: Floats, ends: Floats) -> Floats:

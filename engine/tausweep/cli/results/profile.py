@@ -4,25 +4,36 @@ from typing import Annotated
 
 import typer
 
-from tausweep.cli.options import StoredRun
+from tausweep.cli.options import StoredRun, flag
 
 
 def command(
     run: StoredRun,
+    latency: Annotated[
+        str | None,
+        flag(
+            "Mark a ladder's highest step that keeps the customer's p95 wait within this.", "TIME"
+        ),
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show where the money and the time went, and the setting that would speed the run up."""
     from tausweep.analysis.profile.usage import profile
     from tausweep.analysis.tables.groups import load_groups
+    from tausweep.config.validation import validated
+    from tausweep.errors import UsageError
     from tausweep.report import output, terminal
     from tausweep.report.headline import warnings
     from tausweep.report.profile import profile_report
     from tausweep.store.reader import load_run
 
+    most = validated({"timeout": latency}, lambda _: "--latency").timeout
     groups = load_groups(load_run(run))
-    found = profile(groups)
+    found = profile(groups, most)
+    if most and not found.ladder:
+        raise UsageError("--latency is for a run with a ladder, such as --concurrency 32,128,320.")
     if json:
         terminal.warn(warnings(groups))
         terminal.write(output.as_json(found))
     else:
-        terminal.show([*warnings(groups), *profile_report(found)])
+        terminal.show([*warnings(groups), *profile_report(found, most)])

@@ -34,7 +34,7 @@ class Limiter:
         self.learned: dict[str, float] = {}
         """The limits per minute that the provider's headers state."""
         self.starts = Starts()
-        self.replies = 0
+        self.replies = self.timeouts = 0
         self.closed: BaseException | None = None
         self.lease = 1.0
         """The share of the limits that this process holds, where several share them."""
@@ -61,6 +61,10 @@ class Limiter:
         if self._window:
             rates.append(self._window.rate_limit / self._window.period)
         return min(rates, default=math.inf)
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._queue)
 
     @property
     def held(self) -> int:

@@ -46,9 +46,13 @@ class Endpoint:
     """The most conversations that a sweep ramps up to when it is given no number."""
     tier: str | None = None
     """One of its preset's `tiers`, or None for the standard one."""
+    concurrency_given: bool = False
+    """`concurrency` is the user's own, so automatic concurrency too stays within it."""
     timeout: float = 600.0
     attempts: int = 14
     patience: float | None = None
+    price_per_hour: float | None = None
+    """Dollars for the whole endpoint, in place of any price for tokens."""
     prices: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """By model name or `*`: dollars per million `input`, `cached`, `cache_write`, `output`."""
 

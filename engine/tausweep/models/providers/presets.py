@@ -30,6 +30,8 @@ class Preset:
     api: Api = "chat"
     quota: Literal["shared", "per-model"] = "shared"
     concurrency: int | None = None
+    metrics: tuple[str, str] | None = None
+    """Its Prometheus gauges of the requests that are running, and of those that are queued."""
     base_path: str = ""
     """A base URL that stops short of this path is completed to it."""
     account_headers: Mapping[str, str] = field(default_factory=dict)
@@ -170,6 +172,7 @@ PRESETS: Mapping[str, Preset] = {
         concurrency=64,
         tool_flags="--enable-auto-tool-choice and --tool-call-parser",
         context_flag="--max-model-len",
+        metrics=("vllm:num_requests_running", "vllm:num_requests_waiting"),
     ),
     "sglang": _server(
         "SGLANG",
@@ -177,6 +180,7 @@ PRESETS: Mapping[str, Preset] = {
         concurrency=64,
         tool_flags="--tool-call-parser",
         context_flag="--context-length",
+        metrics=("sglang:num_running_reqs", "sglang:num_queue_reqs"),
     ),
     "llamacpp": _server(
         "LLAMACPP",
@@ -184,6 +188,7 @@ PRESETS: Mapping[str, Preset] = {
         concurrency=4,
         tool_flags="--jinja",
         context_flag="--ctx-size",
+        metrics=("llamacpp:requests_processing", "llamacpp:requests_deferred"),
         port_hint=" (newer builds of llama.cpp listen on 9931: start it with --port 8080)",
     ),
     "ollama": _server(
@@ -258,6 +263,7 @@ def endpoint_for(name: str, settings: Mapping[str, Any], environ: Mapping[str, s
     chosen: dict[str, Any] = {
         "quota": preset.quota if hosted else "shared",
         "concurrency": preset.concurrency and preset.concurrency * len(urls),
+        "concurrency_given": bool(settings.get("concurrency")),
     }
     chosen |= {k: v for k, v in settings.items() if k in _ENDPOINT_FIELDS and v is not None}
     chosen |= {"name": name, "preset": kind, "urls": urls, "hosted": hosted}

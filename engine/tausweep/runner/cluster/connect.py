@@ -52,7 +52,7 @@ def ray_executor(sweep: Sweep) -> Iterator[Callable[[Recorder], Executor]]:
 
         cores = _cores()
         count = settings.workers or len(cores)
-        nodes = list(islice(cycle(cores), min(count, settings.concurrency or count)))
+        nodes = list(islice(cycle(cores), min([count, *(settings.concurrency or ())])))
         actors = _start_workers(nodes, packed, restored, stack)
         yield lambda recorder: Driver(sweep, recorder, actors)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 
+from tausweep.models.providers.presets import preset_of
 from tausweep.plan.sweep import Sweep
 from tausweep.runner.cluster.protocol import Assignment, Report, WorkerCommand
 from tausweep.runner.executor import ExecutorStatus
@@ -49,6 +50,14 @@ class Driver:
         self._exchanges: list[asyncio.Task[None]] = []
         self._halt: str | None = None
         self._closing = False
+        self.concurrency = sweep.settings.fixed_concurrency
+        endpoints = (model.endpoint for lane in self._lanes for model in lane.models)
+        own = [each for each in endpoints if preset_of(each).concurrency]
+        if own and not sweep.settings.concurrency:
+            recorder.tell(
+                f"Under Ray, no search is made for the best concurrency, and {own[0].name} gets up "
+                f"to {own[0].concurrency} episodes: give --concurrency, or a ladder to find it."
+            )
 
     async def advance(self, seconds: float) -> None:
         if not self._exchanges:
@@ -104,7 +113,7 @@ class Driver:
     def _command(self, worker: _WorkerState, last: bool) -> WorkerCommand:
         assignments = [] if last else self._assign(worker)
         holders = [each for each in self._alive if each.assigned or each is worker]
-        concurrency = self._sweep.settings.concurrency
+        concurrency = self.concurrency
         if concurrency:
             share, rest = divmod(concurrency, len(self._alive))
             concurrency = share + (self._alive.index(worker) < rest)

@@ -29,6 +29,8 @@ class Worker:
         self._tasks = [{task.id: task for task in planned.tasks} for planned in self._plan]
         most = room_for_connections(None, hosts_of(self._plan))
         self._scheduler = Scheduler[EpisodeJob](client, self, None, most)
+        # Each would take the others for strangers on its server, and compete with them.
+        self._scheduler.auto.enabled = False
         for planned in self._plan:
             self._scheduler.add_lane(planned.models.values()).defers = False  # The driver does.
         self._journalled: dict[str, list[bytes]] = {}
