@@ -1,6 +1,7 @@
 """The provider checks keys, enforces rate limits, adds errors and latency, and counts usage."""
 
 import math
+import re
 import time
 import traceback
 from collections import Counter
@@ -13,6 +14,8 @@ from xxhash import xxh3_64_intdigest
 
 from tausweep.mock import retrieval
 from tausweep.mock.request import ApiError, Chat, MockResponse, Responder, needs_label
+from tausweep.models.bodies import parse_body
+from tausweep.models.streams import to_events
 
 COUNTERS = (
     *("requests", "served", "conversations", "repeated", "unknown", "off_script", "limited"),
@@ -45,6 +48,12 @@ _INJECTED_ERRORS = (
     MockResponse(200, b'{"error":{"code":502,"message":"No upstream reply."}}'),
     MockResponse(200, _COMPLETION, hang_up_after=100),
     MockResponse(200, b"", hang_up_after=0),
+)
+_STREAMED = re.compile(rb'"stream":\s*true')
+_BEGUN = b'data: {"choices":[{"index":0,"delta":{"role":"assistant","content":"One mo"}}]}\n\n'
+_BROKEN_STREAMS = (
+    MockResponse(200, b"", events=[_BEGUN]),
+    MockResponse(200, b"", events=[_BEGUN, b'data: {"error":{"code":502}}\n\ndata: [DONE]\n\n']),
 )
 
 
@@ -132,7 +141,7 @@ class Provider:
         if label is None and headers.get("User-Agent", "").startswith("tausweep/"):
             # A request may show its task but never its trial, and this client can send both.
             raise needs_label("The trial is not known.")
-        if error := self._injected_error(now):
+        if error := self._injected_error(body, now):
             self.stats["faults"] += 1
             return error
         prompt = len(body) // _BYTES_PER_TOKEN
@@ -162,7 +171,10 @@ class Provider:
         for bucket in self._buckets:
             bucket.spend(_costs(prompt, cached, written)[bucket.unit], now)
         delay = self.conditions.latency * (0.5 + self._random.random())
-        return MockResponse(200, reply, self._limit_headers(now), delay)
+        events = []
+        if chat and chat.stream:
+            events = to_events("chat", parse_body(reply), usage=chat.streams_usage)
+        return MockResponse(200, reply, self._limit_headers(now), delay, events=events)
 
     def _check_account(self, headers: Mapping[str, str]) -> None:
         key, quota = self.conditions.key, self.conditions.quota
@@ -171,12 +183,13 @@ class Provider:
         if quota is not None and self.stats["served"] >= quota:
             raise ApiError(429, "insufficient_quota", "You exceeded your current quota.")
 
-    def _injected_error(self, now: float) -> MockResponse | None:
+    def _injected_error(self, body: bytes, now: float) -> MockResponse | None:
         outage, share = self.conditions.outage, self.conditions.faults
         if outage and outage[0] <= now - self._first_asked < sum(outage):
             return _UNAVAILABLE
         if share and self._random.random() < share:
-            return self._random.choice(_INJECTED_ERRORS)
+            broken = _BROKEN_STREAMS if _STREAMED.search(body) else ()
+            return self._random.choice(_INJECTED_ERRORS + broken)
         return None
 
     def _rate_limit_error(self, costs: dict[str, int], now: float) -> MockResponse | None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import quote, unquote
 
@@ -20,6 +20,8 @@ class MockResponse(NamedTuple):
     delay: float = 0.0
     hang_up_after: int | None = None
     """The server closes the connection after this many bytes of the body. At 0 it sends nothing."""
+    events: Sequence[bytes] = ()
+    """These are streamed in place of the body."""
 
 
 class ApiError(Exception):
@@ -62,7 +64,7 @@ class EpisodeLabel(NamedTuple):
 class Chat:
     """`label` is the text of the header X-Tausweep-Episode, if it was sent."""
 
-    __slots__ = ("has_tools", "label", "messages", "model", "roles")
+    __slots__ = ("has_tools", "label", "messages", "model", "roles", "stream", "streams_usage")
 
     def __init__(self, body: bytes, label: str | None) -> None:
         self.label = label
@@ -75,8 +77,8 @@ class Chat:
             self.roles = []
         if not (self.roles and isinstance(self.model, str) and self.model.isprintable()):
             raise malformed("Send JSON with a model's name and a list of messages with roles.")
-        if request.get("stream"):
-            raise ApiError(400, "unsupported_parameter", "The mock does not stream.")
+        self.stream, options = bool(request.get("stream")), request.get("stream_options")
+        self.streams_usage = isinstance(options, dict) and bool(options.get("include_usage"))
         self.has_tools = bool(request.get("tools"))
 
     def text(self, position: int) -> str:

@@ -72,15 +72,31 @@ class Server:
             response = ApiError(413, "request_too_large", cause).response
         else:
             response = self.provider.respond(request.method, request.path, request.headers, body)
-        if response.delay:
-            stats["in_flight"] += 1
-            stats["peak_in_flight"] = max(stats["peak_in_flight"], stats["in_flight"])
-            await asyncio.sleep(response.delay)
+        send = _stream if response.events else _send
+        if not response.delay:
+            return await send(request, response)
+        stats["in_flight"] += 1
+        stats["peak_in_flight"] = max(stats["peak_in_flight"], stats["in_flight"])
+        try:
+            return await send(request, response)
+        finally:
             stats["in_flight"] -= 1
-        return await _send(request, response)
+
+
+async def _stream(request: web.Request, response: MockResponse) -> web.StreamResponse:
+    """The first token comes halfway through the delay, and the rest at its end."""
+    headers = {"X-Tausweep-Mock": "1", "Content-Type": "text/event-stream", **response.headers}
+    stream = web.StreamResponse(headers=headers)
+    await stream.prepare(request)
+    for events in (response.events[:2], response.events[2:]):
+        await asyncio.sleep(response.delay / 2)
+        await stream.write(b"".join(events))
+    return stream
 
 
 async def _send(request: web.Request, response: MockResponse) -> web.StreamResponse:
+    if response.delay:
+        await asyncio.sleep(response.delay)
     headers = {"X-Tausweep-Mock": "1", "Content-Type": "application/json", **response.headers}
     if response.hang_up_after is None:
         return web.Response(status=response.status, body=response.body, headers=headers)

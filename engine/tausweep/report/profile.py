@@ -98,6 +98,13 @@ def time(found: Profile) -> Iterator[Block]:
         for each in found.usage
     ]
     yield TableBlock(["Latency", "Median", "90th", "99th", "Retries", "Rate-limited"], rows)
+    streamed = [
+        [role(e), *map(seconds, (e.first_token_p50, e.first_token_p90, e.first_token_p99))]
+        for e in found.usage
+        if e.first_token_p50 is not None
+    ]
+    if streamed:
+        yield TableBlock(["Time to first token", "Median", "90th", "99th"], streamed)
     if found.timeouts:
         listed = ", ".join(f"{model} {number:,}" for model, number in found.timeouts.items())
         yield Note(f"Time-outs: {listed}.")

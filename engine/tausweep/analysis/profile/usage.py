@@ -55,6 +55,9 @@ class ModelUsage:
     latency_p50: float | None
     latency_p90: float | None
     latency_p99: float | None
+    first_token_p50: float | None
+    first_token_p90: float | None
+    first_token_p99: float | None
 
 
 @dataclass(frozen=True)
@@ -175,7 +178,7 @@ def _usage_of(by: str, model: str, calls: CallArrays, own: NDArray[np.int64]) ->
         values = calls[field][own]
         return int(np.nansum(values, dtype=np.float64)) if np.isfinite(values).any() else None
 
-    costs, latency = calls["cost"][own], calls["latency"][own]
+    costs, latency, first_token = (calls[name][own] for name in ("cost", "latency", "first_token"))
     return ModelUsage(
         by=by,
         model=model,
@@ -194,6 +197,9 @@ def _usage_of(by: str, model: str, calls: CallArrays, own: NDArray[np.int64]) ->
         latency_p50=percentile(latency, 50),
         latency_p90=percentile(latency, 90),
         latency_p99=percentile(latency, 99),
+        first_token_p50=percentile(first_token, 50),
+        first_token_p90=percentile(first_token, 90),
+        first_token_p99=percentile(first_token, 99),
     )
 
 
