@@ -1,12 +1,14 @@
-"""HTTP: posting bytes to an endpoint, and reading its whole answer."""
+"""HTTP: posting bytes to an endpoint, and reading its answer, whole or streamed."""
 
 import asyncio
 import base64
 import math
 import socket
 import sys
-from collections.abc import AsyncIterator, Mapping
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -22,14 +24,21 @@ from tausweep.errors import (
 )
 from tausweep.models.network import proxy_for, tls_context
 from tausweep.models.providers.endpoint import Endpoint
+from tausweep.models.streams.events import Assembler
 from tausweep.version import __version__
 
 MAX_REPLY_BYTES = 8 << 20
+MAX_STREAM_BYTES = 64 << 20
+"""Each token comes in an event of a few hundred bytes."""
+_KEPT_ALIVE = 5
+"""Keep-alives hold a stream open for this many time-outs after its last real event."""
+_CLOSING_SECONDS = 0.5
 _CONNECT_SECONDS = 30.0
 _TICKS = 50
 _MOST_REDIRECTS = 20
 
 Answer = tuple[int, Mapping[str, str], bytes]
+_ReadStream = Callable[[aiohttp.StreamReader], Awaitable[bytes]]
 
 
 def open_session() -> aiohttp.ClientSession:
@@ -103,7 +112,11 @@ class Route:
         self._deadlines = _Deadlines(endpoint.timeout)
 
     async def post(
-        self, session: aiohttp.ClientSession, body: bytes, headers: Mapping[str, str] | None = None
+        self,
+        session: aiohttp.ClientSession,
+        body: bytes,
+        headers: Mapping[str, str] | None = None,
+        stream: Assembler | None = None,
     ) -> Answer:
         """The answer's status, headers and body. `headers` are added for this request alone."""
         headers = {**self._headers, **(headers or {}), "Content-Length": str(len(body))}
@@ -112,16 +125,20 @@ class Route:
         try:
             async with asyncio.timeout(None) as limit:
                 self._deadlines.add(limit)
+                read = partial(self._assemble, stream, limit) if stream else None
                 try:
-                    answer = await self._request(session, "POST", self.url, headers, _once(unsent))
+                    answer = await self._request(
+                        session, "POST", self.url, headers, _once(unsent), read
+                    )
                     if answer[0] == 303:
-                        answer = await self._see_other(session, answer, headers)
+                        answer = await self._see_other(session, answer, headers, read)
                     return answer
                 finally:
                     self._deadlines.remove(limit)
         except (aiohttp.ClientError, OSError) as error:
             if limit.expired() and not unsent:
-                raise TimedOut(f"no whole reply within {self.endpoint.timeout:g} s") from None
+                late = "the stream was silent for" if stream else "no whole reply within"
+                raise TimedOut(f"{late} {self.endpoint.timeout:g} s") from None
             raise self._failure(error, connected=not unsent) from None
 
     async def get(self, session: aiohttp.ClientSession) -> Answer:
@@ -132,7 +149,11 @@ class Route:
             raise self._failure(error, connected=True) from None
 
     async def _see_other(
-        self, session: aiohttp.ClientSession, answer: Answer, sent: Mapping[str, str]
+        self,
+        session: aiohttp.ClientSession,
+        answer: Answer,
+        sent: Mapping[str, str],
+        read: _ReadStream | None,
     ) -> Answer:
         """A host such as Modal answers a slow request with the address of its result."""
         headers = {k: v for k, v in sent.items() if not k.lower().startswith("content-")}
@@ -140,7 +161,7 @@ class Route:
         for _ in range(_MOST_REDIRECTS):
             if answer[0] != 303 or not (target := _within_origin(url, answer[1].get("Location"))):
                 break
-            url, answer = target, await self._request(session, "GET", target, headers)
+            url, answer = target, await self._request(session, "GET", target, headers, None, read)
         return answer
 
     async def _request(
@@ -150,6 +171,7 @@ class Route:
         url: URL,
         headers: Mapping[str, str],
         body: AsyncIterator[bytes] | None = None,
+        read: _ReadStream | None = None,
     ) -> Answer:
         async with session.request(
             method,
@@ -161,13 +183,39 @@ class Route:
             allow_redirects=False,
         ) as response:
             raw, content = bytearray(), response.content
+            if read and response.status == 200 and response.content_type == "text/event-stream":
+                return 200, response.headers, await read(content)
             while not content.at_eof():
                 raw += await content.readany()
                 if len(raw) > MAX_REPLY_BYTES:
-                    raise RequestRefused(
-                        f"the reply is over the limit of {MAX_REPLY_BYTES:,} bytes"
-                    )
+                    raise _too_large(MAX_REPLY_BYTES)
             return response.status, response.headers, bytes(raw)
+
+    async def _assemble(
+        self, stream: Assembler, limit: asyncio.Timeout, content: aiohttp.StreamReader
+    ) -> bytes:
+        size, heard = 0, time.monotonic()
+        longest = _KEPT_ALIVE * self.endpoint.timeout
+        # The events say whether the reply is whole, however the connection ends.
+        with suppress(aiohttp.ClientPayloadError):
+            while not stream.ended and (chunk := await content.readany()):
+                if (size := size + len(chunk)) > MAX_STREAM_BYTES:
+                    raise _too_large(MAX_STREAM_BYTES)
+                if stream.feed(chunk):
+                    heard = time.monotonic()
+                elif time.monotonic() - heard > longest:
+                    continue
+                self._deadlines.add(limit)
+        self._deadlines.remove(limit)
+        if not content.at_eof():
+            # A connection is used again only if its response was read to the end.
+            with suppress(aiohttp.ClientError, OSError):
+                async with asyncio.timeout(_CLOSING_SECONDS):
+                    while await content.readany():
+                        pass
+        if len(raw := stream.body()) > MAX_REPLY_BYTES:
+            raise _too_large(MAX_REPLY_BYTES)
+        return raw
 
     def _failure(self, error: Exception, *, connected: bool) -> Exception:
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
@@ -190,6 +238,10 @@ class Route:
         if not connected:
             return Unreachable(f"cannot connect to {self.url.host}:{self.url.port}: {cause}")
         return TransientError(f"the connection failed: {type(error).__name__}")
+
+
+def _too_large(limit: int) -> RequestRefused:
+    return RequestRefused(f"the reply is over the limit of {limit:,} bytes")
 
 
 def _within_origin(url: URL, location: str | None) -> URL | None:

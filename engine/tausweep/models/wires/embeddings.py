@@ -16,6 +16,7 @@ from tausweep.text import json_bytes
 
 class EmbeddingsWire(ChatWire):
     route = "/embeddings"
+    streams = False
 
     def __init__(self, endpoint: Endpoint, request: RequestOptions) -> None:
         super().__init__(endpoint, request)

@@ -41,6 +41,8 @@ class Wire(ABC):
 
     api: Api
     route: str
+    streams = True
+    """Whether its route can answer with server-sent events."""
 
     def __init__(
         self, endpoint: Endpoint, request: RequestOptions, fields: Json, *style: object
