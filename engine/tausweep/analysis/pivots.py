@@ -27,11 +27,13 @@ class Line:
 
 
 def lines(summaries: Sequence[Summary], across: str) -> list[Line]:
-    """`across` is "domain", "method" or "policy"."""
+    """`across` is "domain", "method", "policy", "customer" or "persona"."""
     traits = {summary: _traits(summary) for summary in summaries}
     # A label and a request's fields may follow from the method or the policy, so there they only
     # break ties.
-    ties = ["run", "setup"] if across == "domain" else ["agent", "settings", "run", "setup"]
+    ties = ["run", "setup"]
+    if across in ("method", "policy"):
+        ties = ["agent", "settings", *ties]
     names = [name for name in traits[summaries[0]] if name != across and name not in ties]
 
     def distinct(keys: list[str]) -> int:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from tausweep.analysis.compare.comparison import Classify
+from tausweep.analysis.compare.ranking import boards
 from tausweep.analysis.names import agent_names, edition_name, run_name, titles
 from tausweep.analysis.pivots import Line, latest, lines, series
 from tausweep.analysis.summary import Summary
@@ -11,6 +12,7 @@ from tausweep.report.answer import report_answer
 from tausweep.report.blocks import Block, Heading, Note, TableBlock, decimal, dollars, signed, span
 from tausweep.report.details import details
 from tausweep.report.headline import cautions, incomplete
+from tausweep.report.ranking import order_note, rankings
 from tausweep.store.differences import differences
 
 _PARTIAL = "* This run is incomplete, so the figure comes from the episodes scored so far."
@@ -38,6 +40,8 @@ def run_notes(summaries: Sequence[Summary]) -> Iterator[Block]:
 
 def layouts(summaries: Sequence[Summary]) -> Iterator[Block]:
     """Lay the groups out as the paper does, with a table for each dimension that they span."""
+    ranked = boards(summaries)
+    yield from rankings(ranked)
     editions = defaultdict(list)
     for line in lines(summaries, "domain"):
         editions[line.traits["edition"], line.traits["split"]].append(line)
@@ -45,12 +49,16 @@ def layouts(summaries: Sequence[Summary]) -> Iterator[Block]:
         if len(found) > 1 or len(found[0].cells) > 1:
             yield Heading(f"pass^1 by agent and domain ({edition_name(edition)}, split {split})")
             yield from _pivot(found, "agent", average=True)
-    for across, title in (("method", "pass^1 by method"), ("policy", "pass^1 by policy")):
+    for across in ("method", "policy", "customer", "persona"):
         found = [line for line in lines(summaries, across) if len(line.cells) > 1]
-        # Agents that call no model are baselines, so they have no place in these tables.
-        if found := [line for line in found if line.traits["model"] != "none"]:
-            yield Heading(title)
-            yield from _pivot(found, "model", average=False)
+        lead = "model" if across in ("method", "policy") else "agent"
+        # Agents that call no model are baselines, so they have no place in a table of models.
+        if found := [line for line in found if line.traits[lead] != "none"]:
+            yield Heading(f"pass^1 by {across}")
+            yield from _pivot(found, lead, average=False)
+            named = dict(zip(_names(found, lead), found, strict=True))
+            if across != "method" and (note := order_note(ranked, named, across)):
+                yield note
 
 
 def trends(summaries: Sequence[Summary]) -> Iterator[Block]:

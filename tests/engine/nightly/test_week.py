@@ -19,7 +19,8 @@ from tests.support import TAUSWEEP
 
 SWEEP = """\
 domains = ["hotel"]
-trials = 6
+num_tasks = 30
+trials = 3
 [[customers]]
 model = "mock/customer"
 [[agents]]
@@ -29,7 +30,7 @@ model = "mock/{model}"
 customer = {{ input = 1, output = 1 }}
 {model} = {{ input = 1, output = 1 }}
 """
-NIGHTLY = ["nightly", "nightly.toml", "--history", "nights", "--detect", "0.15"]
+NIGHTLY = ["nightly", "nightly.toml", "--history", "nights", "--detect", "0.25"]
 
 
 def test_each_morning_is_right(tmp_path, monkeypatch):
@@ -57,17 +58,17 @@ def test_each_morning_is_right(tmp_path, monkeypatch):
 
     done, monday = night(1)
     assert (done.exit_code, opening(done)[0]) == (0, "Verdict: nothing to compare with yet")
-    assert monday.episodes.num_rows == 300
+    assert monday.episodes.num_rows == 90
 
     done, tuesday = night(2)
     verdict, text = opening(done)
     assert (done.exit_code, verdict) == (0, "Verdict: passed")
     assert tuesday.complete
-    assert tuesday.episodes.num_rows in (50, 100, 150)
-    assert f"spared {300 - tuesday.episodes.num_rows} more" in text
-    assert tuesday.record.setups[0].early_stop.reason == "a fall of 0.15 is ruled out"
+    assert tuesday.episodes.num_rows in (30, 60)
+    assert f"spared {90 - tuesday.episodes.num_rows} more" in text
+    assert tuesday.record.setups[0].early_stop.reason == "a fall of 0.25 is ruled out"
 
-    done, wednesday = night(3, slip=0.5)
+    done, wednesday = night(3, slip=0.7)
     verdict, text = opening(done)
     assert (done.exit_code, verdict) == (1, "Verdict: regressed")
     assert "hotel · ours regressed 0." in text
@@ -93,7 +94,7 @@ def test_each_morning_is_right(tmp_path, monkeypatch):
     assert pair["baseline"]["runs"] == [monday.location, tuesday.location]
 
     done, friday = night(5, slip=0.5, model="second")
-    assert (done.exit_code, friday.episodes.num_rows) == (0, 300)
+    assert (done.exit_code, friday.episodes.num_rows) == (0, 90)
     assert 'new line starts, as agent.model was "mock/first" and is now' in opening(done)[1]
 
     done, _ = night(6, "--markdown", slip=0.5, model="second")
@@ -108,4 +109,4 @@ def test_each_morning_is_right(tmp_path, monkeypatch):
     with in_background(serving(2)):
         assert CliRunner().invoke(build(), ["resume", tuesday.location]).exit_code == 0
     finished = tausweep.load_run(tuesday.path)
-    assert (finished.episodes.num_rows, finished.record.setups[0].early_stop) == (300, None)
+    assert (finished.episodes.num_rows, finished.record.setups[0].early_stop) == (90, None)

@@ -53,10 +53,10 @@ class GateVerdict:
     """Each side needs this many trials to tell a true difference of `gap` from noise."""
 
 
-def differences(baseline: Tally, candidate: Tally) -> list[ScoreDelta]:
+def differences(baseline: Tally, candidate: Tally, up_to: int = MAX_K) -> list[ScoreDelta]:
     """Give the change for k = 1, 2, …. Every task needs a trial on each side."""
     fewest = np.minimum(baseline.trials, candidate.trials)
-    known, tasks = min(int(fewest.min()), MAX_K), len(fewest)
+    known, tasks = min(int(fewest.min()), up_to), len(fewest)
     before, after = all_pass(*baseline, known), all_pass(*candidate, known)
     pooled = baseline.successes + candidate.successes
     kinds = Counter(
@@ -76,8 +76,8 @@ def verdicts(
 
     `trials` is the harmonic mean of each pair's trials per task.
     """
-    worse = _holm([_NORMAL.cdf((d.difference + margin) / d.standard_error) for d in found])
-    better = _holm([_NORMAL.cdf(-d.difference / d.standard_error) for d in found])
+    worse = holm([_NORMAL.cdf((d.difference + margin) / d.standard_error) for d in found])
+    better = holm([_NORMAL.cdf(-d.difference / d.standard_error) for d in found])
     reach = _NORMAL.inv_cdf(1 - ALPHA / max(len(found), 1)) + _NORMAL.inv_cdf(POWER)
     results = []
     for each, now, p_worse, p_better in zip(found, trials, worse, better, strict=True):
@@ -136,7 +136,7 @@ def _shuffled_variance(before: int, after: int, successes: int, up_to: int) -> F
     return variance
 
 
-def _holm(p_values: list[float]) -> list[float]:
+def holm(p_values: list[float]) -> list[float]:
     adjusted, highest = [1.0] * len(p_values), 0.0
     for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[at]))
