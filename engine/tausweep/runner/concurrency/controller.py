@@ -61,6 +61,7 @@ class Controller:
         self._timeout, self._most, self._began = timeout, most, now
         self._window, self._settled = _Window(now), False
         self._starting = self._growing = self._bold = self._up = True
+        self._eager = self._overshot = False
         self._confirming = self._idle = self._passed_peak = False
         self._quickest, self._lowest = [math.inf, math.inf], most
         self._base: _Measurement | None = None
@@ -137,7 +138,7 @@ class Controller:
         self._checks += 1
         if self._cut_back(slowdown, _OVERLOADED):
             self._checks = 0
-        elif self._checks == 1 and self._bold and self._may_grow(slowdown) and self._has_room():
+        elif self._bold and self._may_grow(slowdown) and self._has_room():
             self._checks, self._growing = 0, True  # it had stopped for noise
         elif 2 * self._checks >= _SETTLING:
             self._starting, self._settled = False, True
@@ -155,6 +156,7 @@ class Controller:
             return False
         cut = max(_STEP, slowdown / _NEAR_PEAK, lateness)
         self.limit, self._bold = max(self._first, int(self.limit / cut)), False
+        self._overshot = True
         return True
 
     def _measure(self, now: float) -> _Measurement:
@@ -175,6 +177,8 @@ class Controller:
         self._lowest = min(self._lowest, found.limit)
         # Fewer episodes cannot do better where replies are about as quick as they were with fewer.
         self._idle = found.slowdown < _IDLE and self._lowest < found.limit
+        # Far below the peak, small and careful steps would be lost in the noise.
+        self._eager = found.slowdown < _LOADED and not self._overshot
         if base is None:
             if not self._cut_back(found.slowdown, _NEAR_PEAK):
                 self._base = found
@@ -195,7 +199,8 @@ class Controller:
             self._base = found._replace(score=base.score + _NEW_WEIGHT * (found.score - base.score))
             self._rest -= 1
             if self._rest < 0:
-                self._try(not self._up, _SMALL_STEP)
+                far = not self._up and self._eager
+                self._try(not self._up, _STEP if far else _SMALL_STEP)
 
     def _judge(self, base: _Measurement, found: _Measurement) -> None:
         """Keep the number that was tried and go further, or go back."""
@@ -206,7 +211,7 @@ class Controller:
             self.limit, self._rest = base.limit, min(self._failures, _LONGEST_REST)
             self._failures += 1
             self._bold, self._passed_peak = False, self._passed_peak or rise > 0
-        elif margin < _CLEAR and not self._confirming:
+        elif margin < _CLEAR and not (self._confirming or (rise > 0 and self._eager)):
             self._confirming = True
         else:
             self._base, self._failures, self._passed_peak = found, 0, rise < 0
@@ -217,7 +222,7 @@ class Controller:
         if not self._up:
             far = found.slowdown > _OVERLOADED or found.slowest > 2 * _LATE
             self._try(False, _LARGE_STEP if far else _SMALL_STEP if gain < -0.3 else _STEP)
-        elif gain < 0.5 or hits_lost > 0.1 or self.queueing:
+        elif (gain < 0.5 and not self._eager) or hits_lost > 0.1 or self.queueing:
             # An overflowing cache shows late and heals slowly, so wait before going higher.
             self._up, self._rest = False, 1
         else:
