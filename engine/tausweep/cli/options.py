@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from inspect import Parameter, signature
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -13,6 +14,9 @@ def flag(help: str, metavar: str) -> object:
     return Option(help=help, metavar=metavar, show_default=False)
 
 
+PricesFile = Annotated[
+    Path | None, flag("Show costs at the prices in this file's endpoint tables.", "FILE")
+]
 StoredRun = Annotated[str, Argument(metavar="RUN", help="A run's folder, or its mirror.")]
 Margin = Annotated[float, Option(help="A drop in pass^1 to tolerate, such as 0.02 for two points.")]
 MaxCostRise = Annotated[

@@ -15,6 +15,7 @@ from tausweep.plan.ignored import refuse_misplaced, warn_of_unused
 from tausweep.plan.ladder import refuse_short
 from tausweep.plan.planner import PlannedSetup, make_plan
 from tausweep.plan.providers import Providers
+from tausweep.plan.rates import record_rates
 from tausweep.plan.resolve import Objects
 from tausweep.plan.resume import check_compatible
 from tausweep.store.moved import relocated
@@ -114,6 +115,7 @@ class Sweep:
         warn_of_unused(settings, options, plan, record.settings if run else None)
         record.settings = settings.model_dump(mode="json", exclude_unset=True, exclude={"out"})
         record.setups = [planned.setup for planned in plan]
+        record_rates(record, plan)
         return cls(settings, providers, plan, objects, path, record, run.record if run else None)
 
     @property

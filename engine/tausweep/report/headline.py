@@ -6,6 +6,7 @@ from tausweep.analysis.names import titles
 from tausweep.analysis.scores import Scores, score
 from tausweep.analysis.status import how_to_finish, statuses
 from tausweep.analysis.tables.groups import Group
+from tausweep.analysis.tables.repriced import RepricedRun, models_of
 from tausweep.report.blocks import (
     Block,
     Heading,
@@ -63,6 +64,14 @@ def cautions(groups: Sequence[Group]) -> Iterator[Block]:
         labels = ", ".join(dict.fromkeys(group.setup.measured.label for group in simulated))
         text = f"Simulated models ({labels}): these scores and costs say nothing about real ones."
         yield Note(text, warning=True)
+    yield from _repriced(groups)
+
+
+def _repriced(groups: Sequence[Group]) -> Iterator[Block]:
+    if runs := [group.run for group in groups if isinstance(group.run, RepricedRun)]:
+        kept = {model for run in runs for model in models_of(run) if model not in run.prices}
+        others = f", except for {', '.join(sorted(kept))}, which it does not price" if kept else ""
+        yield Note(f"Costs are at the prices in {runs[0].source}{others}.")
 
 
 def short_report(groups: Sequence[Group]) -> Iterator[Block]:

@@ -17,6 +17,7 @@ from tausweep.report.blocks import (
     seconds,
 )
 from tausweep.report.ladder import ladder_report
+from tausweep.report.savings import savings_report
 
 _TIME_NAMES = {
     "provider": "Waiting for replies",
@@ -38,6 +39,7 @@ def profile_report(found: Profile, latency: float | None = None) -> Iterator[Blo
         yield Heading("Throughput, from start to end")
         yield from _throughput(found.timeline)
     yield from verdict(found)
+    yield from savings_report(found.savings)
 
 
 def role(usage: ModelUsage) -> str:

@@ -118,6 +118,33 @@ class LaunchRecord(_Stored):
     """By name: `urls`, `rpm` and `tpm` as given, `learned` limits, `timeout`, `attempts`."""
 
 
+class Rates(_Stored):
+    """Dollars per million tokens or requests. Of those that apply to a call, the last counts."""
+
+    since: float = 0
+    """They apply from this time, in seconds since the epoch."""
+    from_second: float = 0
+    """They apply from this second of each day, in UTC."""
+    above: int = -1
+    """They apply to a request of more input tokens than this."""
+    input: float
+    cached: float
+    cache_write: float
+    cache_write_long: float
+    output: float
+    reasoning: float
+    request: float
+
+
+class PriceList(_Stored):
+    """One model's rates on one tier. It has none where the tier's price is unknown."""
+
+    tier: str
+    source: str | None = None
+    """`provider/id` in genai-prices, or the key in the endpoint's own `prices`."""
+    rates: list[Rates] = []
+
+
 class Record(_Stored):
     """The whole of `run.json`."""
 
@@ -133,6 +160,8 @@ class Record(_Stored):
     """Where they came from, which is also where `resume` looks for a `.env`."""
     setups: list[Setup]
     launches: list[LaunchRecord] = []
+    rates: dict[str, list[PriceList]] = {}
+    """By `provider/name`: what each launch billed it at, and its other tiers' rates then."""
 
 
 class StoredAction(_Stored):

@@ -1,7 +1,7 @@
 """What each kind of token cost, at the rates that the run itself was charged.
 
-A run stores each reply's tokens and cost, and no price list. Where one set of rates gives every
-reply's cost, those are the rates.
+A run may lack its rates: it is of an earlier release, or the provider stated each charge. Where one
+set of rates then gives every reply's cost, those are the rates.
 """
 
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tausweep.analysis.profile.bill import Bill
 from tausweep.analysis.tables.calls import CallArrays
 
 _FIELDS = ("input_tokens", "cached_tokens", "cache_write_tokens", "output_tokens")
@@ -23,7 +24,13 @@ class TokenCosts:
     output: float
 
 
-def token_costs(calls: CallArrays, own: NDArray[np.int64]) -> TokenCosts | None:
+def token_costs(bill: Bill) -> TokenCosts | None:
+    if bill.rated and not np.isnan(bill["cached_tokens"]).any():
+        return TokenCosts(*(float(part.sum()) for part in bill.rates.parts(bill.tokens)))
+    return _inferred(bill.calls, bill.own)
+
+
+def _inferred(calls: CallArrays, own: NDArray[np.int64]) -> TokenCosts | None:
     """None where anything is unknown, the rates varied, or too few replies differ to tell."""
     costs, tokens = calls["cost"][own], np.empty((len(_FIELDS), len(own)))
     for kind, field in zip(tokens, _FIELDS, strict=True):

@@ -1,16 +1,17 @@
 """Where a run's money and time went."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tausweep.analysis.pass_k import Floats, percentile
+from tausweep.analysis.profile.bill import Bill, Saving
 from tausweep.analysis.profile.bottleneck import Bottleneck, Load, ModelTraffic, Time, bottleneck
 from tausweep.analysis.profile.ladder import Step, ladder
+from tausweep.analysis.profile.savings import merged, savings
 from tausweep.analysis.profile.speed import arrivals, at_agents_endpoint, slowdown
 from tausweep.analysis.profile.token_costs import TokenCosts, token_costs
 from tausweep.analysis.scores import total_cost
@@ -99,12 +100,16 @@ class Profile:
     timeline: Timeline | None
     bottleneck: Bottleneck | None
     ladder: list[Step]
+    savings: list[Saving]
 
 
 def profile(groups: Sequence[Group], latency: float | None = None) -> Profile:
     """`groups` are all those of one run. `latency` is the wait that a ladder's step may have."""
     run, calls = groups[0].run, load_calls(groups[0], _FIELDS)
-    usage = _usage(groups, calls)
+    usage, saved = [], []
+    for bill in _bills(groups, calls):
+        usage.append(_usage_of(bill))
+        saved += savings(bill)
     ends, served = arrivals(calls), at_agents_endpoint(groups, calls)
     timeline, steps = _timeline(calls, ends), ladder(groups, calls, ends, served, latency)
     seconds = timeline.step * len(timeline.requests_per_second) if timeline else None
@@ -158,10 +163,11 @@ def profile(groups: Sequence[Group], latency: float | None = None) -> Profile:
         timeline=timeline,
         bottleneck=found,
         ladder=steps,
+        savings=merged(saved),
     )
 
 
-def _usage(groups: Sequence[Group], calls: CallArrays) -> list[ModelUsage]:
+def _bills(groups: Sequence[Group], calls: CallArrays) -> Iterator[Bill]:
     roles: dict[tuple[str, str], int] = {}
     role_of = np.zeros((len(groups), len(PARTIES)), np.int32)
     for side, by in enumerate(PARTIES):
@@ -170,23 +176,25 @@ def _usage(groups: Sequence[Group], calls: CallArrays) -> list[ModelUsage]:
             role_of[at, side] = roles.setdefault(role, len(roles))
     whose = role_of[owners(groups)[calls.row], calls.by]
     chosen = ((role, np.flatnonzero(whose == at)) for role, at in roles.items())
-    return [_usage_of(*role, calls, own) for role, own in chosen if own.size]
+    return (Bill(*role, groups[0].run.record, calls, own) for role, own in chosen if own.size)
 
 
-def _usage_of(by: str, model: str, calls: CallArrays, own: NDArray[np.int64]) -> ModelUsage:
+def _usage_of(bill: Bill) -> ModelUsage:
+    calls, own = bill.calls, bill.own
+
     def total(field: str) -> int | None:
         values = calls[field][own]
         return int(np.nansum(values, dtype=np.float64)) if np.isfinite(values).any() else None
 
     costs, latency, first_token = (calls[name][own] for name in ("cost", "latency", "first_token"))
     return ModelUsage(
-        by=by,
-        model=model,
+        by=bill.by,
+        model=bill.model,
         requests=len(own),
         unpriced_requests=int(np.isnan(costs).sum()),
         cost=_cost(costs),
         priced_cost=_cost(costs[np.isfinite(costs)]),
-        token_costs=token_costs(calls, own),
+        token_costs=token_costs(bill),
         input_tokens=total("input_tokens"),
         cached_tokens=total("cached_tokens"),
         cache_write_tokens=total("cache_write_tokens"),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tausweep.cli.options import Margin, MaxCostRise, MaxLatencyRise
+from tausweep.cli.options import Margin, MaxCostRise, MaxLatencyRise, PricesFile
 
 
 def command(
@@ -25,6 +25,7 @@ def command(
     shared: Annotated[
         bool, typer.Option("--shared", help="If tasks or rules differ, use what the runs share.")
     ] = False,
+    prices: PricesFile = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
 ) -> None:
@@ -37,10 +38,10 @@ def command(
     from tausweep.analysis.compare.pairing import select
     from tausweep.analysis.tables.groups import load_groups
     from tausweep.errors import UsageError
+    from tausweep.plan.reprice import load_runs
     from tausweep.report import output, terminal
     from tausweep.report.comparison import comparison_report
     from tausweep.report.headline import warnings
-    from tausweep.store.reader import load_run
     from tausweep.triage.kinds import failure_kinds
 
     if len(runs) < 2:
@@ -51,7 +52,8 @@ def command(
     if json and markdown:
         raise UsageError("--json and --markdown both print to stdout: choose one.")
     named = [_split(run) for run in runs]
-    loaded = {run: load_groups(load_run(run)) for run in dict.fromkeys(run for run, _ in named)}
+    places = list(dict.fromkeys(run for run, _ in named))
+    loaded = dict(zip(places, map(load_groups, load_runs(places, prices)), strict=True))
     sides = [loaded[run] if label is None else select(loaded[run], label) for run, label in named]
     found = compare(sides[:-1], sides[-1], gate=limits, shared=shared, classify=failure_kinds)
     groups = list(dict.fromkeys(group for side in sides for group in side))

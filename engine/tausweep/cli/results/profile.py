@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tausweep.cli.options import StoredRun, flag
+from tausweep.cli.options import PricesFile, StoredRun, flag
 
 
 def command(
@@ -15,20 +15,21 @@ def command(
             "Mark a ladder's highest step that keeps the customer's p95 wait within this.", "TIME"
         ),
     ] = None,
+    prices: PricesFile = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show where the money and the time went, and the setting that would speed the run up."""
+    """Show where the money and the time went, and what would make the run faster or cheaper."""
     from tausweep.analysis.profile.usage import profile
     from tausweep.analysis.tables.groups import load_groups
     from tausweep.config.validation import validated
     from tausweep.errors import UsageError
+    from tausweep.plan.reprice import load_runs
     from tausweep.report import output, terminal
     from tausweep.report.headline import warnings
     from tausweep.report.profile import profile_report
-    from tausweep.store.reader import load_run
 
     most = validated({"timeout": latency}, lambda _: "--latency").timeout
-    groups = load_groups(load_run(run))
+    groups = load_groups(load_runs([run], prices)[0])
     found = profile(groups, most)
     if most and not found.ladder:
         raise UsageError("--latency is for a run with a ladder, such as --concurrency 32,128,320.")

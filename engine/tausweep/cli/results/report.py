@@ -5,11 +5,14 @@ from typing import Annotated
 
 import typer
 
+from tausweep.cli.options import PricesFile
+
 
 def command(
     runs: Annotated[
         list[str], typer.Argument(metavar="RUN...", help="A folder or mirror; several for a trend.")
     ],
+    prices: PricesFile = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV, a row per group and k.")] = False,
@@ -24,15 +27,15 @@ def command(
     from tausweep.analysis.summary import summarise
     from tausweep.analysis.tables.groups import load_all
     from tausweep.errors import UsageError
+    from tausweep.plan.reprice import load_runs
     from tausweep.report import output, terminal
     from tausweep.report.headline import warnings
     from tausweep.report.overview import full_report
-    from tausweep.store.reader import load_run
     from tausweep.triage.kinds import failure_kinds
 
     if json + markdown + csv > 1:
         raise UsageError("--json, --markdown and --csv all print to stdout: choose one.")
-    groups = load_all([load_run(run) for run in runs])
+    groups = load_all(load_runs(runs, prices))
     summaries = summarise(groups)
     if html:
         from tausweep.report.html.page import save_page

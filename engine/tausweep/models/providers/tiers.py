@@ -31,6 +31,10 @@ class Tier:
     ended_with_gpt: tuple[int, int] | None = None
     """The first version of GPT that lacks it."""
 
+    @property
+    def cheap(self) -> bool:
+        return self.spare_capacity
+
     @cached_property
     def _ending(self) -> bytes:
         return b"," + json_bytes(self.fields)[1:] if self.fields else b"}"
