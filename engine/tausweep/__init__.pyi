@@ -6,6 +6,7 @@ from .env.environment import Environment as Environment
 from .episode.views import AgentView as AgentView
 from .episode.views import CustomerView as CustomerView
 from .errors import AbortEpisode as AbortEpisode
+from .errors import GiveUp as GiveUp
 from .errors import TausweepError as TausweepError
 from .errors import ToolError as ToolError
 from .errors import UsageError as UsageError

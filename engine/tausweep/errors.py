@@ -5,6 +5,7 @@ TausweepError
 ├── ToolError               a tool refuses; the model reads the message
 ├── AbortEpisode            a tool ends the episode with a scored 0
 ├── AgentFailure            the agent's failure: a scored 0 with a named stop
+│   └── GiveUp              a user's own agent says that it has failed
 ├── UnusableReply           a customer or judge said nothing usable: asked again
 └── ProviderError
     ├── TransientError      retried; if that runs out, the episode is not scored
@@ -20,6 +21,7 @@ TausweepError
     │   └── ContentFiltered
     ├── Declined            one request, for a reason that is never the agent's: not scored
     └── EndpointError       every request would fail alike: the endpoint stops
+        ├── AgentDown       an agent in another process does not answer
         └── ModelError      the same, for one of the endpoint's models
 Halted                      the run is stopping; not an Exception, so an agent cannot swallow it
 """
@@ -51,6 +53,13 @@ class AgentFailure(TausweepError):
     def __init__(self, stop: str, said: str | None = None) -> None:
         super().__init__(stop)
         self.stop, self.said = stop, said
+
+
+class GiveUp(AgentFailure):
+    """Raise this in your agent to end its episode with a scored 0. The reason is stored."""
+
+    def __init__(self, reason: str = "") -> None:
+        super().__init__("gave_up", str(reason) or None)
 
 
 class UnusableReply(TausweepError):
@@ -122,6 +131,10 @@ class Declined(ProviderError):
 
 class EndpointError(ProviderError):
     """A bad key, an empty account or a lasting outage. The message gives cause and remedy."""
+
+
+class AgentDown(EndpointError):
+    """An agent in another process does not answer."""
 
 
 class ModelError(EndpointError):

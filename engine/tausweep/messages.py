@@ -128,3 +128,7 @@ class Call:
     """Earlier attempts, with their bodies, that were billed but could not be read."""
     first_token: float | None = None
     """The part of `latency` before the first token came, if the reply was streamed."""
+    led_to: int | None = None
+    """For a user's own agent, the index in the transcript of the message that came next."""
+    prompt: str | None = None
+    """The request's body, if the run keeps prompts."""

@@ -13,6 +13,7 @@ from tausweep_domains.common.tools import Json
 
 AGENT_FAULTS = (
     *("empty_reply", "bad_arguments", "context_overflow", "filtered", "bad_history", "aborted"),
+    "gave_up",
 )
 _OUR_ERROR = "The agent's fault, which tausweep scores 0: "
 _REFUSALS = {"ContextWindowExceeded": "context_overflow", "ContentPolicyViolation": "filtered"}

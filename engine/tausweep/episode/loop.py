@@ -8,9 +8,10 @@ from tausweep.episode.conversation import Conversation
 from tausweep.episode.judge import judge
 from tausweep.episode.metering import Meter
 from tausweep.episode.outcomes import Flag, Stop
+from tausweep.episode.own_loop import OwnLoop, TurnOver
 from tausweep.episode.reward import Score, needs_judge, score
 from tausweep.episode.strategies.registry import Participants
-from tausweep.episode.views import AgentView, Ask, CustomerView, View, side_seed
+from tausweep.episode.views import Addresses, AgentView, Ask, CustomerView, View, side_seed
 from tausweep.errors import (
     AgentFailure,
     ContentFiltered,
@@ -24,6 +25,7 @@ from tausweep.world.tool import Tool
 from tausweep.world.world import Result
 
 Fetch = Callable[[Tool, Json], Awaitable[Result]]
+Connect = Callable[[OwnLoop, Meter], Addresses]
 
 _UNMETERED: dict[Side, Flag] = {"agent": Flag.UNMETERED_AGENT, "user": Flag.UNMETERED_CUSTOMER}
 
@@ -41,6 +43,7 @@ class Episode:
     ) -> None:
         self.participants, self.models, self.fetch = participants, models, fetch
         self.conversation = Conversation(participants.domain, task)
+        self.own: OwnLoop | None = None
         self.speakers = participants.speakers(task)
         system, policy = participants.told(task)
         self.systems = {"agent": system, "user": participants.customer_system(task)}
@@ -52,10 +55,17 @@ class Episode:
             "user": CustomerView([], *customer, instruction),
         }
 
-    async def play(self) -> Score:
+    async def play(self, connect: Connect | None = None) -> Score:
+        """`connect` gives a user's own agent its base URL and its MCP server."""
         meters = self._meter_own_code()
-        while self.conversation.stop is None:
-            await self.take_turn()
+        meter = meters.get(Flag.UNMETERED_AGENT)
+        addresses = self._host_own_agent(meter, connect) if meter else None
+        try:
+            while self.conversation.stop is None:
+                await self.take_turn()
+        finally:
+            if addresses:
+                await addresses.close()
         self.conversation.flags.update(flag for flag, meter in meters.items() if meter.bypassed)
         return await self.grade()
 
@@ -63,6 +73,8 @@ class Episode:
         conversation, side = self.conversation, self.conversation.side
         try:
             said = await self.speakers[side](self.view(side))
+        except TurnOver:
+            pass
         except (AgentFailure, RequestRefused) as error:
             stop = self._stop_for(error) if side == "agent" else None
             if stop is None:
@@ -107,6 +119,14 @@ class Episode:
                 self.speakers[side] = meters[flag] = meter
                 self.views[side].model = meter.counting(self.views[side].model)
         return meters
+
+    def _host_own_agent(self, meter: Meter, connect: Connect | None) -> Addresses | None:
+        view, failures = self.views["agent"], self.participants.agent_failures
+        assert isinstance(view, AgentView)
+        self.own = view._own = own = OwnLoop(self.conversation, self.add, failures)
+        self.speakers["agent"] = lambda view: own.take_turn(meter(view))
+        view._addresses = connect(own, meter) if connect else None
+        return view._addresses
 
     def _stop_for(self, error: Exception) -> Stop | None:
         if isinstance(error, AgentFailure):

@@ -5,14 +5,14 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from tausweep.episode.views import Ask, View
+from tausweep.episode.views import View
 
 _LONGEST_COMPUTING = 0.25
 """A turn that holds the event loop for more seconds is taken to be in a blocking client."""
 
 
 class Meter:
-    """A function that waits without having called `view.model` may be paying someone else."""
+    """A function that waits without having asked our model may be paying someone else."""
 
     def __init__(self, speak: Callable[[Any], Awaitable[object]], *, has_model: bool) -> None:
         self._speak, self._has_model = speak, has_model
@@ -24,7 +24,7 @@ class Meter:
         unused_model = self._has_model and self._turns > 0 and not self._calls
         return self._waited_elsewhere or unused_model
 
-    def counting(self, ask: Ask) -> Ask:
+    def counting(self, ask: Callable[..., Any]) -> Callable[..., Any]:
         def counted(*arguments: Any, **options: Any) -> Any:
             self._calls += 1
             return ask(*arguments, **options)

@@ -14,6 +14,8 @@ class Stop(StrEnum):
     FILTERED = "filtered"
     BAD_HISTORY = "bad_history"
     """The provider refused a history that holds the agent's own unanswerable call."""
+    GAVE_UP = "gave_up"
+    """A user's own agent raised `GiveUp`, or an exception that the user named."""
     ABORTED = "aborted"
     """A tool raised `AbortEpisode`."""
 

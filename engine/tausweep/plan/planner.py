@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -124,7 +124,7 @@ class _Planner:
         persona: str,
     ) -> PlannedSetup:
         domain = selection.domain
-        agent_name, agent_strategy = resolve.strategy("agent", agent.strategy, AGENTS, self.objects)
+        agent_name, agent_strategy = self._agent(agent)
         baseline = agent_name in BASELINES
         user_name = user_strategy = SCRIPTED
         if customer.strategy or not baseline:
@@ -187,9 +187,14 @@ class _Planner:
         setup.request_version = version
         return PlannedSetup(setup, files, participants, selection.tasks, models, agent)
 
+    def _agent(self, agent: AgentSettings) -> tuple[str, Any]:
+        if agent.strategy.lower().startswith(resolve.A2A):
+            return resolve.remote_agent(agent.strategy, has_model=bool(agent.model))
+        return resolve.strategy("agent", agent.strategy, AGENTS, self.objects)
+
     def _label(self, agent: AgentSettings, played: RoleConfig, policy: str) -> str:
         """Functions of one name are told apart by as much of their paths as it takes."""
-        if agent.label or ":" not in agent.strategy:
+        if agent.label or ":" not in agent.strategy or played.strategy.startswith(resolve.A2A):
             return _label(agent, played.model, played.strategy, policy)
         alike = (a for a in self.settings.agents if a.model == agent.model and not a.label)
         names = {each.strategy: _short_names(each.strategy) for each in alike}

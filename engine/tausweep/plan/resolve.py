@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tausweep.bridge.access import needs_extra
 from tausweep.catalog.domains import domain_path, load_domain
 from tausweep.catalog.user_code import load_function, user_errors
 from tausweep.config.settings import DomainSettings, Settings
@@ -21,6 +22,7 @@ from tausweep.text_file import read_text
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
 
+A2A = "a2a:"
 _NUMBER = re.compile(r"\d{1,18}")
 _NUMBERED = re.compile(r"(?:[A-Za-z]+[-_])?(\d{1,18})")
 _RANGE = re.compile(r"(\d{1,18}) *[-\u2013] *(\d{1,18})")
@@ -108,6 +110,14 @@ def strategy(role: str, name: str, known: Iterable[str], objects: Objects) -> tu
         raise UsageError(f"The {role} {name} must take one argument, its view.") from None
     where, _, called = name.rpartition(":")
     return f"{Path(where).name}:{called}", function
+
+
+def remote_agent(name: str, *, has_model: bool) -> tuple[str, Any]:
+    """Like `strategy`, for `a2a:URL`."""
+    with needs_extra("An A2A agent"):
+        from tausweep.bridge.a2a import RemoteAgent
+    url = name[len(A2A) :].strip().rstrip("/")
+    return A2A + url, RemoteAgent(url, has_model=has_model)
 
 
 def code_hash(function: Any) -> str | None:

@@ -53,6 +53,8 @@ CALL = pa.struct(
         ("tier", _TEXT),  # the service tier, as the provider reported it
         ("logprobs", pa.list_(TOKEN_LOGPROB)),  # null unless they were asked for
         ("first_token", _FLOAT),  # null unless the reply was streamed
+        ("led_to", _INT),  # for a user's own agent, the index in `messages` of what came next
+        ("prompt", _TEXT),  # the request's body, if the run keeps prompts
     ]
 )
 

@@ -18,6 +18,7 @@ _LIMITS = {
 _UNUSABLE = {
     "empty_reply": "The agent’s reply was empty.",
     "bad_arguments": "The agent’s call could not be parsed.",
+    "gave_up": "The agent gave up.",
     "filtered": "The provider filtered the agent’s request or reply.",
     "bad_history": "The provider refused a history that holds the agent’s call to `respond`.",
 }

@@ -92,6 +92,8 @@ class Participants:
     judged: bool = True
     """If this is false, the judge's component is left out of the reward."""
     agent_has_model: bool = False
+    agent_failures: Sequence[str] = ()
+    """The names of the exceptions that count as the agent's giving up."""
     _customer_systems: dict[tuple[str, str], Message] = field(
         default_factory=dict, init=False, repr=False
     )

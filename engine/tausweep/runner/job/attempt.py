@@ -3,12 +3,14 @@
 import asyncio
 import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from functools import partial
 
+from tausweep.bridge.access import Access
 from tausweep.catalog.user_code import own_frames
 from tausweep.episode.loop import Episode
 from tausweep.episode.outcomes import Stop
+from tausweep.episode.reward import Score
 from tausweep.episode.views import episode_seed
 from tausweep.errors import (
     ContextOverflow,
@@ -20,7 +22,8 @@ from tausweep.errors import (
     UnusableReply,
     UsageError,
 )
-from tausweep.messages import Json
+from tausweep.messages import Call, Json
+from tausweep.models.bodies import Body
 from tausweep.plan.fingerprint import episode_id
 from tausweep.plan.planner import PlannedSetup, jobs
 from tausweep.runner.job.base import Runnable, Unscored
@@ -62,6 +65,17 @@ def new_episode(job: EpisodeJob, calls: CallLog) -> Episode:
     return Episode(job.planned.participants, job.task, calls.askers(), seed, partial(fetch, calls))
 
 
+def _play(job: EpisodeJob, calls: CallLog, episode: Episode) -> Awaitable[Score]:
+    if isinstance(job.planned.participants.agent, str):
+        return episode.play()
+
+    def place(call: Call, body: Body) -> None:
+        call.led_to = len(episode.conversation.transcript)
+
+    calls.on_agent_call = place
+    return episode.play(partial(Access, calls))
+
+
 async def _attempt(job: EpisodeJob, calls: CallLog) -> Row | Unscored:
     began, resumed = time.time(), bool(calls.lines)
     episode = None
@@ -69,7 +83,7 @@ async def _attempt(job: EpisodeJob, calls: CallLog) -> Row | Unscored:
         earlier = sum(call.queue_wait + call.retry_wait + call.latency for call in calls.made)
         episode = new_episode(job, calls)
         try:
-            score = await episode.play()
+            score = await _play(job, calls, episode)
         except (ContextOverflow, UnusableReply) as error:
             # Replaying this history would overflow, or be filtered, for ever.
             stuck = isinstance(error, ContextOverflow) or (calls.blocked and resumed)
@@ -77,7 +91,7 @@ async def _attempt(job: EpisodeJob, calls: CallLog) -> Row | Unscored:
                 raise
             calls.restart()
             episode = new_episode(job, calls)
-            score = await episode.play()
+            score = await _play(job, calls, episode)
         if calls.failure and episode.conversation.stop != Stop.BAD_HISTORY:
             raise calls.failure
         episode.conversation.flags |= calls.flags
@@ -108,9 +122,10 @@ def _unscored(
         return Unscored(None, calls.lines)
     foreseen = isinstance(error, ProviderError | UnusableReply | UsageError)
     rows = message_rows(episode.conversation.transcript) if episode else []
+    crashed = "agent" if episode and episode.own and episode.own.crashed else None
     cause = {
         "kind": error_kind(error),
-        "by": calls.asking if foreseen else None,
+        "by": calls.asking if foreseen else crashed,
         "type": type(error).__name__,
         "error": str(error) if foreseen else f"{type(error).__name__}: {error}",
         "traceback": None if foreseen else _traceback(error),

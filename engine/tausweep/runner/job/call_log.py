@@ -43,6 +43,8 @@ _WITHHELD = {
 }
 """The errors that stand for a reply, by what the journal holds in place of its body."""
 _BODIES = {kind: body for body, kind in _WITHHELD.items()}
+_RELAYED = "relayed."
+"""This starts the key of a request that an agent sent to its base URL."""
 _RETRIED = {"user": Flag.CUSTOMER_RETRIED, "judge": Flag.JUDGE_RETRIED}
 
 
@@ -78,6 +80,9 @@ class CallLog:
         self._answered: set[Role] = set()
         self._known: dict[Key, Call] = {}
         self._asked: dict[str, int] = {}
+        self._relayed: dict[Key, tuple[Call, bytes]] = {}
+        self.on_agent_call: Callable[[Call, Body], None] | None = None
+        """This is told each reply that the agent gets, whether it is new or replayed."""
 
     @property
     def paid(self) -> float:
@@ -106,6 +111,8 @@ class CallLog:
             call = Call(reply=_NO_REPLY, **{name: getattr(entry, name) for name in _CALL_FIELDS})
             call.discarded = True
             self.made.append(call)
+            if entry.request.startswith(_RELAYED) and not entry.discarded:
+                self._relayed[entry.generation, entry.request, entry.occurrence] = call, body
             try:
                 call.reply = self.models[entry.by].decode(body)
             except (ProviderError, KeyError):
@@ -157,9 +164,35 @@ class CallLog:
                 raise
         self._answered.add(by)
         self.affinity.suspect.add(by)
+        if self.on_agent_call and by == "agent":
+            self.on_agent_call(call, body)
         if "filtered" in call.reply.flags:
             raise ContentFiltered("the provider withheld the reply")
         return call.reply.message
+
+    async def relay(self, model: Model, body: Body) -> bytes:
+        """Answer a request that the agent wrote itself, with the provider's own bytes."""
+        if self.failure:
+            raise self.failure
+        self.asking, key = "agent", self.next_key(f"{_RELAYED}{model.wire.api}.{body.digest}")
+        if key in self._relayed:
+            call, raw = self._relayed.pop(key)
+            call.reply, call.discarded = model.decode(raw), False
+        elif key in self._withheld:
+            raise self._withheld[key]("the provider withheld the reply")
+        else:
+            try:
+                call = await self._sample("agent", model, body, key, None)
+            except (ProviderError, Halted) as error:
+                if not isinstance(error, (ContextOverflow, *_BODIES)):
+                    self.failure = error
+                raise
+            raw = read_line(self.lines[-1])[1]
+        self._answered.add("agent")
+        self.affinity.suspect.add("agent")
+        if self.on_agent_call:
+            self.on_agent_call(call, body)
+        return raw
 
     def next_key(self, request: str) -> Key:
         occurrence = self._asked[request] = self._asked.get(request, -1) + 1

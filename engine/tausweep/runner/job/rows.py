@@ -125,6 +125,8 @@ def call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[CallRow
             tier=reply.tier,
             logprobs=reply.logprobs,
             first_token=call.first_token,
+            led_to=call.led_to,
+            prompt=call.prompt,
         )
         rows.append(row)
     return rows

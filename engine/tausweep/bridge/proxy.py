@@ -1,0 +1,93 @@
+"""The base URL: an agent's own requests go to the setup's endpoint, through the call log."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from aiohttp import web
+from xxhash import xxh3_64_hexdigest
+
+from tausweep.episode.outcomes import Stop
+from tausweep.errors import (
+    AgentFailure,
+    CapReached,
+    ContextOverflow,
+    Halted,
+    TausweepError,
+)
+from tausweep.models.bodies import Body, parse_body
+from tausweep.models.model import Model
+from tausweep.models.providers.endpoint import Api, RequestOptions
+from tausweep.models.streams import to_events
+from tausweep.text import json_bytes
+
+if TYPE_CHECKING:
+    from tausweep.bridge.access import Access
+
+_APIS: dict[str, Api] = {
+    "/v1/chat/completions": "chat",
+    "/v1/responses": "responses",
+    "/v1/messages": "anthropic",
+    "/v1/v1/messages": "anthropic",  # Anthropic's clients add the version themselves.
+}
+_MOST_MODELS = 64
+_models: WeakKeyDictionary[Model, dict[tuple[str, ...], Model]] = WeakKeyDictionary()
+
+
+def error(status: int, message: str, code: str | None = None) -> web.Response:
+    """Both vendors' clients read this form. The header tells them that retrying is done here."""
+    detail = {"type": "invalid_request_error", "code": code, "message": message}
+    return web.json_response(
+        {"type": "error", "error": detail}, status=status, headers={"x-should-retry": "false"}
+    )
+
+
+async def respond(access: "Access", request: web.Request, raw: bytes) -> web.Response:
+    api = _APIS.get(request.path)
+    if api is None or request.method != "POST":
+        return error(404, "Only POST is served, to /chat/completions, /responses and /messages.")
+    try:
+        asked = parse_body(raw)
+    except TausweepError:
+        asked = {}
+    name = asked.get("model")
+    if not (name and isinstance(name, str) and name.isprintable()):
+        return error(400, "Send a JSON object that names a model.")
+    options = asked.get("stream_options")
+    usage = api != "chat" or (isinstance(options, dict) and bool(options.get("include_usage")))
+    if streamed := asked.get("stream"):
+        raw = json_bytes({k: v for k, v in asked.items() if k not in ("stream", "stream_options")})
+    del asked
+    body = Body(lambda: raw)
+    body.digest = xxh3_64_hexdigest(access.without_addresses(raw))
+    access.own.refusal = None
+    try:
+        beta = request.headers.get("anthropic-beta", "")
+        reply = await access.relay(_model(access.calls.model("agent"), api, name, beta), body)
+    except Halted as halted:
+        return error(400, f"The run is stopping: {halted}")
+    except TausweepError as failure:
+        capped = isinstance(failure, CapReached)
+        access.own.refusal = AgentFailure(Stop.EMPTY_REPLY) if capped else failure
+        code = "context_length_exceeded" if isinstance(failure, ContextOverflow) else None
+        return error(400, str(failure), code)
+    if streamed:
+        events = b"".join(to_events(api, parse_body(reply), usage=usage))
+        return web.Response(body=events, content_type="text/event-stream")
+    return web.Response(body=reply, content_type="application/json")
+
+
+def _model(given: Model, api: Api, name: str, beta: str) -> Model:
+    """Return the model that the request names, at the endpoint of the one given."""
+    known = _models.setdefault(given, {})
+    if (api, name, beta) not in known:
+        if len(known) >= _MOST_MODELS:
+            known.clear()
+        endpoint = given.endpoint
+        if beta:
+            endpoint = replace(endpoint, headers={"anthropic-beta": beta, **endpoint.headers})
+        model = Model(given.client, endpoint, RequestOptions(model=name, api=api))
+        if model.name == given.name:
+            model.rejections = given.rejections
+        known[api, name, beta] = model
+    return known[api, name, beta]

@@ -1,0 +1,106 @@
+"""An agent that calls its tools itself, and how its own failures are scored."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+
+import pytest
+
+import tausweep
+from tausweep import GiveUp, Message, Rules, Tool, ToolCall, tool
+from tests.scripted import get_loan, library, only_row, renew, scripted
+
+RENEWAL = {"loan_id": "L1", "weeks": 2}
+DONE = "It now runs 5 weeks."
+
+
+def run(agent, out, domain=None, **options):
+    with scripted() as server:
+        return server.run(out, domain, agent=agent, **{"model": None} | options)
+
+
+@tool(ends=True)
+def transfer(db):
+    """Hand over."""
+    return "Transferred."
+
+
+@pytest.mark.parametrize("every_turn", [False, True])
+@pytest.mark.parametrize("max_steps", [1, 2, 3, 4, 5, 30])
+def test_calls_are_the_same_steps_as_returned_ones(max_steps, every_turn, tmp_path):
+    steps = [("get_loan", '{"loan_id": "L9"}'), ("renew", '{"loan_id": "L1", "weeks": 2}')]
+
+    async def returning(view):
+        made = sum(message.role == "tool" for message in view.messages)
+        return Message.assistant(None, ToolCall(*steps[made])) if made < len(steps) else DONE
+
+    async def looping(view):
+        assert await view.call(*steps[0]) == "Error: no such loan"
+        assert await view.call("renew", RENEWAL) == view.messages[-1].text == '{"weeks": 5}'
+        return DONE
+
+    domain = library(rules=replace(Rules(), max_steps=max_steps, every_turn_is_a_step=every_turn))
+    rows = [only_row(run(each, tmp_path / each.__name__, domain)) for each in (returning, looping)]
+    first, second = ({k: row[k] for k in ("messages", "stop", "steps", "reward")} for row in rows)
+    assert first == second
+    assert max_steps < 30 or first["reward"] == 1
+
+
+@pytest.mark.parametrize("how", ["directly", "in a task", "catching everything"])
+def test_an_ending_unwinds_the_agent(how, tmp_path):
+    seen = []
+
+    async def agent(view):
+        try:
+            await view.call("renew", RENEWAL)
+            ending = view.call("transfer", {})
+            if how == "in a task":
+                await asyncio.gather(ending, asyncio.sleep(60), return_exceptions=True)
+            else:
+                await ending
+            seen.append("went on")
+        except BaseException:
+            if how != "catching everything":
+                raise
+            await view.call("renew", RENEWAL)
+        finally:
+            seen.append("cleaned up")
+
+    row = only_row(run(agent, tmp_path, library(tools=[get_loan, renew, transfer])))
+    assert (row["stop"], seen) == ("transfer", ["cleaned up"])
+    assert [m["content"] for m in row["messages"][-3::2]] == ['{"weeks": 5}', "Transferred."]
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_a_tool_that_fetches_and_its_failure_which_the_agent_cannot_hide(works, tmp_path):
+    @partial(Tool, fetches=True)
+    async def search(context, query: str):
+        """Search."""
+        await asyncio.sleep(0)
+        return query.upper() if works else 1 / 0
+
+    async def agent(view):
+        found = view.call("search", {"query": "a"}), view.call("search", {"query": "b"})
+        return str(await asyncio.gather(*found, return_exceptions=True))
+
+    domain = library(tools=[get_loan, renew, search])
+    result = run(agent, tmp_path, domain)
+    if works:
+        assert only_row(result)["messages"][-2]["content"] == "['A', 'B']"
+    else:
+        assert [(e["type"], e["by"]) for e in result.errors()] == [("ZeroDivisionError", None)]
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_giving_up_is_a_scored_zero(grouped, tmp_path):
+    async def agent(view):
+        await view.call("renew", RENEWAL)
+        raise ExceptionGroup("tasks", [GiveUp("Lost.")]) if grouped else GiveUp("Lost.")
+
+    row = only_row(run(agent, tmp_path))
+    assert (row["stop"], row["reward"], row["messages"][-1]["content"]) == ("gave_up", 0, "Lost.")
+
+
+def test_a_view_outside_a_run_says_so():
+    with pytest.raises(tausweep.UsageError, match="belongs to no run"):
+        _ = tausweep.AgentView([], [], None, "", "").base_url
