@@ -168,6 +168,9 @@ class EndpointSettings(SettingsTable):
     preset: Name | None = None
     base_url: Several[Url] | None = None
     key_env: Name | None = None
+    region: Name | None = None
+    project: Name | None = None
+    scope: Name | None = None
     headers: Annotated[dict[str, str], AfterValidator(_no_header_keys)] | None = None
     api: WireName | None = None
     cache: bool | None = None

@@ -1,7 +1,7 @@
 """The bytes of a request, and those of a reply as JSON."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import orjson
 from xxhash import xxh3_64_hexdigest
@@ -9,6 +9,9 @@ from xxhash import xxh3_64_hexdigest
 from tausweep.errors import RequestRefused, TransientError
 from tausweep.messages import Json
 from tausweep.text import MAX_DEPTH, too_deep
+
+_SHORTEST_SECRET = 16
+"""Anything shorter could be an ordinary word, and hiding it would change what a model said."""
 
 
 class Body:
@@ -46,3 +49,13 @@ def parse_body(raw: bytes) -> Json:
     if not isinstance(body, dict):
         raise TransientError(f"the reply is not a JSON object: {raw[:80]!r}")
     return body
+
+
+def json_forms(hidden: Iterable[str]) -> list[bytes]:
+    """Each secret in the ways that a server may write it inside a JSON string."""
+    long = [secret for secret in hidden if len(secret) >= _SHORTEST_SECRET]
+    quoted = [
+        json.dumps(each, ensure_ascii=plain)[1:-1] for each in long for plain in (True, False)
+    ]
+    forms = (text.replace("/", slash) for text in quoted for slash in ("/", "\\/"))
+    return [text.encode() for text in dict.fromkeys(forms)]

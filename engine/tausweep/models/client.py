@@ -1,7 +1,7 @@
 """The process's connection to every provider: one session, and a limiter per quota."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 import aiohttp
@@ -12,9 +12,12 @@ from tausweep.messages import Json
 from tausweep.models.hourly import HourlyMeter
 from tausweep.models.limits.circuit_breaker import CircuitBreaker
 from tausweep.models.limits.limiter import Limiter
+from tausweep.models.limits.reservations import Reservations
+from tausweep.models.providers.auth import Credentials
 from tausweep.models.providers.endpoint import Endpoint
-from tausweep.models.providers.presets import secrets
-from tausweep.models.transport import open_session
+from tausweep.models.providers.presets import preset_of, secrets
+from tausweep.models.signed import SignedRoute
+from tausweep.models.transport import Route, open_session
 
 _SHORTEST_SECRET = 6
 """Anything shorter is a placeholder such as `none`, and hiding it would garble messages."""
@@ -30,6 +33,8 @@ class Client:
         self.meters: dict[str, HourlyMeter] = {}
         self.in_flight = 0
         self._secrets: set[str] = set()
+        self._credentials: dict[str, Credentials] = {}
+        self._reservations: dict[Limiter, Reservations] = {}
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:
@@ -48,6 +53,17 @@ class Client:
         if endpoint.price_per_hour is None:
             return None
         return self.meters.setdefault(endpoint.name, HourlyMeter(endpoint.price_per_hour))
+
+    def reservations(self, endpoint: Endpoint, limiter: Limiter) -> Reservations | None:
+        if not (endpoint.tpm and preset_of(endpoint).reserves_cap):
+            return None
+        return self._reservations.setdefault(limiter, Reservations(limiter))
+
+    def route(self, endpoint: Endpoint, url: str, headers: Mapping[str, str]) -> Route:
+        if not endpoint.login:
+            return Route(endpoint, url, headers)
+        shared = self._credentials.setdefault(endpoint.name, Credentials(endpoint, self._secrets))
+        return SignedRoute(endpoint, url, headers, shared)
 
     def stop_endpoint(self, name: str, error: EndpointError) -> None:
         for (endpoint, _), limiter in self.limiters.items():

@@ -1,7 +1,6 @@
 """One model at one endpoint: a request goes in, and a reply or a classified failure comes out."""
 
 import asyncio
-import json
 import random
 import time
 from collections import Counter
@@ -20,19 +19,19 @@ from tausweep.errors import (
     TransientError,
 )
 from tausweep.messages import Call, Json, Message, Reply, Role
-from tausweep.models.bodies import Body, parse_body
+from tausweep.models.bodies import Body, json_forms, parse_body
 from tausweep.models.client import Client
 from tausweep.models.limits.capacity import NoCapacity, when_there_is_capacity
 from tausweep.models.limits.circuit_breaker import CircuitBreaker, Stalls
 from tausweep.models.limits.limiter import Reserved
 from tausweep.models.limits.rejections import Rejections, gist, with_role
+from tausweep.models.limits.reservations import as_counted
 from tausweep.models.prices import Price, Service, price_for, service_of
 from tausweep.models.providers.classify import classify
 from tausweep.models.providers.endpoint import Endpoint, RequestOptions
 from tausweep.models.providers.families import tier_for
 from tausweep.models.providers.headers import advertised_limits
 from tausweep.models.providers.presets import preset_of, secrets
-from tausweep.models.transport import Route
 from tausweep.models.wires import wire_for
 
 if TYPE_CHECKING:
@@ -46,8 +45,6 @@ _FAILURES_ALONE = 4
 _QUICKEST_TIMEOUT = 5.0
 """A gateway that reports a time-out sooner than this did not wait for any model."""
 _HEADERS_READ_EVERY = 64
-_SHORTEST_SECRET = 16
-"""Anything shorter could be an ordinary word, and hiding it would change what a model said."""
 _MOCK, _EPISODE = "X-Tausweep-Mock", "X-Tausweep-Episode"
 
 
@@ -87,8 +84,11 @@ class Model:
         self.breaker = client.breakers.setdefault(self.name, CircuitBreaker(endpoint, self.name))
         self.rejections = Rejections(self.name)
         headers = {**self.wire.headers, **(self.tier.headers if self.tier else {})}
-        self._routes = [Route(endpoint, url + self.wire.path, headers) for url in endpoint.urls]
-        self._secrets = _json_forms(secrets(endpoint))
+        self._routes = [
+            client.route(endpoint, url + self.wire.path, headers) for url in endpoint.urls
+        ]
+        self._reservations = client.reservations(endpoint, self.limiter)
+        self._secrets = json_forms(secrets(endpoint))
         self._variants: dict[str, Model] = {}
         self._answers = 0
         if preset_of(endpoint).simulated:
@@ -157,9 +157,13 @@ class Model:
             call.retry_wait += time.monotonic() - asked
 
     def _try(self, body: Body, call: Call, affinity: Affinity) -> Awaitable[bytes]:
-        if not self.tier:
+        if not (self.tier or self._reservations):
             return self._attempt(body, call, affinity)
         attempt = partial(self._attempt, body, call, affinity)
+        if self._reservations:
+            attempt = partial(self._reservations.around, attempt, call, body.size, self.wire.sent)
+        if not self.tier:
+            return attempt()
         return when_there_is_capacity(attempt, call, self.breaker, self._back_off, self.stop)
 
     async def _attempt(self, body: Body, call: Call, affinity: Affinity) -> bytes:
@@ -206,7 +210,10 @@ class Model:
         rejections.served(call.by)
         breaker.served(sent)
         call.latency = breaker.last_reply - sent
-        limiter.served(reserved, body.size, call.reply.usage)
+        usage = call.reply.usage
+        if usage and self._reservations:
+            usage = as_counted(self._asked.model, usage)
+        limiter.served(reserved, body.size, usage)
         return raw
 
     def _accept(self, status: int, headers: Mapping[str, str], raw: bytes, call: Call) -> bytes:
@@ -375,16 +382,6 @@ class Model:
         breaker.alone -= Counter(blamed)
         call.retry_wait = max(0.0, time.time() - call.started - call.queue_wait - call.latency)
         return raw
-
-
-def _json_forms(hidden: list[str]) -> list[bytes]:
-    """Each secret in the ways that a server may write it inside a JSON string."""
-    long = [secret for secret in hidden if len(secret) >= _SHORTEST_SECRET]
-    quoted = [
-        json.dumps(each, ensure_ascii=plain)[1:-1] for each in long for plain in (True, False)
-    ]
-    forms = (text.replace("/", slash) for text in quoted for slash in ("/", "\\/"))
-    return [text.encode() for text in dict.fromkeys(forms)]
 
 
 def _wait(state: "RetryCallState") -> float:

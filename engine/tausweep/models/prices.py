@@ -24,6 +24,7 @@ _REGIONAL = 1.1
 """What Anthropic and OpenAI charge for keeping a request in one region."""
 _REGIONAL_HOSTS = ("us.api.openai.com", "eu.api.openai.com")
 _REGIONAL_MODELS = re.compile(r"gpt-(5\.[4-9]|[6-9])")
+_PUBLISHER = re.compile("^(models|google|anthropic)/")
 _TWELVE_HOURS = 2.5
 """OpenAI's rate for a 12-hour cache write, as a multiple of that for input."""
 
@@ -107,6 +108,8 @@ def service_of(body: Json) -> Service:
     usage = body.get("usage")
     get = usage.get if type(usage) is dict else body.get
     said = body.get("service_tier") or get("service_tier"), get("speed"), get("inference_geo")
+    if type(tier := body.get("serviceTier")) is dict:  # Converse
+        said = tier.get("type"), None, None
     if not any(said):
         return _UNSTATED
     return Service(*(word.lower() if type(word) is str and word else None for word in said))
@@ -135,7 +138,10 @@ def price_for(
     factor = _REGIONAL if _is_regional(endpoint, request.model, used["inference_geo"]) else 1.0
     try:
         provider, model = get_snapshot().find_provider_model(
-            request.model.removeprefix("models/"), None, provider_id, None
+            _PUBLISHER.sub("", request.model) if provider_id == "google" else request.model,
+            None,
+            provider_id,
+            None,
         )
     except LookupError:
         if tier or not (rates := _NOT_YET_LISTED.get((provider_id, request.model))):

@@ -90,4 +90,7 @@ class Providers:
             return os.environ
         variables = [table.key_env, *(v for preset in PRESETS.values() for v in preset.key_envs)]
         variables += VARIABLE.findall(" ".join((table.headers or {}).values()))
+        # The last of each, so that any that is set comes first.
+        places = [v for p in PRESETS.values() for v in (*p.region_envs[-1:], *p.project_envs[-1:])]
+        variables += [variable for variable in places if not os.environ.get(variable)]
         return {**os.environ, **{variable: "unused" for variable in variables if variable}}

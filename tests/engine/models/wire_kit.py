@@ -11,6 +11,7 @@ APIS = ("chat", "responses", "anthropic")
 KEY = "test-key-0123456789abcdef"
 ENVIRON = {preset.key_envs[0]: KEY for preset in PRESETS.values()}
 ENVIRON["AZURE_OPENAI_ENDPOINT"] = "https://lab.openai.azure.com"
+ENVIRON |= {"AWS_REGION": "us-west-2", "GOOGLE_CLOUD_PROJECT": "lab"}
 LOOPBACK = "http://127.0.0.1:9/v1"
 PARAMETERS = {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]}
 FIND = {"name": "find", "description": "Find a booking.", "parameters": PARAMETERS}

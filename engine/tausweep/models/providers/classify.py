@@ -59,7 +59,7 @@ _FILTERED = "filtered the request"
 _TOO_LARGE = "allows this account no request so large"
 _NO_CREDIT = "is out of credit", "Add credit or raise the account's spending limit, then resume."
 _DAILY = "Resume when it is renewed, or move to a higher tier."
-_BAD_KEY = "{lacks}", "Set {key} to a valid key."
+_BAD_KEY = "{lacks}", "{new_key}"
 _NO_MODEL = "does not serve {model}", "Check the model's name, and that this key may use it."
 _SERVER_FLAG = "--(?:enable-auto-tool-choice|tool-call-parser|jinja)"
 _INPUT = r"\b(inputs?|prompt|context|messages?|conversation)"
@@ -130,7 +130,7 @@ SIGNS = (
         "has used up its daily quota for {model}",
         _DAILY,
         statuses=(429,),
-        words=(r"PerDay\w*PerModel",),
+        words=(r"PerDay\w*PerModel|too many tokens per day",),
         certainty="sure",
     ),
     Sign(
@@ -149,6 +149,15 @@ SIGNS = (
     ),
     Sign(
         EndpointError,
+        *_BAD_KEY,
+        statuses=(403,),
+        words=(
+            "code=(ExpiredToken|UnrecognizedClient|InvalidSignature|IncompleteSignature)",
+            "security token .{0,40}(expired|invalid)|bearer token has expired|API key is valid",
+        ),
+    ),
+    Sign(
+        EndpointError,
         "is behind a proxy that wants credentials",
         "Put the user and password in the proxy's URL.",
         statuses=(407,),
@@ -162,6 +171,8 @@ SIGNS = (
     ),
     # Unlike a rate limit, this must not hold up the other models on the same quota.
     Sign(Overloaded, "has no capacity for {model}", words=("code=capacity_exhausted",)),
+    Sign(Overloaded, "is still loading {model}", words=("code=ModelNotReady",)),
+    Sign(TimedOut, "gave up waiting for the model", words=("code=ModelTimeout",)),
     Sign(RateLimited, "asks for a lower rate", statuses=(200, 503), words=("slow[ _]down",)),
     Sign(Overloaded, "cannot serve {model} just now", statuses=_NOT_429, words=("retryable=true",)),
     Sign(TimedOut, "gave up waiting for the model", statuses=(504, 524)),
@@ -256,6 +267,22 @@ SIGNS = (
             r"model \S{1,200} (does not exist|not found)",
         ),
     ),
+    Sign(
+        ModelError,
+        "serves {model} only through an inference profile",
+        "Put the profile's prefix, such as `us.` or `global.`, before the model's id.",
+        statuses=(400,),
+        words=("on-demand throughput isn.t supported",),
+    ),
+    Sign(
+        ModelError,
+        *_NO_MODEL,
+        statuses=(400, 403),
+        words=(
+            "model identifier is invalid|access to the model|not available for this account",
+            "not authorized to perform: bedrock",
+        ),
+    ),
     Sign(ModelError, *_NO_MODEL, statuses=(404,), words=("model",)),
     Sign(
         ModelError,
@@ -266,7 +293,7 @@ SIGNS = (
     Sign(
         EndpointError,
         "denied access",
-        "Check that the key in {key} may use {model} from this network.",
+        "Check that {caller} may use {model} from this network.",
         statuses=(403,),
         certainty="possible",  # A firewall says the same of one request's text.
     ),
@@ -281,6 +308,7 @@ SIGNS = (
             r"\b(temperature|top_[pk]|max_(completion_|output_)?tokens|reasoning[_.]effort|seed)\b",
             r"\b(tool_choice|parallel_tool_calls|budget_tokens|output_config|service_tier)\b",
             r"cache_control|anthropic-(version|beta)|thinking\.type|adaptive thinking",
+            r"inferenceConfig|toolChoice|extraneous key|maximum tokens you requested",
             r"effort parameter|property \S{1,80} is unsupported|\btools(\.\d|\[\d)",
         ),
         unless=r"\b(messages|input|contents)(\.\d|\[\d|\W{1,4}\d)|param=(messages|input)",
@@ -290,6 +318,7 @@ SIGNS = (
     Sign(RateLimited, "is limiting the rate", statuses=(429,)),
     Sign(TransientError, "failed", words=("should-retry=true",)),
     Sign(RequestRefused, "refused the request", words=("should-retry=false",)),
+    Sign(TransientError, "failed", words=("code=ModelErrorException",)),
     Sign(TransientError, "failed", statuses=(408, 409, 425, 498, 499)),
     Sign(RequestRefused, "refused the request", statuses=range(400, 500)),
     Sign(TransientError, "failed"),
@@ -357,7 +386,7 @@ def _error_in(body: Any) -> Json:
     error = body.get("error")
     if isinstance(error, dict):
         return {"error_type": body.get("error_type"), **error}
-    said = body.get("message") or error or body.get("detail")
+    said = body.get("message") or body.get("Message") or error or body.get("detail")
     return {**body, "message": said or _part(body, "base_resp").get("status_msg")}
 
 
@@ -385,6 +414,7 @@ def _read(endpoint: Endpoint, status: int, headers: Mapping[str, str], error: Js
     given += [
         *map(metadata.get, ("provider_code", "reason", "limit_source")),
         *availability.values(),
+        headers.get("x-amzn-errortype", "").partition(":")[0] or None,
     ]
     codes = [str(code)[:_QUOTED_CHARACTERS] for code in given if type(code) in (str, int)]
     if {"reasons", "patterns"} & {*metadata}:
@@ -429,13 +459,18 @@ def _standing_alone(secret: str) -> str:
 
 def _error_for(endpoint: Endpoint, model: str, reply: _ErrorReply) -> ProviderError:
     sign = next(filter(reply.shows, SIGNS))
+    key = endpoint.key_env or "the variable that the endpoint's key_env names"
     blanks = {
         "model": repr(model),
-        "key": endpoint.key_env or "the variable that the endpoint's key_env names",
+        "caller": f"the key in {key}",
+        "new_key": f"Set {key} to a valid key.",
         "url": " or ".join((*preset_of(endpoint).url_envs[:1], "the endpoint's base_url")),
         "flags": " and ".join(dict.fromkeys(re.findall(_SERVER_FLAG, reply.text))),
         "lacks": "rejected the key" if endpoint.key else "wants a key",
     }
+    if endpoint.login:
+        blanks["lacks"], blanks["caller"] = "rejected the credentials", "the account signed in"
+        blanks["new_key"] = f"Sign in with an account that may use {model!r}, or set {key}."
     cause, remedy = sign.cause.format_map(blanks), sign.remedy.format_map(blanks)
     error = sign.error(f"Endpoint {endpoint.name!r} {cause} ({reply.quote}). {remedy}".rstrip())
     error.status, error.quote, error.remedy = reply.status, reply.quote, remedy

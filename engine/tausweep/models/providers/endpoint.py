@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Api = Literal["chat", "responses", "anthropic"]
+Api = Literal["chat", "responses", "anthropic", "converse"]
 
 REQUEST_VERSION = 2
 """Raise it with any change to the bytes that the same settings send, and keep the old encoding.
@@ -29,6 +29,11 @@ class Endpoint:
     key_env: str | None = None
     key: str | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    login: str | None = None
+    """The cloud whose library gives the credentials, where there is no key."""
+    scope: str | None = None
+    region: str | None = None
+    project: str | None = None
     api: Api | None = None
     """None lets the preset choose for each model."""
     hosted: bool = False

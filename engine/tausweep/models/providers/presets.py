@@ -1,7 +1,7 @@
 """The providers that are known by name, and how settings make an endpoint of one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import Any, Literal
@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from tausweep.errors import UsageError
 from tausweep.messages import Json
+from tausweep.models.providers.auth import check_login
 from tausweep.models.providers.endpoint import Api, Endpoint, provider_name
 from tausweep.models.providers.tiers import FLEX, PRIORITY, STANDARD, Tier
 from tausweep.text import choose, suggest
@@ -24,7 +25,7 @@ class Preset:
     key_envs: tuple[str, ...] = ()
     url_envs: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
-    """The vendor's own domains. A preset with none is self-hosted, and needs no key."""
+    """Patterns of the vendor's own domains. A preset with none is self-hosted, and needs no key."""
     priced_as: str | None = None
     """The vendor's id in genai-prices."""
     api: Api = "chat"
@@ -36,6 +37,17 @@ class Preset:
     """A base URL that stops short of this path is completed to it."""
     account_headers: Mapping[str, str] = field(default_factory=dict)
     """Headers that go with the vendor's key, and the variable that holds each."""
+
+    # What a cloud adds.
+    login: str | None = None
+    """Whose library in `auth.py` gives the credentials when no key is set."""
+    regional_url: Callable[[str], str] | None = None
+    region_envs: tuple[str, ...] = ()
+    default_region: str | None = None
+    project_envs: tuple[str, ...] = ()
+    """Its paths name a project, as Vertex's do."""
+    reserves_cap: bool = False
+    """Its token quota is counted as `limits/reservations.py` says."""
 
     # What it serves.
     openai_api: bool = False
@@ -78,7 +90,7 @@ def _vendor(prefix: str, url: str, **differences: Any) -> Preset:
     usual: dict[str, Any] = {
         "key_envs": (f"{prefix}_API_KEY",),
         "url_envs": (f"{prefix}_BASE_URL",),
-        "hosts": (urlsplit(url).hostname,),
+        "hosts": (re.escape(urlsplit(url).hostname or ""),),
         "priced_as": prefix.lower(),
         "quota": "per-model",
     }
@@ -89,6 +101,24 @@ def _server(prefix: str, port: int, **differences: Any) -> Preset:
     url, keys, urls = f"http://127.0.0.1:{port}/v1", f"{prefix}_API_KEY", f"{prefix}_BASE_URL"
     return Preset(url, (keys,), (urls,), base_path="/v1", **differences)
 
+
+def _vertex_url(region: str) -> str:
+    if region in ("us", "eu"):
+        return f"https://aiplatform.{region}.rep.googleapis.com"
+    return f"https://{'' if region == 'global' else f'{region}-'}aiplatform.googleapis.com"
+
+
+_REGION = "[a-z0-9]+(?:-[a-z0-9]+)*"
+_AWS_REGION = r"[a-z]{2}(-[a-z]+)+-\d+"
+_VERTEX_TIER = "X-Vertex-AI-LLM-Shared-Request-Type"
+_GEMINI: dict[str, Any] = {
+    "priced_as": "google",
+    "refused_defaults": ("seed", "parallel_tool_calls"),
+    "needs_tool_names": True,
+    "call_defaults": {
+        "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
+    },
+}
 
 PRESETS: Mapping[str, Preset] = {
     "openai": _vendor(
@@ -116,7 +146,8 @@ PRESETS: Mapping[str, Preset] = {
     "azure": Preset(
         key_envs=("AZURE_OPENAI_API_KEY",),
         url_envs=("AZURE_OPENAI_ENDPOINT", "AZURE_BASE_URL"),
-        hosts=("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"),
+        hosts=(r"(openai|cognitiveservices|services\.ai)\.azure\.com",),
+        login="azure",
         priced_as="azure",
         quota="per-model",
         base_path="/openai/v1",
@@ -129,13 +160,41 @@ PRESETS: Mapping[str, Preset] = {
     "gemini": _vendor(
         "GEMINI",
         "https://generativelanguage.googleapis.com/v1beta/openai",
-        priced_as="google",
         tiers={"flex": FLEX, "priority": PRIORITY},
-        refused_defaults=("seed", "parallel_tool_calls"),
-        needs_tool_names=True,
-        call_defaults={
-            "extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}
+        **_GEMINI,
+    ),
+    "bedrock": Preset(
+        key_envs=("AWS_BEARER_TOKEN_BEDROCK",),
+        url_envs=("BEDROCK_BASE_URL",),
+        hosts=(
+            rf"bedrock-runtime(-fips)?\.{_AWS_REGION}\.(vpce\.)?amazonaws\.com",
+            rf"bedrock-mantle\.{_AWS_REGION}\.api\.aws",
+        ),
+        priced_as="aws",
+        api="converse",
+        quota="per-model",
+        login="aws",
+        regional_url="https://bedrock-runtime.{}.amazonaws.com".format,
+        region_envs=("AWS_REGION", "AWS_DEFAULT_REGION"),
+        reserves_cap=True,
+        tiers={
+            "flex": replace(FLEX, fields={"serviceTier": {"type": "flex"}}),
+            "priority": Tier({"serviceTier": {"type": "priority"}}),
         },
+    ),
+    "vertex": Preset(
+        key_envs=("VERTEX_ACCESS_TOKEN",),
+        url_envs=("VERTEX_BASE_URL",),
+        hosts=(rf"({_REGION}-)?aiplatform(\.(us|eu)\.rep)?\.googleapis\.com",),
+        quota="per-model",
+        login="google",
+        regional_url=_vertex_url,
+        region_envs=("GOOGLE_CLOUD_LOCATION", "CLOUD_ML_REGION", "VERTEXAI_LOCATION"),
+        default_region="global",
+        project_envs=("GOOGLE_CLOUD_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID", "VERTEXAI_PROJECT"),
+        anthropic_api=True,
+        tiers={"flex": replace(FLEX, fields={}, headers={_VERTEX_TIER: "flex"})},
+        **_GEMINI,
     ),
     "openrouter": _vendor(
         "OPENROUTER",
@@ -155,7 +214,7 @@ PRESETS: Mapping[str, Preset] = {
     "together": _vendor(
         "TOGETHER",
         "https://api.together.xyz/v1",
-        hosts=("api.together.xyz", "api.together.ai"),
+        hosts=(r"api\.together\.(xyz|ai)",),
         unusable_limits=("requests", "tokens", "minute"),  # Some plans count by the second.
     ),
     "groq": _vendor("GROQ", "https://api.groq.com/openai/v1", unusable_limits=("requests",)),
@@ -241,10 +300,14 @@ def endpoint_for(name: str, settings: Mapping[str, Any], environ: Mapping[str, s
     """The endpoint that `name/model` means, given its table in the sweep file, if any."""
     kind = _kind(name, settings)
     preset = PRESETS.get(kind) or Preset(url_envs=(f"{_prefix(name)}_BASE_URL",))
-    usual = _usual_urls(preset, environ)
+    region = _place(name, "region", preset.region_envs, settings, environ) or preset.default_region
+    project = _place(name, "project", preset.project_envs, settings, environ)
+    usual = _usual_urls(preset, environ, region)
     urls = usual
     if given := settings.get("base_url"):
         urls = _base_urls(preset, given, f"The base_url of endpoint {name!r}")
+    if not urls and preset.region_envs:
+        raise _lacks(name, "region", preset.region_envs)
     if not urls:
         raise UsageError(
             f"Endpoint {name!r} has no URL: set {preset.url_envs[0]}, "
@@ -257,6 +320,7 @@ def endpoint_for(name: str, settings: Mapping[str, Any], environ: Mapping[str, s
     )
     key_env, key = _key(name, settings.get("key_env"), preset if owns_key else None, environ)
     headers = settings.get("headers") or {}
+    login = preset.login if owns_key and not key else None
     if key_env in preset.key_envs:
         account = {h: f"${{{v}}}" for h, v in preset.account_headers.items() if environ.get(v)}
         headers = account | dict(headers)
@@ -273,7 +337,48 @@ def endpoint_for(name: str, settings: Mapping[str, Any], environ: Mapping[str, s
         chosen.setdefault("timeout", preset.tiers[tier].timeout)
     if proxy := chosen.get("proxy"):
         chosen["proxy"] = _checked_url(proxy, f"The proxy of endpoint {name!r}")
-    return Endpoint(**chosen)
+    endpoint = Endpoint(**chosen | {"login": login, "region": region, "project": project})
+    _check_cloud(endpoint, preset)
+    return endpoint
+
+
+def _place(
+    name: str,
+    what: str,
+    variables: tuple[str, ...],
+    settings: Mapping[str, Any],
+    environ: Mapping[str, str],
+) -> str | None:
+    """A cloud's region or project. Each becomes a part of the URL."""
+    if settings.get(what) and not variables:
+        raise UsageError(f"Endpoint {name!r} has no use for a {what}: remove it.")
+    given = {f"The {what} of endpoint {name!r}": settings.get(what)}
+    for source, written in (given | {each: environ.get(each) for each in variables}).items():
+        if value := (written or "").strip().lower():
+            if not re.fullmatch(_REGION if what == "region" else "[a-z0-9][a-z0-9.:-]*", value):
+                raise UsageError(
+                    f"{source} is not a {what}'s id: write it with letters, digits and hyphens."
+                )
+            return value
+    return None
+
+
+def _lacks(name: str, what: str, variables: tuple[str, ...]) -> UsageError:
+    return UsageError(
+        f"Endpoint {name!r} has no {what}: set {variables[0]}, or {what} under [endpoints.{name}]."
+    )
+
+
+def _check_cloud(endpoint: Endpoint, preset: Preset) -> None:
+    name = endpoint.name
+    if endpoint.scope and (preset.login != "azure"):
+        raise UsageError(f"Endpoint {name!r} has no use for a scope: remove it.")
+    if endpoint.login:
+        check_login(endpoint)
+        if preset.region_envs and not endpoint.region:
+            raise _lacks(name, "region", preset.region_envs)
+    if preset.project_envs and not endpoint.project and "/projects/" not in endpoint.urls[0]:
+        raise _lacks(name, "project", preset.project_envs)
 
 
 def secrets(endpoint: Endpoint) -> list[str]:
@@ -318,10 +423,12 @@ def _kind(name: str, settings: Mapping[str, Any]) -> str:
     )
 
 
-def _usual_urls(preset: Preset, environ: Mapping[str, str]) -> tuple[str, ...]:
+def _usual_urls(preset: Preset, environ: Mapping[str, str], region: str | None) -> tuple[str, ...]:
     for variable in preset.url_envs:
         if value := environ.get(variable, "").strip():
             return _base_urls(preset, value, variable)
+    if preset.regional_url and region:
+        return (preset.regional_url(region),)
     return (preset.url,) if preset.url else ()
 
 
@@ -357,7 +464,7 @@ def _checked_url(given: str, source: str) -> str:
 
 
 def _is_vendors(preset: Preset, url: str) -> bool:
-    return f".{urlsplit(url).hostname}".endswith(tuple(f".{host}" for host in preset.hosts))
+    return any(re.search(rf"\.{host}\Z", f".{urlsplit(url).hostname}") for host in preset.hosts)
 
 
 def _key(
@@ -383,7 +490,7 @@ def _key(
             f"The key_env of endpoint {name!r} names no variable that is set: "
             "give the variable's name, not the key itself."
         )
-    if named or (owner and owner.hosts):
+    if named or (owner and owner.hosts and not owner.login):
         raise UsageError(
             f"Endpoint {name!r} needs a key: set {variables[0]} in the environment or in .env."
         )

@@ -5,15 +5,19 @@ from tausweep.models.providers.families import check, needs_responses, without_i
 from tausweep.models.providers.presets import preset_of
 from tausweep.models.wires.anthropic import AnthropicWire
 from tausweep.models.wires.chat import ChatWire
+from tausweep.models.wires.converse import ConverseWire
 from tausweep.models.wires.responses import ResponsesWire
+from tausweep.models.wires.vertex import vertex_wire
 from tausweep.models.wires.writing import Wire
 
-_WIRES = {wire.api: wire for wire in (ChatWire, ResponsesWire, AnthropicWire)}
+_WIRES = {wire.api: wire for wire in (ChatWire, ResponsesWire, AnthropicWire, ConverseWire)}
 
 
 def wire_for(endpoint: Endpoint, request: RequestOptions) -> Wire:
     """How one role speaks to one endpoint. Settings that cannot work raise `UsageError`."""
     check(request)
+    if preset_of(endpoint).project_envs:
+        return vertex_wire(endpoint, without_ignored(endpoint, request))
     if request.embeds:
         from tausweep.models.wires.embeddings import EmbeddingsWire  # it loads NumPy
 

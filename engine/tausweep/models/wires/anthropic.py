@@ -53,7 +53,7 @@ class AnthropicWire(Wire):
     def __init__(self, endpoint: Endpoint, request: RequestOptions) -> None:
         headers = {name.lower(): value for name, value in endpoint.headers.items()}
         pinned = headers.get("anthropic-version") or endpoint.anthropic_version
-        fields = _fields(request, sampling=not pinned or pinned < CURRENT_VERSION)
+        fields = claude_fields(request, sampling=not pinned or pinned < CURRENT_VERSION)
         final = overridden(fields, request.extra)
         sampled = any(key in final for key in SAMPLING)
         old = sampled or not preset_of(endpoint).anthropic_api
@@ -64,7 +64,7 @@ class AnthropicWire(Wire):
                 f"remove them from {request.model!r}, "
                 f"or set anthropic_version to {SAMPLING_VERSION}."
             )
-        _check_budget(request.model, final)
+        check_budget(request.model, final)
         self.marker = b""
         if endpoint.cache:
             fields["cache_control"] = marker = request.extra.get("cache_control", EPHEMERAL)
@@ -212,7 +212,7 @@ class AnthropicWire(Wire):
         return objects(content, "its content"), stop, ending
 
 
-def _fields(request: RequestOptions, sampling: bool) -> Json:
+def claude_fields(request: RequestOptions, sampling: bool) -> Json:
     fields = chosen(request, ("seed",) if sampling else ("seed", *SAMPLING))
     version = claude_version(request.model) or (0, 0)
     effort = fields.pop("reasoning_effort", None)
@@ -241,7 +241,7 @@ def _budget(fields: Any) -> int | None:
     return budget if isinstance(budget, int) else None
 
 
-def _check_budget(model: str, fields: Json) -> None:
+def check_budget(model: str, fields: Json) -> None:
     budget, cap = _budget(fields), fields["max_tokens"]
     if budget is not None and isinstance(cap, int) and not _LEAST_BUDGET <= budget < cap:
         raise UsageError(
