@@ -59,6 +59,7 @@ FLAGS = {
     "timeout": Option("TIME", "The time limit on one request. Default: 10m.", env=True),
     "workers": Option("N", "How many processes to run, under Ray."),
     "ray": Option("ADDRESS", "The address of a Ray cluster; or none."),
+    "tag": Option("KEY=VALUE", "A label for the results, such as commit=1a2b3c.", "tags"),
     "mirror": Option("URL", "Also upload the run, to s3://… or the like; or none."),
     "out": Option("RUN", "The run's folder. Default: a new one under runs/."),
 }

@@ -39,9 +39,11 @@ def overridden(base: Json, options: Mapping[str, Any], *, extend: bool = False) 
                 table.pop(name, None)
         merged[name] = given[name]
     for name, key in LISTS.items():
-        if name in given and key not in ("agents", "customers"):
+        if name in given and key not in ("agents", "customers", "tags"):
             kept = merged.get(key, Settings.model_fields[key].default) if extend else []
             merged[key] = _distinct([*kept, *_picked(merged.get(key, ()), given[name])])
+    if "tag" in given:
+        merged["tags"] = merged.get("tags", {}) | _checked({"tags": given["tag"]}).tags
     merged["agents"] = _agents(merged.get("agents", []), given, extend)
     merged["customers"] = _crossed(
         merged.get("customers", []), given.get("user_model"), given.get("user")

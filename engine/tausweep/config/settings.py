@@ -39,6 +39,17 @@ def _ids(value: Any) -> Any:
     return list(dict.fromkeys(filter(None, ids))) if all(isinstance(i, str) for i in ids) else ids
 
 
+def _tags(value: Any) -> Any:
+    """Tags are a table, or KEY=VALUE texts. A number, such as a pull request's, becomes text."""
+    if isinstance(value, dict):
+        return {key: str(each) if type(each) is int else each for key, each in value.items()}
+    pairs = [str(each).partition("=") for each in as_list(value)]
+    for key, equals, rest in pairs:
+        if not (key.strip() and equals):
+            raise ValueError(f"give a tag as KEY=VALUE, and not as {key + equals + rest!r}")
+    return {key.strip(): rest for key, _, rest in pairs}
+
+
 def _named(key: str) -> BeforeValidator:
     """A bare string stands for a table with that one key."""
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
@@ -272,6 +283,7 @@ class Settings(SettingsTable):
     deadline: Annotated[Duration | None, BeforeValidator(_removable)] = None
     workers: Count | None = None
     ray: Annotated[Name | None, BeforeValidator(_removable)] = None
+    tags: Annotated[dict[Name, str], BeforeValidator(_tags)] = {}
     mirror: Annotated[Name | None, BeforeValidator(_removable)] = None
     out: Name | None = None
 

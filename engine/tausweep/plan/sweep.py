@@ -1,5 +1,6 @@
 """A sweep: its settings, its plan and its folder, checked and ready to launch."""
 
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -52,7 +53,7 @@ class Sweep:
         path = Path(settings.out).expanduser() if settings.out else free_path(Path("runs", stamp))
         if not keyless:
             check_is_free(path)
-        record = Record(version=__version__, created=now(), setups=[])
+        record = Record(id=secrets.token_hex(8), version=__version__, created=now(), setups=[])
         record.sweep_file = str(file.resolve()) if file else None
         sweep = cls._planned(settings, options, objects or {}, path, record, keyless=keyless)
         refuse_short(settings.ladder, sweep.episodes, sweep.per_trial)
@@ -79,6 +80,7 @@ class Sweep:
                 f"{run.location} was made by `tausweep {record.origin}`, so it cannot be resumed: "
                 "give that command again."
             )
+        record.id = record.run_id
         stored: Json = {"settings": record.settings, "sweep_file": record.sweep_file}
         stored = relocated(stored, run, options.values())
         record.settings = stored["settings"]

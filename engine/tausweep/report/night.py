@@ -61,6 +61,8 @@ def night_data(history: History, night: Night, judged: Judged) -> Json:
     return {
         "night": night.name,
         "run": history.run_of(night),
+        "run_id": judged.groups[0].run.record.run_id,
+        "tags": judged.groups[0].run.record.tags,
         "outcome": night.outcome,
         "episodes": sum(group.indices.size for group in judged.groups),
         "cost": total_cost(judged.groups),

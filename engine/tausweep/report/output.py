@@ -12,6 +12,7 @@ from tausweep.analysis.status import statuses
 from tausweep.analysis.summary import Summary
 from tausweep.messages import Json
 from tausweep.report.blocks import Answer, Block, Heading, Note, Quote
+from tausweep.report.ranking import rankings_data
 from tausweep.report.terminal import one_line
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@!]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.")
@@ -46,12 +47,14 @@ def report_data(summaries: Sequence[Summary]) -> Json:
         "runs": statuses(groups),
         "groups": [
             _identity(each)
+            | {"run_id": each.group.run.record.run_id, "tags": each.group.run.record.tags}
             | {"reported_models": each.group.setup.reported_models}
             | vars(each.scores)
             | vars(each.details)
             for each in summaries
         ],
         "averages": averages,
+        "rankings": rankings_data(summaries, latest(summaries)),
         "trends": [[place[n] for n in nights] for nights in series(summaries) if len(nights) > 1],
     }
 
@@ -59,8 +62,10 @@ def report_data(summaries: Sequence[Summary]) -> Json:
 def as_csv(summaries: Sequence[Summary]) -> str:
     """The CSV has a row for each group and k. An unknown value is left empty."""
     rows = []
+    keys = sorted({key for summary in summaries for key in summary.group.run.record.tags})
     for summary in summaries:
-        scores = summary.scores
+        scores, record = summary.scores, summary.group.run.record
+        tags = {f"tag.{one_line(key)}": _inert(record.tags.get(key)) for key in keys}
         shared = _identity(summary) | {name: getattr(scores, name) for name in _TOTALS}
         shared = {name: _inert(value) for name, value in shared.items()}
         for k in range(1, scores.trials + 1):
@@ -72,7 +77,7 @@ def as_csv(summaries: Sequence[Summary]) -> str:
                     f"{name}_low": low,
                     f"{name}_high": high,
                 }
-            rows.append(row)
+            rows.append(row | {"run_id": _inert(record.run_id)} | tags)
     text = io.StringIO()
     writer = csv.DictWriter(text, rows[0], lineterminator="\n")
     writer.writeheader()

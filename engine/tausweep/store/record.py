@@ -3,6 +3,7 @@
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
+from xxhash import xxh3_64_hexdigest
 
 from tausweep.messages import Json, Side
 
@@ -149,6 +150,7 @@ class Record(_Stored):
     """The whole of `run.json`."""
 
     format: int = FORMAT
+    id: str | None = None
     version: str
     created: str
     origin: str = "run"
@@ -160,6 +162,17 @@ class Record(_Stored):
     """Where they came from, which is also where `resume` looks for a `.env`."""
     setups: list[Setup]
     launches: list[LaunchRecord] = []
+
+    @property
+    def run_id(self) -> str:
+        """A run that stores no id, such as an earlier release's, gets the same one each time."""
+        first = self.setups[0].id if self.setups else ""
+        return self.id or xxh3_64_hexdigest(f"{self.created} {first}".encode())
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return dict(self.settings.get("tags") or {})
+
     rates: dict[str, list[PriceList]] = {}
     """By `provider/name`: what each launch billed it at, and its other tiers' rates then."""
 

@@ -108,5 +108,7 @@ EPISODES = pa.schema(
         ("diff", pa.list_(DIFFERENCE)),
         ("messages", pa.list_(MESSAGE)),
         ("calls", pa.list_(CALL)),
+        ("run_id", _TEXT),
+        ("tags", pa.map_(_TEXT, _TEXT)),
     ]
 )

@@ -102,6 +102,7 @@ class RunWriter:
         self._batches: list[pa.RecordBatch] = []
         self._buffered = self._given = self._written = 0
         self._warm = False
+        self._labels: Json = {}
         self._pending: list[Future[None]] = []
         self._opened = self._flushed = self._synced = time.monotonic()
         self._stamp, self._parts = f"{time.time_ns() // 1_000_000:x}", 0
@@ -138,8 +139,13 @@ class RunWriter:
         """After `drain`, the rows that a full disk kept out of Parquet."""
         return self._given - self._written
 
+    def label(self, record: Record) -> None:
+        """Give the rows that are stored from here on this run's id and tags."""
+        self._labels = {"run_id": record.run_id, "tags": list(record.tags.items())}
+
     def write_record(self, record: Record, files: Mapping[str, BaseModel] | None = None) -> None:
         """The files that a record names go first, so that a reader never misses one."""
+        self.label(record)
         for name, model in (*(files or {}).items(), ("run.json", record)):
             if name == "run.json" or not (self.path / name).exists():
                 indent = 2 if model is record else None
@@ -222,6 +228,10 @@ class RunWriter:
             self._lock.release()
 
     def _write_part(self, name: str, table: pa.Table) -> None:
+        for column, value in self._labels.items():
+            at = table.schema.get_field_index(column)
+            field = table.schema.field(at)
+            table = table.set_column(at, field, pa.array([value] * table.num_rows, field.type))
         write_table(self.path, name, table)
         self._written += table.num_rows
         self.on_written(name)

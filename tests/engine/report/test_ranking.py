@@ -4,6 +4,7 @@ import pytest
 from tausweep.analysis.compare.ranking import boards
 from tausweep.analysis.summary import summarise
 from tausweep.analysis.tables.groups import load_all
+from tausweep.report import output
 from tausweep.report.blocks import Note, TableBlock
 from tausweep.report.overview import layouts
 from tausweep.store.reader import load_run
@@ -29,6 +30,10 @@ def test_a_board_marks_ties_and_holds_only_complete_runs_of_the_same_test(summar
         ["3", "c", "–", "0.500", "+0.400"],
         ["4", "d", "–", "0.100", ""],
     ]
+    [board] = output.report_data(found)["rankings"]
+    assert [tuple(each.values()) for each in board] == [
+        (1, 1, [3]), (3, 1, [1]), (0, 3, []), (2, 4, []),
+    ]  # fmt: skip
 
 
 def test_many_equal_agents_are_all_tied_though_some_pair_alone_would_differ(summaries):

@@ -57,6 +57,8 @@ class Side:
     episode_seconds: float | None
     latency_p50: float | None
     latency_p95: float | None
+    run_ids: list[str]
+    tags: list[dict[str, str]]
     speed: Speed
     """That of the agent's replies, over the time in which the setup had a request in flight."""
 
@@ -303,5 +305,7 @@ def _side(
         episode_seconds=percentile(durations, 50),
         latency_p50=percentile(latencies, 50),
         latency_p95=percentile(latencies, 95),
+        run_ids=[group.run.record.run_id for group in groups],
+        tags=[group.run.record.tags for group in groups],
         speed=speed(replies, seconds),
     )

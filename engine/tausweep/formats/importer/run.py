@@ -271,6 +271,7 @@ def _write(out: Path, record: Record, files: Mapping[str, BaseModel], contents: 
     try:
         with closing(writer):
             check_is_free(out)  # again, now that its lock is held
+            writer.label(record)
             for row in contents.rows:
                 writer.store(row)
             for entry in contents.errors:
