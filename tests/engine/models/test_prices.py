@@ -54,8 +54,9 @@ def test_every_listed_model_costs_what_the_library_says(preset):
     provider, draw, compared = PRESETS[preset].priced_as, random.Random(0), 0
     models = get_snapshot().find_provider(None, provider, None).models
     for model in models:
+        name = model.id.replace("regional.", "us.")  # The library has one id for all regions.
         for tier in ({}, *TIERS) if model.price_variants else ({},):
-            if (ours := price(f"{preset}/{model.id}", extra=tier)) is None:
+            if (ours := price(f"{preset}/{name}", extra=tier)) is None:
                 continue
             compared += not tier
             edges = [*ours.dates, *(NOW - NOW % 86_400 + second for second in ours.times)]
@@ -65,7 +66,7 @@ def test_every_listed_model_costs_what_the_library_says(preset):
             for size, at in cases:
                 # The library has no rate for OpenAI's long-lived writes.
                 usage = Usage(size, 700, size // 2, 300, 0 if "gpt-" in model.id else 100, 200)
-                theirs = by_the_library(provider, model.id, usage, at, tier)
+                theirs = by_the_library(provider, name, usage, at, tier)
                 assert ours.cost(usage, at) == pytest.approx(theirs, rel=1e-9), (model.id, size, at)
     assert compared > 0.8 * len(models)
 
