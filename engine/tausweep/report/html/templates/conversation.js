@@ -1,33 +1,7 @@
-// The dialog that shows a conversation, alone or beside another trial of its task.
+// One task, and one episode's grading and messages.
 
 const FOLDED_FROM = 240;
-let opening = 0;
-
-async function openEpisodes(group, task, trials) {
-  const turn = ++opening;
-  const columns = await Promise.all(trials.map((trial) => trialColumn(group, task, trial)));
-  if (turn !== opening) return;
-  const stored = data.tasks[group.tasks[task]];
-  const body = byId("reader-body");
-  byId("reader-title").textContent = `Task ${stored.id} · ${group.title}`;
-  byId("reader-actions").replaceChildren(...besideButton(group, task, trials));
-  body.replaceChildren(taskColumn(stored), ...columns);
-  body.className = trials.length > 1 ? "pair" : "";
-  if (!byId("reader").open) byId("reader").showModal();
-  body.focus();
-  body.scrollTop = 0;
-}
-
-function besideButton(group, task, [trial, beside]) {
-  if (beside !== undefined) return [button("Show alone", () => openEpisodes(group, task, [trial]))];
-  const kinds = group.cells[task];
-  const other = kinds.findIndex(
-    (kind, at) => kind >= 0 && passed(kind) !== passed(kinds[trial]) && readable(group, task, at),
-  );
-  if (other < 0) return [];
-  const label = `Set beside a ${passed(kinds[other]) ? "passing" : "failing"} trial`;
-  return [button(label, () => openEpisodes(group, task, [trial, other]))];
-}
+const narrow = matchMedia("(max-width: 50rem)");
 
 function taskColumn(task) {
   const list = (title, items) =>
@@ -35,8 +9,9 @@ function taskColumn(task) {
   const actions = task.actions.map((action) =>
     toolCall(action, [action.by === "user" && "customer", action.write && "write", action.error && "fails"]),
   );
-  return make(
-    "aside",
+  const about = make(
+    "details",
+    make("summary", "The task"),
     make("h3", "The customer's instruction"),
     make("p.text", task.instruction),
     make("h3", "Reference actions"),
@@ -45,35 +20,22 @@ function taskColumn(task) {
     list("Must hold", [...task.assertions, ...task.judged]),
     task.noop_passes && make("p.muted", "An agent that does nothing passes this task."),
   );
+  about.open = !narrow.matches;
+  return make("aside", about);
 }
 
-async function trialColumn(group, task, trial) {
-  const won = passed(group.cells[task][trial]);
-  const outcome = won ? make("span.tag.pass", "passed") : make("span.tag.fail", "failed");
-  const heading = make("h3", `Trial ${trial} `, outcome);
-  const name = episodeName(group, task, trial);
-  try {
-    const episode = data.served ? await ask(`episode/${name}`) : data.episodes[name];
-    if (episode) return make("article", heading, grading(episode), transcript(episode));
-    return make("article", heading, make("p", "Not in this page's sample: tausweep view serves it."));
-  } catch (error) {
-    return make("article", heading, make("p", `It could not be loaded: ${error.message}`));
-  }
-}
-
-function grading(episode) {
-  const facts = [
+function facts(episode) {
+  const known = [
     `ended by ${episode.stop}`,
     `${episode.messages.length} messages`,
     episode.duration !== null && `${episode.duration.toFixed(1)} s`,
     episode.cost === null ? "cost unknown" : `$${episode.cost.toFixed(4)}`,
   ];
-  return [
-    make("p.muted", facts.filter(Boolean).join(" · "), episode.flags.map((f) => make("span.tag", f))),
-    make("ul.checks", episode.checks.map(check)),
-    triage(episode.triage ?? {}),
-    episode.diff.length > 0 && differences(episode.diff),
-  ];
+  return make("p.muted", known.filter(Boolean).join(" · "), episode.flags.map((f) => make("span.tag", f)));
+}
+
+function grading(episode) {
+  return [make("ul.checks", episode.checks.map(check)), episode.diff.length > 0 && differences(episode.diff)];
 }
 
 function check({ kind, name, passed, counts, detail }) {
@@ -87,7 +49,8 @@ function check({ kind, name, passed, counts, detail }) {
   );
 }
 
-function triage(found) {
+function triage({ triage, messages }, quoted) {
+  const [found, wrong] = [triage ?? {}, triage?.first_wrong_step];
   const note = (title, ...text) => make("p.finding", make("strong", title), " ", text);
   return [
     found.class &&
@@ -97,20 +60,22 @@ function triage(found) {
         `At fault, model-labelled by ${found.judge}: ${[found.author, found.fault_type].filter(Boolean).join(", ")}.`,
         found.fault_description ?? found.author_description,
       ),
+    quoted && messages[wrong] && make("ol.quoted", message(messages[wrong], wrong, true)),
   ];
 }
 
 function differences(diff) {
-  const value = (text) => make("td", text === null ? make("em", "absent") : make("code", text));
-  const rows = diff.map(({ table, key, path, kind, goal, actual }) =>
-    make(
-      "tr",
-      make("td", `${table} ${key} `, make("code", path), kind !== "value" && make("span.tag", kind)),
-      value(goal),
-      value(actual),
-    ),
-  );
-  const header = ["Differs from the goal", "Goal", "Actual"].map((name) => make("th", name));
+  const value = (text, other) => {
+    if (text === null) return make("td", make("em", "absent"));
+    const others = new Set(indented(other ?? text));
+    return make("td", indented(text).map((line) => make(others.has(line) ? "pre" : "pre.differs", line)));
+  };
+  const rows = diff.map(({ table, key, path, kind, goal, actual }) => {
+    const field = make("td", `${table} ${key} `, make("code", path), kind !== "value" && make("span.tag", kind));
+    field.colSpan = 2;
+    return [make("tr", field), make("tr.values", value(goal, actual), value(actual, goal))];
+  });
+  const header = ["Goal", "Actual"].map((name) => make("th", name));
   return [
     make("table.diff", make("thead", make("tr", header)), make("tbody", rows)),
     diff.every(({ kind }) => kind === "order" || kind === "spelling") &&
@@ -118,12 +83,25 @@ function differences(diff) {
   ];
 }
 
-function transcript(episode) {
+/** JSON as lines. It is not parsed, since that would turn 1.0 into 1. */
+function indented(text) {
+  let depth = 0;
+  const line = (by) => `\n${" ".repeat(Math.min(Math.max((depth += by), 0), 12))}`;
+  const broken = text.replace(/"(?:[^"\\]|\\.)*"|\[\]|\{\}|[[\]{}]|, ?/g, (token) => {
+    if (token === "[" || token === "{") return token + line(1);
+    if (token === "]" || token === "}") return line(-1) + token;
+    return token[0] === "," ? `,${line(0)}` : token;
+  });
+  return broken.split("\n");
+}
+
+function steps(episode) {
   const wrong = episode.triage?.first_wrong_step;
-  return [
-    make("ol.transcript", episode.messages.map((each, at) => message(each, at, at === wrong))),
-    episode.unsaid.map((text) => folded("A reply of the agent that became no message", text)),
-  ];
+  return episode.messages.map((each, at) => message(each, at, at === wrong));
+}
+
+function unsaid(episode) {
+  return episode.unsaid.map((text) => folded("A reply of the agent that became no message", text));
 }
 
 function message(each, at, wrong) {
@@ -162,6 +140,3 @@ function toolCall(call, tags) {
 function folded(title, text) {
   return make("details", make("summary", title), make("pre", text));
 }
-
-byId("close").onclick = () => byId("reader").close();
-byId("reader").onclick = (event) => event.target === byId("reader") && byId("reader").close();

@@ -17,11 +17,15 @@ function button(label, action) {
 }
 
 async function ask(path) {
-  const reply = await fetch(path);
+  const reply = await fetch(path).catch(() => {
+    throw new Error("The viewer has stopped. Start tausweep view again, and open the address that it prints.");
+  });
   if (!reply.ok) throw new Error(await reply.text());
   return reply.json();
 }
 
+const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+const taskOf = (group, task) => data.tasks[group.tasks[task]];
 const episodeName = (group, task, trial) => `${group.key}/${task}/${trial}`;
 const passed = (kind) => kind >= 0 && data.kinds[kind].passed;
 const readable = (group, task, trial) =>

@@ -1,34 +1,48 @@
-// The task × trial grid, its filters and its keys.
+// The task × trial grid, its filters, its search and its keys.
 
 const CELLS_AT_ONCE = 5000;
-const state = { room: CELLS_AT_ONCE, text: "", hits: new Set(), searches: 0 };
-const currentGroup = () => data.groups[byId("group").selectedIndex];
+const grid = { room: CELLS_AT_ONCE, drawn: null, rows: [], query: parsed(""), hits: new Set() };
+const currentGroup = () => groupOf(place.group) ?? data.groups[0];
 
-function chooseGroup() {
-  const kinds = [...new Set(currentGroup().cells.flat())].filter((kind) => kind >= 0);
-  const tags = [...new Set(kinds.flatMap((kind) => data.kinds[kind].tags))].sort();
-  byId("tag").replaceChildren(new Option("All", ""), ...tags.map((tag) => new Option(tag, tag)));
-  return search();
+/** "7" and "task 7" name a task, if there is one. Anything in quotes is text to find. */
+function parsed(typed) {
+  const text = typed.trim().toLowerCase();
+  const ids = [text, text.replace(/^task\s+/, "")];
+  const task = text && data.tasks.find(({ id }) => ids.includes(id.toLowerCase()));
+  return task ? { id: task.id, text: "" } : { text: text.replace(/^"(.+)"$/, "$1") };
 }
 
-async function search() {
-  const turn = ++state.searches;
-  const text = byId("search").value.trim().toLowerCase();
-  try {
-    const hits = text ? await conversationsWith(currentGroup(), text) : [];
-    if (turn !== state.searches) return;
-    Object.assign(state, { text, hits: new Set(hits), room: CELLS_AT_ONCE });
-    draw();
-  } catch (error) {
-    byId("shown").textContent = `The search failed: ${error.message}`;
+async function showGrid() {
+  byId("group").value = currentGroup().key;
+  byId("outcome").value = place.tasks;
+  byId("tag").value = place.episodes;
+  if (document.activeElement !== byId("search") || !typing) byId("search").value = place.search;
+  const wanted = JSON.stringify([currentGroup().key, place.tasks, place.episodes, place.search]);
+  if (wanted === grid.drawn) return;
+  grid.drawn = wanted;
+  const query = parsed(place.search);
+  let hits = query.text ? grid.hits : new Set();
+  if (query.text && query.text !== grid.query.text) {
+    byId("grid").replaceChildren();
+    byId("grid").ariaBusy = "true";
+    byId("shown").textContent = "Searching…";
+    try {
+      hits = new Set(await conversationsWith(query.text));
+    } catch (error) {
+      if (wanted !== grid.drawn) return;
+      byId("shown").textContent = `The search failed. ${error.message}`;
+      byId("grid").ariaBusy = grid.drawn = null;
+      return;
+    }
+    if (wanted !== grid.drawn) return;
   }
+  Object.assign(grid, { query, hits, room: CELLS_AT_ONCE });
+  grid.rows = keptRows();
+  draw();
 }
 
-async function conversationsWith(group, text) {
-  if (data.served) {
-    const found = await ask(`search/${group.key}?text=${encodeURIComponent(text)}`);
-    return found.map(([task, trial]) => episodeName(group, task, trial));
-  }
+async function conversationsWith(text) {
+  if (data.served) return ask(`search?text=${encodeURIComponent(text)}`);
   const holds = (field) => field?.toLowerCase().includes(text);
   const says = (each) =>
     holds(each.content) || each.tool_calls?.some((call) => holds(call.name) || holds(call.arguments));
@@ -41,51 +55,69 @@ function outcomeOf(kinds) {
   return results.has(true) ? "pass" : "fail";
 }
 
-/** For each trial of a task, whether the filters keep it. */
-function matching(group, task) {
-  const { id, instruction } = data.tasks[group.tasks[task]];
-  const [outcome, tag] = [byId("outcome").value, byId("tag").value];
-  const wanted = !outcome || outcomeOf(group.cells[task]) === outcome;
-  const named = `${id}\n${instruction}`.toLowerCase().includes(state.text);
-  return group.cells[task].map(
-    (kind, trial) =>
-      wanted &&
-      (!tag || (kind >= 0 && data.kinds[kind].tags.includes(tag))) &&
-      (named || state.hits.has(episodeName(group, task, trial))),
-  );
+const tagsOf = (kind) => (kind < 0 ? ["not scored"] : [passed(kind) ? "passed" : "failed", ...data.kinds[kind].tags]);
+
+/** The tasks that the filters keep. A search covers every group, the chosen one first. */
+function keptRows() {
+  const { id, text } = grid.query;
+  const groups = new Set([currentGroup(), ...(id || text ? data.groups : [])]);
+  const row = (group, kinds, task) => {
+    const stored = taskOf(group, task);
+    if ((place.tasks && outcomeOf(kinds) !== place.tasks) || (id && stored.id !== id)) return [];
+    const tagged = kinds.map((kind) => !place.episodes || tagsOf(kind).includes(place.episodes));
+    const lit = tagged.map((has, trial) => has && (!text || grid.hits.has(episodeName(group, task, trial))));
+    const named = text && `${stored.id}\n${stored.instruction}`.toLowerCase().includes(text);
+    return (named ? tagged : lit).includes(true) ? [{ group, task, lit, named }] : [];
+  };
+  return [...groups].flatMap((group) => group.cells.flatMap((kinds, task) => row(group, kinds, task)));
 }
 
 function draw() {
-  const group = currentGroup();
-  const trials = group.cells[0].length;
-  const kept = group.cells
-    .map((_, task) => [task, matching(group, task)])
-    .filter(([, matches]) => matches.includes(true));
-  const drawn = kept.slice(0, Math.ceil(state.room / trials));
-  const longest = Math.max(...drawn.map(([task]) => data.tasks[group.tasks[task]].id.length), 2);
-  const grid = byId("grid");
-  grid.style.setProperty("--name", `${Math.min(longest, 56)}ch`);
-  grid.style.setProperty("--trials", trials);
-  grid.replaceChildren(...drawn.map(([task, matches]) => taskRow(group, task, matches)));
-  grid.querySelector("button")?.setAttribute("tabindex", 0);
-  byId("more").hidden = drawn.length === kept.length;
-  byId("shown").textContent = `${kept.length} of ${group.cells.length} tasks`;
+  let room = grid.room;
+  const drawn = grid.rows.filter(({ lit }) => (room -= lit.length) + lit.length > 0);
+  const sections = [...new Set(drawn.map(({ group }) => group))].flatMap((group) => {
+    const own = drawn.filter((row) => row.group === group);
+    const longest = Math.max(...own.map(({ task }) => taskOf(group, task).id.length), 2);
+    const rows = make(longest > 24 ? "div.tasks.long" : "div.tasks", own.map(taskRow));
+    rows.style.setProperty("--name", `${Math.min(longest, 120) + 0.5}ch`);
+    rows.style.setProperty("--trials", own[0].lit.length);
+    return place.search && data.groups.length > 1 ? [make("h3", group.title), rows] : [rows];
+  });
+  byId("grid").replaceChildren(...sections);
+  byId("grid").ariaBusy = null;
+  byId("grid").querySelector("button")?.setAttribute("tabindex", 0);
+  byId("more").hidden = drawn.length === grid.rows.length;
+  byId("shown").textContent = found() + (byId("more").hidden ? "" : ` The first ${drawn.length} tasks are drawn.`);
 }
 
-function taskRow(group, task, matches) {
-  const { id } = data.tasks[group.tasks[task]];
+function found() {
+  const { id, text } = grid.query;
+  if (id) return `Task ${id}, in ${count(grid.rows.length, "group")}. Put it in quotes to search for that text.`;
+  if (!text) return `${grid.rows.length} of ${count(currentGroup().cells.length, "task")}.`;
+  const episodes = grid.rows.reduce((sum, { lit }) => sum + lit.filter(Boolean).length, 0);
+  const named = new Set(grid.rows.filter((row) => row.named).map(({ group, task }) => group.tasks[task])).size;
+  return [
+    `Found in ${count(episodes, "episode")}${data.groups.length > 1 ? ", over all groups" : ""}.`,
+    named && `It is in the name or instruction of ${count(named, "task")}.`,
+    data.sampled && "Only this file's sample was searched: tausweep view searches every conversation.",
+  ].filter(Boolean).join(" ");
+}
+
+function taskRow({ group, task, lit, named }) {
+  const { id } = taskOf(group, task);
   const cells = group.cells[task].map((kind, trial) => {
-    const result = kind < 0 ? ["not scored"] : [passed(kind) ? "passed" : "failed", ...data.kinds[kind].tags];
     const cell = make(kind < 0 ? "i.cell" : `button.cell.${passed(kind) ? "pass" : "fail"}`);
-    cell.title = `Task ${id}, trial ${trial}: ${result.join(", ")}`;
-    cell.classList.toggle("dim", !matches[trial]);
+    const absent = kind >= 0 && !readable(group, task, trial);
+    cell.title = `Task ${id}, trial ${trial}: ${tagsOf(kind).join(", ")}${absent ? "; not in this file" : ""}`;
+    cell.classList.toggle("dim", !lit[trial]);
+    cell.classList.toggle("absent", absent);
     if (kind >= 0) {
       Object.assign(cell, { tabIndex: -1, ariaLabel: cell.title });
-      cell.onclick = () => openEpisodes(group, task, [trial]);
+      cell.onclick = () => go({ open: nameInAddress({ group, task, trial }), beside: "" });
     }
     return cell;
   });
-  return make("div.task", Object.assign(make("span.name", id), { title: id }), make("div", cells));
+  return make("div.task", make("span.name", named ? make("mark", id) : id), make("div", cells));
 }
 
 /** The grid is one stop of the Tab key. Left and right go by trial, up and down by task. */
@@ -118,13 +150,19 @@ document.addEventListener("keydown", (event) => {
 let typing;
 byId("search").oninput = () => {
   clearTimeout(typing);
-  typing = setTimeout(search, 150);
+  typing = setTimeout(() => {
+    typing = null;
+    // A search takes one step of the browser's history, however many keys it took.
+    go({ search: byId("search").value }, Boolean(place.search && byId("search").value));
+  }, 150);
 };
 byId("more").onclick = () => {
-  state.room += CELLS_AT_ONCE;
+  grid.room += CELLS_AT_ONCE;
   draw();
 };
-byId("outcome").onchange = byId("tag").onchange = draw;
-byId("group").onchange = chooseGroup;
-byId("group").replaceChildren(...data.groups.map((group) => new Option(group.title)));
-chooseGroup();
+for (const [id, name] of [["group", "group"], ["outcome", "tasks"], ["tag", "episodes"]]) {
+  byId(id).onchange = () => go({ [name]: byId(id).value });
+}
+const allTags = [...new Set(data.kinds.flatMap((kind) => kind.tags))].sort();
+byId("tag").append(...["failed", "passed", ...allTags].map((tag) => new Option(tag, tag)));
+byId("group").append(...data.groups.map((group) => new Option(group.title, group.key)));
