@@ -9,9 +9,9 @@ from typing import Any
 
 from tausweep.analysis.compare.gate import Gate
 from tausweep.analysis.compare.nights import Baselines, Judged
-from tausweep.analysis.summary import summarise
-from tausweep.analysis.tables.groups import load_all, load_groups
+from tausweep.analysis.tables.groups import load_groups
 from tausweep.errors import UsageError
+from tausweep.nightly.page import history_subject
 from tausweep.nightly.tonight import tonight
 from tausweep.nightly.upkeep import adopt
 from tausweep.plan.sweep import Sweep
@@ -21,8 +21,6 @@ from tausweep.runner.stopping import StopRule
 from tausweep.store.history import PAGE, History, Night
 from tausweep.store.reader import is_url, load_run
 from tausweep.triage.kinds import failure_kinds
-
-_NIGHTS_ON_THE_PAGE = 30
 
 
 def run_night(
@@ -72,11 +70,9 @@ def run_night(
 def write_trend(history: History) -> None:
     """A page that cannot be written does not cost the night its verdict."""
     try:
-        nights = filter(history.has_run, history.nights[-_NIGHTS_ON_THE_PAGE:])
-        if runs := [load_run(history.run_of(night)) for night in nights]:
-            save_page(summarise(load_all(runs)), history.workspace / PAGE)
-            if not history.is_local:
-                history.write(PAGE, (history.workspace / PAGE).read_bytes())
+        save_page(history_subject(history), history.workspace / PAGE)
+        if not history.is_local:
+            history.write(PAGE, (history.workspace / PAGE).read_bytes())
     except UsageError as error:
         tell(f"The trend's page was not written. {error}")
 

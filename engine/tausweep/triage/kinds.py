@@ -1,15 +1,26 @@
-"""How often each class of failure occurs, for a summary. Nothing is stored."""
+"""Triage for a summary or a page. Nothing is stored."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
+from tausweep.analysis.tables.episodes import Cell, fetch_rows
 from tausweep.analysis.tables.groups import Group
+from tausweep.messages import Json
 from tausweep.triage.classify import classify
 from tausweep.triage.run import EVIDENCE, case_of
 
 _MOST_FAILURES = 1000
+
+
+def explain(cells: Sequence[Cell]) -> dict[Cell, Json]:
+    """What `tausweep triage` would store about these failed episodes."""
+    found = {}
+    for cell, row in fetch_rows(cells, EVIDENCE):
+        verdict = classify(case_of(row.to_pylist()[0], cell.group.tasks[cell.task]))
+        found[cell] = verdict._asdict() | {"class": verdict.kind}
+    return found
 
 
 def failure_kinds(groups: Sequence[Group]) -> Counter[str]:

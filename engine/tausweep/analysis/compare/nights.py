@@ -47,6 +47,8 @@ class Judged:
     regressed: list[str]
     """Setups' ids."""
     warnings: list[str]
+    pairs: Sequence[Pair] = ()
+    """The groups behind each of the comparison's pairs."""
 
 
 class Baselines:
@@ -108,7 +110,7 @@ class Baselines:
         runs = [*self._loaded.values(), self.reference, groups]
         found = compare_pairs(pairs, runs, self._gate, classify, retest)
         failed = (p.candidate.setup.id for p, c in zip(pairs, found.pairs, strict=True) if c.failed)
-        return Judged(groups, found, new_lines, list(dict.fromkeys(failed)), self._warnings)
+        return Judged(groups, found, new_lines, [*dict.fromkeys(failed)], self._warnings, pairs)
 
     def _design(self, trials: int, setups: int) -> Design:
         return Design(self._gate, trials, setups * (2 if self.reference else 1))

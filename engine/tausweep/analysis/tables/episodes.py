@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tausweep.analysis.tables.columns import numbers
 from tausweep.analysis.tables.groups import SUCCESS, Group
@@ -48,24 +49,33 @@ def read_episodes(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Json]]:
 
 
 def sample(groups: Sequence[Group], most: int) -> list[Cell]:
-    """A failing and a passing trial of each task, over the groups in turn, then the next two."""
-    ranks, cells = [], []
+    """A failing and a passing trial of every task, then the same of its next group, and so on."""
+    domains, ranks = [group.setup.measured.domain for group in groups], []
     for at, group in enumerate(groups):
         failed = group.scored & ~group.passed
         turn = np.where(failed, failed.cumsum(axis=1), group.passed.cumsum(axis=1))
         tasks, trials = np.nonzero(group.scored)
-        ranks.append(turn[group.scored])
-        cells.append(np.stack([np.full_like(tasks, at), tasks, trials], axis=1))
-    found = np.concatenate(cells)
-    first = np.lexsort((found[:, 1], np.concatenate(ranks)))[:most]
-    return [Cell(groups[at], task, trial) for at, task, trial in found[first].tolist()]
+        # Each task starts with another of its domain's groups, so that none is left out.
+        wait = (domains[:at].count(domains[at]) - tasks) % domains.count(domains[at])
+        ranks.append(np.stack([trials, np.full_like(tasks, at), tasks, wait, turn[group.scored]]))
+    found = np.concatenate(ranks, axis=1)
+    first = found[:3, np.lexsort(found[2:])[:most]].T.tolist()
+    return [Cell(groups[at], task, trial) for trial, at, task in first]
 
 
-def search(group: Group, text: str) -> list[tuple[int, int]]:
-    """The task and trial of each episode whose messages or calls hold `text`, in any case."""
-    starts, found = group.rows.part_starts, [np.zeros(0)]
-    for part in np.unique(np.searchsorted(starts, group.indices, side="right") - 1).tolist():
-        lists = group.run.read_part(group.run.parts[part], ["messages"])["messages"]
+def search(groups: Sequence[Group], text: str) -> Iterator[Cell]:
+    """The episodes whose messages or calls hold `text`, in any case."""
+    rows = {run: _rows_with(group, text) for run, group in {g.run: g for g in groups}.items()}
+    for group in groups:
+        found = np.argwhere(np.isin(group.grid, rows[group.run])).tolist()
+        yield from (Cell(group, task, trial) for task, trial in found)
+
+
+def _rows_with(group: Group, text: str) -> NDArray[np.float64]:
+    """The rows of the group's whole run that hold `text`."""
+    found = [np.zeros(0)]
+    for part, start in zip(group.run.parts, group.rows.part_starts, strict=False):
+        lists = group.run.read_part(part, ["messages"])["messages"]
         messages, rows = pc.list_flatten(lists), numbers(pc.list_parent_indices(lists))
         call_lists = pc.struct_field(messages, "tool_calls")
         calls = pc.list_flatten(call_lists)
@@ -77,8 +87,8 @@ def search(group: Group, text: str) -> list[tuple[int, int]]:
         )
         for structs, field, owners in fields:
             hits = pc.match_substring(pc.struct_field(structs, field), text, ignore_case=True)
-            found.append(owners[numbers(hits) == 1] + starts[part])
-    return [(t, n) for t, n in np.argwhere(np.isin(group.grid, np.concatenate(found))).tolist()]
+            found.append(owners[numbers(hits) == 1] + start)
+    return np.concatenate(found)
 
 
 def _episode(row: Json) -> Json:

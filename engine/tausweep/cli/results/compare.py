@@ -28,6 +28,10 @@ def command(
     prices: PricesFile = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write a page, with the tasks that changed."),
+    ] = None,
 ) -> None:
     """Say whether the last run differs from those before it, task by task.
 
@@ -35,14 +39,14 @@ def command(
     """
     from tausweep.analysis.compare.comparison import compare
     from tausweep.analysis.compare.gate import Gate
-    from tausweep.analysis.compare.pairing import select
+    from tausweep.analysis.compare.pairing import pair_up, select
     from tausweep.analysis.tables.groups import load_groups
     from tausweep.errors import UsageError
     from tausweep.plan.reprice import load_runs
     from tausweep.report import output, terminal
     from tausweep.report.comparison import comparison_report
     from tausweep.report.headline import warnings
-    from tausweep.triage.kinds import failure_kinds
+    from tausweep.triage.kinds import explain, failure_kinds
 
     if len(runs) < 2:
         raise UsageError(
@@ -57,6 +61,15 @@ def command(
     sides = [loaded[run] if label is None else select(loaded[run], label) for run, label in named]
     found = compare(sides[:-1], sides[-1], gate=limits, shared=shared, classify=failure_kinds)
     groups = list(dict.fromkeys(group for side in sides for group in side))
+    if html:
+        from tausweep.analysis.summary import summarise
+        from tausweep.report.html.page import save_page
+        from tausweep.report.html.subject import Subject, Verdict
+
+        pairs = zip(pair_up(sides[:-1], sides[-1], shared)[0], found.pairs, strict=True)
+        verdict = Verdict(list(comparison_report(found, groups, sides[-1])), list(pairs))
+        save_page(Subject(summarise(groups), verdict, explain), html)
+        typer.echo(f"Wrote {terminal.one_line(str(html))}", err=True)
     if json:
         terminal.warn(warnings(groups))
         terminal.write(output.as_json(found))

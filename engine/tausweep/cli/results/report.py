@@ -31,7 +31,7 @@ def command(
     from tausweep.report import output, terminal
     from tausweep.report.headline import warnings
     from tausweep.report.overview import full_report
-    from tausweep.triage.kinds import failure_kinds
+    from tausweep.triage.kinds import explain, failure_kinds
 
     if json + markdown + csv > 1:
         raise UsageError("--json, --markdown and --csv all print to stdout: choose one.")
@@ -39,8 +39,9 @@ def command(
     summaries = summarise(groups)
     if html:
         from tausweep.report.html.page import save_page
+        from tausweep.report.html.subject import Subject, last_against_earlier
 
-        save_page(summaries, html)
+        save_page(Subject(summaries, last_against_earlier(groups, failure_kinds), explain), html)
         typer.echo(f"Wrote {terminal.one_line(str(html))}", err=True)
     if json or csv:
         terminal.warn(warnings(groups))

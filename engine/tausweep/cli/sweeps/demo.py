@@ -50,9 +50,10 @@ def command(
 
     from tausweep.report.html.page import write_page
     from tausweep.store.reader import load_run
+    from tausweep.triage.kinds import explain
 
     page = run / "report.html"
-    write_page([load_run(run)], page)
+    write_page([load_run(run)], page, explain)
     print(_NEXT.format(page=page, run=shlex.quote(str(run)), domain=DOMAIN))
 
 

@@ -15,15 +15,19 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 
+from tausweep.analysis.names import run_name
 from tausweep.analysis.profile.usage import Profile, Timeline
 from tausweep.analysis.summary import Summary
 from tausweep.report.profile import time_spent
+from tausweep.store.reader import Run
 
-HUES = 8
+_HUES, _MARKERS = 8, "osD"
+"""Each eight series take another shape, as the stylesheet's dots do."""
 # Stand-in colours, which become CSS variables, so that one drawing suits light and dark.
-_TEXT, _GRID = "#010101", "#020202"
-_SERIES = [f"#0303{at:02}" for at in range(HUES)]
-_VARIABLES = {_TEXT: "--muted", _GRID: "--line"} | {c: f"--hue{at}" for at, c in enumerate(_SERIES)}
+_TEXT, _GRID, _CARD = "#010101", "#020202", "#040404"
+_SERIES = [f"#0303{at:02}" for at in range(_HUES)]
+_VARIABLES = {_TEXT: "--muted", _GRID: "--line", _CARD: "--card"}
+_VARIABLES |= {colour: f"--hue{at}" for at, colour in enumerate(_SERIES)}
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none", "text.parse_math": False, "font.size": 9.5,
     "text.color": _TEXT, "axes.labelcolor": _TEXT, "xtick.color": _TEXT, "ytick.color": _TEXT,
@@ -33,7 +37,7 @@ _STYLE: dict[Any, Any] = {
     "xtick.major.size": 0, "ytick.major.size": 0, "xtick.major.pad": 6, "lines.linewidth": 1.8,
     "lines.markersize": 4,
 }  # fmt: skip
-_MARKED_POINTS = 16
+_MARKED_POINTS, _MOST_BANDS = 16, 4
 _WIDE, _SMALL = (5.6, 2.8), (3.8, 2.2)
 
 Series = tuple[str, int, Summary]
@@ -65,27 +69,31 @@ class Charts:
         with self._axes("k", "pass^k") as axes:
             for _, hue, summary in series:
                 ks, values = zip(*summary.scores.pass_hat.items(), strict=True)
-                _banded(axes, ks, values, list(summary.scores.pass_hat_interval.values()), hue)
+                intervals = list(summary.scores.pass_hat_interval.values())
+                _banded(axes, ks, values, intervals if len(series) <= _MOST_BANDS else [], hue)
             for level in {summary.details.noop.score for _, _, summary in series}:
                 axes.axhline(level, color=_TEXT, linestyle=(0, (3, 3)), linewidth=1)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-            caption = (
-                "All k trials pass. Bands are 95% intervals; the dashed line is doing nothing."
-            )
+            caption = "All k trials pass. The dashed line is doing nothing."
+            caption += " Bands are 95% intervals." * (len(series) <= _MOST_BANDS)
             return self._chart(axes, f"Reliability on {domain}", caption, _legend(series))
 
     def cost(self, domain: str, series: Sequence[Series]) -> Chart:
         with self._axes("Cost per episode", "pass^1") as axes:
             costs = [summary.scores.cost_per_episode or 0.0 for _, _, summary in series]
-            for (_, hue, summary), cost in zip(series, costs, strict=True):
-                colour = _SERIES[hue]
+            for at, ((_, hue, summary), cost) in enumerate(zip(series, costs, strict=True), 1):
+                colour, marker = _look(hue)
+                point = cost, summary.scores.pass_hat[1]
                 axes.plot([cost] * 2, summary.scores.pass_hat_interval[1], color=colour, alpha=0.45)
-                axes.plot(cost, summary.scores.pass_hat[1], "o", color=colour, markersize=8)
+                axes.plot(*point, marker, color=colour, markersize=11, clip_on=False, zorder=3 + at)
+                style = {"color": _CARD, "size": 7, "weight": "bold", "zorder": 3.5 + at}
+                axes.text(*point, str(at), style, ha="center", va="center_baseline")
             axes.set(xlim=(0, max(costs) * 1.15 or 1), ylim=(0, 1.03))
             axes.xaxis.set_major_locator(MaxNLocator(5))
             axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"${value:g}"))
             title, caption = f"Cost against success on {domain}", "Up and to the left is better."
-            return self._chart(axes, title, caption, _legend(series))
+            legend = [(f"{at}. {name}", hue) for at, (name, hue) in enumerate(_legend(series), 1)]
+            return self._chart(axes, title, caption, legend)
 
     def trend(self, domain: str, series: Sequence[tuple[str, int, Sequence[Summary]]]) -> Chart:
         runs = {night.group.run for _, _, nights in series for night in nights}
@@ -96,7 +104,7 @@ class Charts:
                 values = [night.scores.pass_hat[1] for night in nights]
                 _banded(axes, places, values, [n.scores.pass_hat_interval[1] for n in nights], hue)
             ticks = range(0, len(order), len(order) // 6 + 1)
-            axes.set_xticks(ticks, [order[at].record.created[5:10] for at in ticks])
+            axes.set_xticks(ticks, _run_labels([order[at] for at in ticks]))
             legend = [(name, hue) for name, hue, _ in series]
             return self._chart(axes, f"Trend on {domain}", "Run by run, oldest first.", legend)
 
@@ -166,13 +174,33 @@ def _banded(
     intervals: Sequence[tuple[float, float]],
     hue: int,
 ) -> None:
-    colour, (low, high) = _SERIES[hue], zip(*intervals, strict=True)
-    if len(places) > 1:
+    colour, marker = _look(hue)
+    if len(intervals) > 1:
+        low, high = zip(*intervals, strict=True)
         axes.fill_between(places, low, high, color=colour, alpha=0.14, linewidth=0)
-    else:
+    elif intervals:
         axes.plot([places[0]] * 2, intervals[0], color=colour, alpha=0.45)
-    axes.plot(places, values, color=colour, marker="o" if len(places) <= _MARKED_POINTS else "")
+    axes.plot(places, values, color=colour, marker=marker if len(places) <= _MARKED_POINTS else "")
     axes.set_ylim(0, 1.03)
+
+
+def _look(hue: int) -> tuple[str, str]:
+    return _SERIES[hue % _HUES], _MARKERS[hue // _HUES % len(_MARKERS)]
+
+
+def _run_labels(runs: Sequence[Run]) -> list[str]:
+    """The days, with as much more as it takes to tell the runs apart."""
+    days = [run.record.created[5:10] for run in runs]
+    names = [run_name(run) for run in runs]
+    for extra in (
+        [""] * len(runs),
+        names if max(map(len, names)) <= 10 else [],
+        [run.record.created[11:19] for run in runs],
+    ):
+        labels = [f"{day}\n{more}".strip() for day, more in zip(days, extra, strict=False)]
+        if len(set(labels)) == len(runs):
+            return labels
+    return [f"{day}\n({at})" for at, day in enumerate(days, 1)]
 
 
 def _legend(series: Sequence[Series]) -> list[tuple[str, int]]:

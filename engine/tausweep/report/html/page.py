@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -15,39 +15,50 @@ from tausweep.analysis.names import agent_names, run_name, titles
 from tausweep.analysis.pivots import latest, series
 from tausweep.analysis.profile.usage import profile
 from tausweep.analysis.summary import Summary, summarise
-from tausweep.analysis.tables.groups import load_all
+from tausweep.analysis.tables.groups import Group, load_all
 from tausweep.messages import Json
-from tausweep.report import blocks, overview
+from tausweep.report import answer, blocks, overview
 from tausweep.report import profile as profile_text
 from tausweep.report.details import details
 from tausweep.report.headline import warnings
-from tausweep.report.html.charts import HUES, Chart, Charts, Series
+from tausweep.report.html.charts import Chart, Charts, Series
 from tausweep.report.html.explorer import Explorer
+from tausweep.report.html.subject import Explain, Subject, gaps_in_trends, last_against_earlier
 from tausweep.store.parts import saving
 from tausweep.store.reader import Run
 from tausweep.text import json_bytes, printable
 from tausweep.version import __version__
 
-_SCRIPTS = ("dom.js", "conversation.js", "grid.js")
+_SCRIPTS = ("dom", "address", "board", "conversation", "alignment", "grid", "reader", "live")
+_OUTCOMES = {"Always pass": "pass", "Flaky": "flaky", "Always fail": "fail"}
 
 
-def write_page(runs: Sequence[Run], file: Path) -> None:
-    save_page(summarise(load_all(runs)), file)
+def write_page(runs: Sequence[Run], file: Path, explain: Explain | None = None) -> None:
+    groups = load_all(runs)
+    save_page(Subject(summarise(groups), last_against_earlier(groups, None), explain), file)
 
 
-def save_page(summaries: Sequence[Summary], file: Path) -> None:
-    html = render(summaries, Explorer([summary.group for summary in latest(summaries)]))
+def save_page(subject: Subject, file: Path) -> None:
+    html = render(subject, Explorer(subject))
     with saving(file) as draft:
         draft.write_text(html, encoding="utf-8")
 
 
-def render(summaries: Sequence[Summary], explorer: Explorer, served: bool = False) -> str:
-    """A page that is `served` asks its server for conversations. Any other holds a sample."""
+def render(subject: Subject, explorer: Explorer, stamp: str | None = None) -> str:
+    """A page with a `stamp` asks its server for conversations. Any other holds a sample."""
+    summaries, served = subject.summaries, stamp is not None
     groups, current = [summary.group for summary in summaries], latest(summaries)
     names = agent_names([summary.group for summary in current])
-    hues = {name: at % HUES for at, name in enumerate(dict.fromkeys(names.values()))}
+    hues = {name: at for at, name in enumerate(dict.fromkeys(names.values()))}
     named = [(names[each.group], hues[names[each.group]], each) for each in current]
+    boards = defaultdict(list)
+    for entry in named:
+        boards[entry[2].group.setup.measured.domain].append(entry)
+    for board in boards.values():
+        board.sort(key=lambda entry: -entry[2].scores.pass_hat.get(1, -1))
     charts, held = Charts(), {} if served else explorer.sample()
+    in_grid = sum(group.indices.size for group in explorer.groups.values())
+    sampled = not served and len(held) < in_grid
     runs = list(dict.fromkeys(group.run for group in groups))
     shown_runs = dict.fromkeys(summary.group.run for summary in current)
     content = {
@@ -57,16 +68,28 @@ def render(summaries: Sequence[Summary], explorer: Explorer, served: bool = Fals
         "warnings": list(warnings(groups)),
         "notes": list(overview.run_notes(summaries)),
         "named": named,
-        "charts": list(_score_charts(charts, named, summaries)),
+        "boards": boards,
+        "verdict": subject.verdict,
+        "changes": explorer.changes,
+        "link": explorer.link,
+        "charts": list(_score_charts(charts, boards, summaries)),
+        "gaps": list(gaps_in_trends(summaries)),
+        "outcome_links": lambda group: {
+            name: explorer.link(group=group, tasks=value) for name, value in _OUTCOMES.items()
+        },
+        "task_links": _task_links([summary.group for summary in current], explorer),
         "tables": [*overview.layouts(current), *overview.trends(summaries)],
         "titles": titles(groups),
         "profiles": [_profile(charts, run, summaries) for run in shown_runs],
         "served": served,
-        "held": len(held),
-        "data": _embedded(explorer.grids() | {"served": served, "episodes": held}),
+        "sample": (len(held), in_grid) if sampled else None,
+        "data": _embedded(
+            explorer.grids()
+            | {"served": served, "stamp": stamp, "sampled": sampled, "episodes": held}
+        ),
     }
     style = _asset("page.css") + charts.css()
-    script = '"use strict";\n' + "".join(map(_asset, _SCRIPTS))
+    script = '"use strict";\n' + "".join(_asset(f"{name}.js") for name in _SCRIPTS)
     policy = (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:; "
         f"base-uri 'none'; form-action 'none'" + ("; connect-src 'self'" if served else "")
@@ -75,20 +98,30 @@ def render(summaries: Sequence[Summary], explorer: Explorer, served: bool = Fals
     return template.render(content, style=Markup(style), script=Markup(script), policy=policy)
 
 
+def _task_links(groups: Sequence[Group], explorer: Explorer) -> Callable[[str], str | None]:
+    """Find the address of a task that a table names by its domain and id."""
+    tasks = {
+        f"{group.setup.measured.domain} {task.id}": (group, task.id)
+        for group in groups[::-1]
+        for task in group.tasks
+    }
+    return lambda name: (
+        explorer.link(group=tasks[name][0], search=tasks[name][1]) if name in tasks else None
+    )
+
+
 def _score_charts(
-    charts: Charts, named: Sequence[Series], summaries: Sequence[Summary]
+    charts: Charts, boards: Mapping[str, Sequence[Series]], summaries: Sequence[Summary]
 ) -> Iterator[Chart]:
-    history = {nights[-1]: [n for n in nights if n.scores.episodes] for nights in series(summaries)}
-    domains = defaultdict(list)
-    for entry in named:
-        if entry[2].scores.episodes:
-            domains[entry[2].group.setup.measured.domain].append(entry)
-    for domain, own in domains.items():
-        yield charts.curves(domain, own)
-        if priced := [entry for entry in own if entry[2].scores.cost is not None]:
-            yield charts.cost(domain, priced)
-        if trends := [(name, hue, history[s]) for name, hue, s in own if len(history[s]) > 1]:
+    lines = series(summaries)
+    history = {nights[-1]: [n for n in nights if n.scores.episodes] for nights in lines}
+    for domain, board in boards.items():
+        if trends := [(name, hue, history[s]) for name, hue, s in board if len(history[s]) > 1]:
             yield charts.trend(domain, trends)
+        if scored := [entry for entry in board if entry[2].scores.episodes]:
+            yield charts.curves(domain, scored)
+        if priced := [entry for entry in scored if entry[2].scores.cost is not None]:
+            yield charts.cost(domain, priced)
 
 
 def _profile(charts: Charts, run: Run, summaries: Sequence[Summary]) -> Json:
@@ -113,7 +146,12 @@ def _environment() -> Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.globals.update(
-        version=__version__, show=blocks, evidence=manifest_diff, details=details, type=type
+        version=__version__,
+        show=blocks,
+        evidence=manifest_diff,
+        details=details,
+        pair_name=answer.name,
+        type=type,
     )
     return environment
 

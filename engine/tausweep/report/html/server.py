@@ -1,4 +1,4 @@
-"""`tausweep view`: one run's page and all its conversations, on loopback. It serves no file."""
+"""`tausweep view`: the page and all its conversations, on loopback. It serves no file."""
 
 import asyncio
 import contextlib
@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 from aiohttp import web
 
-from tausweep.analysis.summary import summarise
 from tausweep.analysis.tables.episodes import Cell, search
-from tausweep.analysis.tables.groups import Group, load_groups
+from tausweep.analysis.tables.groups import Group
 from tausweep.errors import UsageError
+from tausweep.messages import Json
 from tausweep.report.html.explorer import Explorer
 from tausweep.report.html.page import render
-from tausweep.store.reader import load_run
+from tausweep.report.html.subject import Subject
 from tausweep.text import json_bytes, printable
 
 _HOST = "127.0.0.1"
@@ -29,17 +29,20 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 class Viewer:
-    """The run is read again for each load of the page, so a live one shows its progress."""
+    """The runs are read again for each load of the page, which `progress` tells when to reload."""
 
-    def __init__(self, run: str) -> None:
-        self._run = run
-        self._explorer = self._load()
+    def __init__(self, subject: Callable[[], Subject], progress: Callable[[], Json]) -> None:
+        self._subject, self._progress = subject, progress
+        self._explorer = Explorer(subject(), whole=True)
 
     def page(self, request: web.Request) -> web.Response:
-        self._explorer = self._load()
-        summaries = summarise(list(self._explorer.groups.values()))
-        html = render(summaries, self._explorer, served=True)
-        return web.Response(text=html, content_type="text/html")
+        # The stamp is taken first, so that an episode stored meanwhile makes the page stale.
+        stamp, subject = self._progress()["stamp"], self._subject()
+        self._explorer = Explorer(subject, whole=True)
+        return web.Response(text=render(subject, self._explorer, stamp), content_type="text/html")
+
+    def progress(self, request: web.Request) -> web.Response:
+        return web.json_response(body=json_bytes(self._progress()))
 
     def episode(self, request: web.Request) -> web.Response:
         group = self._group(request)
@@ -50,11 +53,8 @@ class Viewer:
         return web.json_response(body=body)
 
     def search(self, request: web.Request) -> web.Response:
-        found = search(self._group(request), request.query.get("text", ""))
-        return web.json_response(body=json_bytes(found))
-
-    def _load(self) -> Explorer:
-        return Explorer(load_groups(load_run(self._run)))
+        found = search([*self._explorer.groups.values()], request.query.get("text", ""))
+        return web.json_response(body=json_bytes([*map(self._explorer.name, found)]))
 
     def _group(self, request: web.Request) -> Group:
         if group := self._explorer.groups.get(request.match_info["group"]):
@@ -62,10 +62,10 @@ class Viewer:
         raise web.HTTPNotFound(text="The run has no such group.")
 
 
-def serve(run: str, port: int, announce: Callable[[str], None]) -> None:
-    """Serve the run until interrupted."""
+def serve(viewer: Viewer, port: int, announce: Callable[[str], None]) -> None:
+    """Serve the page until interrupted."""
     with contextlib.suppress(KeyboardInterrupt), ThreadPoolExecutor(1) as worker:
-        asyncio.run(_listen(_application(Viewer(run), worker), port, announce))
+        asyncio.run(_listen(_application(viewer, worker), port, announce))
 
 
 def _application(viewer: Viewer, worker: ThreadPoolExecutor) -> web.Application:
@@ -80,7 +80,8 @@ def _application(viewer: Viewer, worker: ThreadPoolExecutor) -> web.Application:
     application.router.add_get("/", threaded(viewer.page))
     episode = r"/episode/{group}/{task:[0-9]{1,9}}/{trial:[0-9]{1,9}}"
     application.router.add_get(episode, threaded(viewer.episode))
-    application.router.add_get("/search/{group}", threaded(viewer.search))
+    application.router.add_get("/search", threaded(viewer.search))
+    application.router.add_get("/progress", threaded(viewer.progress))
     return application
 
 
