@@ -146,12 +146,14 @@ def test_filters_and_search(page):
     page.select_option("#outcome", "")
     page.select_option("#tag", "flag: truncated")
     expect(lit).to_have_count(1)
+    page.select_option("#tag", "")
     page.select_option("#group", index=1)
     expect(lit).to_have_count(9)
     page.fill("#search", "PLEASE (2/2)")
     expect(lit).to_have_count(1)
     page.fill("#search", "refund number 0")
-    expect(lit).to_have_count(3)
+    expect(page.locator("#grid mark")).to_have_text(["0", "0"])
+    expect(lit).to_have_count(0)
 
 
 def test_charts_follow_the_colour_scheme_and_a_phone_does_not_scroll_sideways(page):

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from tausweep.analysis.compare import manifest_diff
+from tausweep.analysis.compare.ranking import boards as ranked_boards
 from tausweep.analysis.names import agent_names, run_name, titles
 from tausweep.analysis.pivots import latest, series
 from tausweep.analysis.profile.usage import profile
@@ -24,6 +25,7 @@ from tausweep.report.headline import warnings
 from tausweep.report.html.charts import Chart, Charts, Series
 from tausweep.report.html.explorer import Explorer
 from tausweep.report.html.subject import Explain, Subject, gaps_in_trends, last_against_earlier
+from tausweep.report.ranking import rankings
 from tausweep.store.parts import saving
 from tausweep.store.reader import Run
 from tausweep.text import json_bytes, printable
@@ -56,6 +58,14 @@ def render(subject: Subject, explorer: Explorer, stamp: str | None = None) -> st
         boards[entry[2].group.setup.measured.domain].append(entry)
     for board in boards.values():
         board.sort(key=lambda entry: -entry[2].scores.pass_hat.get(1, -1))
+    ranked = ranked_boards(current)
+    ranking = list(rankings(ranked))
+    places = {
+        summary: f"{at + 1}{'=' * bool(board.tied_with(at))}"
+        for board in ranked
+        for at, summary in enumerate(board.summaries)
+    }
+    layouts = [block for block in overview.layouts(current) if block not in ranking]
     charts, held = Charts(), {} if served else explorer.sample()
     in_grid = sum(group.indices.size for group in explorer.groups.values())
     sampled = not served and len(held) < in_grid
@@ -69,6 +79,8 @@ def render(subject: Subject, explorer: Explorer, stamp: str | None = None) -> st
         "notes": list(overview.run_notes(summaries)),
         "named": named,
         "boards": boards,
+        "ranking": ranking,
+        "places": places,
         "verdict": subject.verdict,
         "changes": explorer.changes,
         "link": explorer.link,
@@ -78,7 +90,7 @@ def render(subject: Subject, explorer: Explorer, stamp: str | None = None) -> st
             name: explorer.link(group=group, tasks=value) for name, value in _OUTCOMES.items()
         },
         "task_links": _task_links([summary.group for summary in current], explorer),
-        "tables": [*overview.layouts(current), *overview.trends(summaries)],
+        "tables": [*layouts, *overview.trends(summaries)],
         "titles": titles(groups),
         "profiles": [_profile(charts, run, summaries) for run in shown_runs],
         "served": served,
