@@ -82,7 +82,7 @@ def test_a_failing_trial_opens_and_stands_beside_a_passing_one(page):
         ["orders 7 status", '"refunded"', '"pending"']
     )
     expect(reader.locator(".finding")).to_contain_text("wrong_argument")
-    expect(reader.locator("li.wrong .call")).to_contain_text("refund")
+    expect(reader.locator(".transcript .wrong .call")).to_contain_text("refund")
     page.get_by_text("Set beside a passing trial").click()
     expect(reader.locator("article > h3")).to_have_text(["Trial 1 failed", "Trial 0 passed"])
 
