@@ -25,6 +25,11 @@ os.environ |= {
     "TAUSWEEP_DATA": str(REFERENCE),
     "TAUSWEEP_DATA_URL": NOWHERE,
     "PYTHON_DOTENV_DISABLED": "1",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "LANGSMITH_TRACING": "false",
+    "LANGSMITH_TRACING_V2": "false",
+    "LANGSMITH_ENDPOINT": NOWHERE,
+    "OTEL_INSTRUMENTATION_A2A_SDK_ENABLED": "false",
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_ENDPOINT_URL": NOWHERE,
     # The clouds' libraries would otherwise use the developer's login, or ask a metadata address.

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tausweep.analysis.tables.groups import Group
@@ -12,6 +12,8 @@ from tausweep.store.reader import Run
 _TASKS_NAMED = 12
 _CAUSES_SHOWN = 3
 _CAUSE_LENGTH = 200
+_Episode = tuple[str, str, str]
+"""Its setup, task and trial."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,14 @@ def how_to_finish(run: Run) -> str:
 
 def failed_attempts(run: Run) -> list[Json]:
     return [entry for entry in run.errors() if isinstance(entry, dict)]
+
+
+def replayed_after_crash(run: Run, groups: Sequence[Group]) -> Counter[str]:
+    """Count, for each setup, the scored episodes in which the agent had earlier raised."""
+    entries = failed_attempts(run)
+    crashed = {_episode(e) for e in entries if (e.get("kind"), e.get("by")) == ("ours", "agent")}
+    scored = _scored(groups, crashed) if crashed else {}
+    return Counter(setup for (setup, _, _), has_score in scored.items() if has_score)
 
 
 def _status(run: Run, groups: list[Group]) -> RunStatus:
@@ -75,14 +85,24 @@ def _causes(run: Run, groups: list[Group]) -> list[str]:
 
 def _latest_errors(run: Run, groups: list[Group]) -> list[tuple[str, str]]:
     """Give the last error of each episode that is still missing, with its task's id."""
-    latest = {
-        (str(entry.get("setup")), str(entry.get("task_id")), str(entry.get("trial"))): entry
-        for entry in failed_attempts(run)
-    }
+    latest = {_episode(entry): entry for entry in failed_attempts(run)}
+    return [
+        (" ".join(str(latest[episode].get("error")).split())[:_CAUSE_LENGTH], episode[1])
+        for episode, has_score in _scored(groups, latest).items()
+        if not has_score
+    ]
+
+
+def _episode(entry: Json) -> _Episode:
+    return str(entry.get("setup")), str(entry.get("task_id")), str(entry.get("trial"))
+
+
+def _scored(groups: Sequence[Group], episodes: Iterable[_Episode]) -> dict[_Episode, bool]:
+    """Say whether each episode is scored, and leave out those that are not planned."""
     tasks = {(g.setup.id, task.id): g.scored[at] for g in groups for at, task in enumerate(g.tasks)}
-    found = []
-    for (setup, task_id, trial), entry in latest.items():
+    found = {}
+    for setup, task_id, trial in episodes:
         scored = tasks.get((setup, task_id), ())
-        if trial.isdecimal() and int(trial) < len(scored) and not scored[int(trial)]:
-            found.append((" ".join(str(entry.get("error")).split())[:_CAUSE_LENGTH], task_id))
+        if trial.isdecimal() and int(trial) < len(scored):
+            found[setup, task_id, trial] = bool(scored[int(trial)])
     return found

@@ -11,6 +11,7 @@ from tausweep.analysis.pass_k import pass_hat
 from tausweep.analysis.published import Published, published
 from tausweep.analysis.scores import Scores, by_k, score
 from tausweep.analysis.standing import Standing, standing
+from tausweep.analysis.status import replayed_after_crash
 from tausweep.analysis.tables.calls import timeouts
 from tausweep.analysis.tables.groups import Group
 
@@ -58,6 +59,8 @@ class Details:
     leaderboard: Standing | None
     triage: annotations.Classes | None
     model_labelled_faults: annotations.Faults | None
+    replayed_after_crash: int
+    """These scored episodes had another try after the agent raised an exception."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +75,11 @@ def summarise(groups: Sequence[Group]) -> list[Summary]:
     for run in dict.fromkeys(group.run for group in groups):
         own = [group for group in groups if group.run is run]
         late, classes, faults = timeouts(own), annotations.classes(run), annotations.faults(run)
+        crashes = replayed_after_crash(run, own)
         for group in own:
             key, scores = group.setup.id, score(group)
-            details = _details(group, scores, late[group], classes.get(key), faults.get(key))
+            annotated = classes.get(key), faults.get(key)
+            details = _details(group, scores, late[group], crashes[key], *annotated)
             found.append(Summary(group, scores, details))
     return found
 
@@ -87,6 +92,7 @@ def _details(
     group: Group,
     scores: Scores,
     late: dict[str, int],
+    crashes: int,
     classes: annotations.Classes | None,
     faults: annotations.Faults | None,
 ) -> Details:
@@ -106,6 +112,7 @@ def _details(
         flags=group.flags(),
         output_cap=next((sent[name] for name in _CAPS if sent.get(name) is not None), None),
         timeouts=late,
+        replayed_after_crash=crashes,
         always_pass=ids(successes == trials),
         always_fail=ids(successes == 0),
         flaky=ids((successes > 0) & (successes < trials)),

@@ -17,7 +17,7 @@ from tausweep.errors import (
 )
 from tausweep.models.bodies import Body, parse_body
 from tausweep.models.model import Model
-from tausweep.models.providers.endpoint import Api, RequestOptions
+from tausweep.models.providers.endpoint import Api
 from tausweep.models.streams import to_events
 from tausweep.text import json_bytes
 
@@ -43,7 +43,7 @@ def error(status: int, message: str, code: str | None = None) -> web.Response:
 
 
 async def respond(access: "Access", request: web.Request, raw: bytes) -> web.Response:
-    api = _APIS.get(request.path)
+    api, raw = _APIS.get(request.path), raw.strip()
     if api is None or request.method != "POST":
         return error(404, "Only POST is served, to /chat/completions, /responses and /messages.")
     try:
@@ -55,7 +55,8 @@ async def respond(access: "Access", request: web.Request, raw: bytes) -> web.Res
         return error(400, "Send a JSON object that names a model.")
     options = asked.get("stream_options")
     usage = api != "chat" or (isinstance(options, dict) and bool(options.get("include_usage")))
-    if streamed := asked.get("stream"):
+    streamed = asked.get("stream")
+    if "stream" in asked:  # The endpoint's own setting decides that.
         raw = json_bytes({k: v for k, v in asked.items() if k not in ("stream", "stream_options")})
     del asked
     body = Body(lambda: raw)
@@ -86,7 +87,8 @@ def _model(given: Model, api: Api, name: str, beta: str) -> Model:
         endpoint = given.endpoint
         if beta:
             endpoint = replace(endpoint, headers={"anthropic-beta": beta, **endpoint.headers})
-        model = Model(given.client, endpoint, RequestOptions(model=name, api=api))
+        request = replace(given.request, model=name, api=api, params={}, defaults={}, extra={})
+        model = Model(given.client, endpoint, request)
         if model.name == given.name:
             model.rejections = given.rejections
         known[api, name, beta] = model

@@ -136,6 +136,12 @@ def _endings(summary: Summary) -> Iterator[Block]:
     yield _shares("Ending", found.stops, episodes)
     if found.flags:
         yield _shares("Flag", found.flags, episodes)
+    if crashes := found.replayed_after_crash:
+        yield Note(
+            f"{count(crashes, 'episode')} had another try after the agent crashed, which may "
+            "flatter it. To score a crash 0, name its exception with --give-up-on.",
+            True,
+        )
     if "truncated" in found.flags:
         cap = f"{found.output_cap} tokens" if found.output_cap else "the provider's default"
         rate = percent(found.flags["truncated"] / episodes)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from tausweep.episode.outcomes import UNMETERED, Flag
-from tausweep.errors import UsageError
+from tausweep.errors import AgentDown, UsageError
 from tausweep.plan.planner import PlannedSetup
 from tausweep.runner.fail_fast import FailFast
 from tausweep.runner.job.attempt import EpisodeJob
@@ -156,6 +156,8 @@ class Recorder:
             return
         self.progress.unscored += 1
         self.writer.record_error(entry)
+        if entry["type"] == AgentDown.__name__:
+            self.give_up(job.planned, entry["error"])
         if job.planned not in self._given_up:
             self._fail_fast.failed(job.planned, entry["error"])
             where = f"{entry['domain']} task {entry['task_id']}, trial {entry['trial']}"
