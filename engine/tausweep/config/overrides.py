@@ -15,7 +15,9 @@ from tausweep.messages import Json
 from tausweep.world.domain import Domain
 
 _PLAIN = (Settings.model_fields.keys() & OPTIONS) - {"judge"}
-_OF_AGENTS = [name for name in OPTIONS if name in AgentSettings.model_fields and name not in LISTS]
+_OF_AGENTS = [
+    name for name in OPTIONS if name in AgentSettings.model_fields and name not in {*LISTS, *_PLAIN}
+]
 
 
 def refuse_unknown(options: Mapping[str, Any], known: Collection[str]) -> None:
@@ -32,9 +34,10 @@ def overridden(base: Json, options: Mapping[str, Any], *, extend: bool = False) 
         if isinstance(value, list | tuple | str) and not value:
             raise UsageError(f"{_flag(name)} is empty: give it a value, or leave it out.")
     merged = _checked(base).model_dump(exclude_unset=True)
+    tables = [table for key in ("domains", "agents", "customers") for table in merged.get(key, ())]
     for name in _PLAIN & given.keys():
-        # A flag also overrules what a single domain or endpoint says.
-        for table in (*merged.get("domains", ()), *merged.get("endpoints", {}).values()):
+        # A flag also overrules what a single domain, model or endpoint says.
+        for table in (*tables, merged.get("judge") or {}, *merged.get("endpoints", {}).values()):
             if name != "price_per_hour":  # That flag leaves the customer's server as it is.
                 table.pop(name, None)
         merged[name] = given[name]

@@ -211,6 +211,7 @@ class ModelSettings(SettingsTable):
     reasoning_effort: Annotated[Name, BeforeValidator(_folded)] | None = None
     parallel_tool_calls: bool | None = None
     api: WireName | None = None
+    tier: TierName | None = None
     extra: Annotated[Json, AfterValidator(_as_json), AfterValidator(_no_keys)] = {}
 
 

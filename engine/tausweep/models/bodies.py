@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import orjson
 from xxhash import xxh3_64_hexdigest
@@ -14,19 +16,35 @@ _SHORTEST_SECRET = 16
 """Anything shorter could be an ordinary word, and hiding it would change what a model said."""
 
 
+class Submitted(NamedTuple):
+    """The provider has this request, and will bill for it whether or not it is collected."""
+
+    id: str
+    tier: str
+
+
+@dataclass
+class Pending:
+    """A request in background mode, which an earlier launch may have submitted."""
+
+    submitted: Submitted | None
+    journal: Callable[[Submitted], None]
+
+
 class Body:
     """A request's bytes, which are let go once sent and written again for a retry.
 
     Kept while the model thinks, they would be the largest part of an episode in flight.
     """
 
-    __slots__ = ("_bytes", "_write", "amend", "digest", "size")
+    __slots__ = ("_bytes", "_write", "amend", "digest", "pending", "size")
 
     def __init__(self, write: Callable[[], bytes]) -> None:
         self._write, self._bytes = write, write()
         self.size, self.digest = len(self._bytes), xxh3_64_hexdigest(self._bytes)
         self.amend: Callable[[bytes], bytes] | None = None
         """It adds what is sent but is no part of the request's hash."""
+        self.pending: Pending | None = None
 
     def take(self) -> bytes:
         taken, self._bytes = self._bytes or self._write(), b""

@@ -19,6 +19,7 @@ from tausweep.errors import (
     TransientError,
 )
 from tausweep.messages import Call, Json, Message, Reply, Role
+from tausweep.models.background import in_background
 from tausweep.models.bodies import Body, json_forms, parse_body
 from tausweep.models.client import Client
 from tausweep.models.limits.capacity import NoCapacity, when_there_is_capacity
@@ -164,7 +165,7 @@ class Model:
             attempt = partial(self._reservations.around, attempt, call, body.size, self.wire.sent)
         if not self.tier:
             return attempt()
-        return when_there_is_capacity(attempt, call, self.breaker, self._back_off, self.stop)
+        return when_there_is_capacity(attempt, call, self, self._back_off)
 
     async def _attempt(self, body: Body, call: Call, affinity: Affinity) -> bytes:
         client, limiter, breaker, rejections = (
@@ -186,7 +187,12 @@ class Model:
         mark = self._meter.sent(limiter.lease) if self._meter else 0.0
         try:
             label = affinity.header if self.endpoint.name in client.simulated else None
-            status, headers, raw = await route.post(client.session, body.take(), label)
+            if (self.tier and self.tier.window) or (body.pending and body.pending.submitted):
+                conversation = self.name, call.by, affinity.episode
+                url = self.endpoint.urls[0] + self.wire.path
+                status, headers, raw = await in_background(self, url, body, conversation)
+            else:
+                status, headers, raw = await route.post(client.session, body.take(), label)
             if status == 428 and _MOCK in headers and not label:
                 status, headers, raw = await route.post(
                     client.session, body.take(), affinity.header

@@ -136,6 +136,9 @@ def price_for(
     tier = {key: str(used[key]) for key in _TIER_FIELDS if used[key]}
     tier = {key: name for key, name in tier.items() if name not in _STANDARD}
     factor = _REGIONAL if _is_regional(endpoint, request.model, used["inference_geo"]) else 1.0
+    offered = preset_of(endpoint).tiers.get(tier.get("service_tier", ""))
+    if offered and offered.share:
+        factor, tier = factor * offered.share, {}
     try:
         provider, model = get_snapshot().find_provider_model(
             _PUBLISHER.sub("", request.model) if provider_id == "google" else request.model,

@@ -20,7 +20,7 @@ class Providers:
     def __init__(self, settings: Settings, *, keyless: bool = False) -> None:
         self.settings, self.keyless = settings, keyless
         self.client = Client()
-        self._endpoints: dict[str, Endpoint] = {}
+        self._endpoints: dict[tuple[str, str | None], Endpoint] = {}
         self._models: dict[str, Model] = {}
 
     def model(self, chosen: ModelSettings, defaults: Mapping[str, Any], rules: Rules) -> Model:
@@ -42,8 +42,8 @@ class Providers:
             api=chosen.api,
             tool_names=rules.name_tool_results,
         )
-        endpoint = self._endpoint(provider.strip())
-        key = repr((endpoint.name, request))
+        endpoint = self._endpoint(provider.strip(), chosen.tier)
+        key = repr((endpoint.name, endpoint.tier, request))
         if key not in self._models:
             self._models[key] = Model(self.client, endpoint, request)
         return self._models[key]
@@ -57,29 +57,29 @@ class Providers:
     def check_tables(self) -> None:
         """Refuse a table that nothing uses and that describes no server: it is misspelt."""
         for name, table in self.settings.endpoints.items():
-            if not (name in self._endpoints or table.base_url or table.preset):
+            if not (name in dict(self._endpoints.keys()) or table.base_url or table.preset):
                 choose("provider in [endpoints]", name, PRESETS)
 
-    def _endpoint(self, provider: str) -> Endpoint:
+    def _endpoint(self, provider: str, tier: str | None = None) -> Endpoint:
         known = {**self.settings.endpoints, **PRESETS}
         if (name := provider_name(provider)) not in known:
             raise UsageError(
                 f"Unknown provider {name!r}: {suggest(name, known)}. Any OpenAI-compatible "
                 f"provider can be added to a sweep file, as [endpoints.{name}] with a base_url."
             )
-        if name not in self._endpoints:
+        if (name, tier) not in self._endpoints:
             table = self.settings.endpoints.get(name, EndpointSettings())
             shared = self.settings.model_dump(
                 include={"rpm", "tpm", "tier", "timeout"}, exclude_none=True
             )
             own: dict[str, Any] = {"preset": name if name in PRESETS else GENERIC}
-            own |= table.model_dump(exclude_none=True)
+            own |= table.model_dump(exclude_none=True) | ({"tier": tier} if tier else {})
             if self.settings.price_per_hour is not None and self._serves_agent(name):
                 own["price_per_hour"] = self.settings.price_per_hour
             prices = own.pop("prices", {}).items()
             own["prices"] = {model.removeprefix(f"{name}/"): rates for model, rates in prices}
-            self._endpoints[name] = endpoint_for(name, shared | own, self._environ(table))
-        return self._endpoints[name]
+            self._endpoints[name, tier] = endpoint_for(name, shared | own, self._environ(table))
+        return self._endpoints[name, tier]
 
     def _serves_agent(self, name: str) -> bool:
         models = (agent.model or "" for agent in self.settings.agents)

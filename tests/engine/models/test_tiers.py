@@ -48,6 +48,15 @@ def test_a_tier_changes_the_bill_and_not_the_setup(tmp_path, tier, factor):
     assert agent[1] == pytest.approx([factor * cost for cost in agent[0]])
 
 
+def test_one_model_may_have_a_tier_of_its_own_until_the_flag_overrules_it(tmp_path):
+    (file := tmp_path / "s.toml").write_text('agents = [{model = "openai/gpt-5", tier = "flex"}]')
+    with serving() as server:
+        for at, tier in enumerate((None, "standard")):
+            tausweep.run(file, **options(server, tmp_path / str(at), tier=tier))
+    asked = [each.get("service_tier") for each in server.requests]
+    assert asked == [None, "flex", "flex", None] + [None] * 4
+
+
 def test_a_reply_is_billed_at_the_tier_that_served_it(tmp_path):
     def overflowed(request):
         return 200, completion(by_turn(SOLVES)(request))[1] | {"service_tier": "default"}

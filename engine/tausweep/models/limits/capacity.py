@@ -3,10 +3,13 @@
 import random
 import time
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from tausweep.errors import ModelError
 from tausweep.messages import Call
-from tausweep.models.limits.circuit_breaker import CircuitBreaker
+
+if TYPE_CHECKING:
+    from tausweep.models.model import Model
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.1, 60.0
 _PATIENCE = 6 * 3600.0
@@ -19,9 +22,8 @@ class NoCapacity(Exception):
 async def when_there_is_capacity(
     attempt: Callable[[], Awaitable[bytes]],
     call: Call,
-    breaker: CircuitBreaker,
+    model: "Model",
     sleep: Callable[[float], Awaitable[None]],
-    stop: Callable[[ModelError], None],
 ) -> bytes:
     """Make an attempt as often as it is turned away, which uses up none of its tries."""
     began, ceiling = time.monotonic(), _FIRST_WAIT
@@ -31,13 +33,13 @@ async def when_there_is_capacity(
             return await attempt()
         except NoCapacity as full:
             error = full.args[0]
-        waited = time.monotonic() - max(began, breaker.last_reply)
-        if waited > (breaker.endpoint.patience or _PATIENCE):
+        waited = time.monotonic() - max(began, model.breaker.last_reply)
+        if waited > (model.endpoint.patience or _PATIENCE):
             verdict = ModelError(
-                f"{breaker.name} has had no capacity on the {breaker.endpoint.tier} tier for "
+                f"{model.name} has had no capacity on the {model.endpoint.tier} tier for "
                 f"{waited:.0f} s ({error.quote}): resume later, or with --tier standard."
             )
-            stop(verdict)
+            model.stop(verdict)
             raise verdict
         await sleep(max(min(error.wait or 0, _LONGEST_WAIT), random.uniform(ceiling / 2, ceiling)))
         ceiling = min(_LONGEST_WAIT, 2 * ceiling)

@@ -138,6 +138,12 @@ def tier_for(endpoint: Endpoint, request: RequestOptions) -> Tier | None:
         raise UsageError(
             f"{name} is given both a tier and the extra field {min(twice)}: remove one of them."
         )
+    usual = "responses" if needs_responses(endpoint, request) else "chat"
+    if tier.window and (request.api or endpoint.api or usual) != "responses":
+        raise UsageError(
+            f"The {endpoint.tier} tier needs the Responses format, which {name} is not asked in: "
+            'set api = "responses" for it, which makes another setup, or give it another tier.'
+        )
     if tier.ended_with_gpt and (gpt_version(request.model) or (0, 0)) >= tier.ended_with_gpt:
         others = (each for each in preset_of(endpoint).tiers if each != endpoint.tier)
         raise UsageError(f"{name} has no {endpoint.tier} tier: it has {', '.join(others)}.")

@@ -11,7 +11,7 @@ from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.models.providers.auth import check_login
 from tausweep.models.providers.endpoint import Api, Endpoint, provider_name
-from tausweep.models.providers.tiers import FLEX, PRIORITY, STANDARD, Tier
+from tausweep.models.providers.tiers import BACKGROUND, FLEX, PRIORITY, STANDARD, Tier
 from tausweep.text import choose, suggest
 
 GENERIC = "generic"
@@ -131,7 +131,7 @@ PRESETS: Mapping[str, Preset] = {
         },
         openai_api=True,
         imitated=True,
-        tiers={"flex": replace(FLEX, ended_with_gpt=(6, 2)), "priority": PRIORITY},
+        tiers={"flex": replace(FLEX, ended_with_gpt=(6, 2)), "priority": PRIORITY, **BACKGROUND},
         json_mode=True,
         renamed={"max_tokens": "max_completion_tokens"},
     ),
@@ -401,7 +401,8 @@ def _tier(name: str, preset: Preset, given: str | None) -> str | None:
     if (tier := choose("tier", given or "", dict.fromkeys(known))) not in preset.tiers:
         raise UsageError(
             f"Endpoint {name!r} has no {tier} tier, only {', '.join([STANDARD, *preset.tiers])}. "
-            "--tier is for every endpoint: to choose for one, set tier under its [endpoints.NAME]."
+            "--tier is for every model: to choose for one, set tier in its own table or its "
+            "endpoint's."
         )
     return tier
 

@@ -30,10 +30,14 @@ class Tier:
     """It replaces the default time limit on a request."""
     ended_with_gpt: tuple[int, int] | None = None
     """The first version of GPT that lacks it."""
+    window: str | None = None
+    """It is OpenAI's background mode, with so long to finish a response."""
+    share: float | None = None
+    """Its price as a share of the standard one, where genai-prices lists none."""
 
     @property
     def cheap(self) -> bool:
-        return self.spare_capacity
+        return self.spare_capacity or bool(self.window)
 
     @cached_property
     def _ending(self) -> bytes:
@@ -50,3 +54,9 @@ class Tier:
 
 FLEX = Tier({"service_tier": "flex"}, spare_capacity=True, timeout=900.0)
 PRIORITY = Tier({"service_tier": "priority"})
+BACKGROUND = {
+    f"background-{window}": Tier(
+        {"background": True, "service_tier": "default"}, window=window, share=share
+    )
+    for window, share in (("2h", 0.7), ("8h", 0.6))
+}

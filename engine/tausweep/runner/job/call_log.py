@@ -3,8 +3,11 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain, count
 from operator import attrgetter
 from typing import Any
+
+import orjson
 
 from tausweep.episode.arguments import parse_arguments
 from tausweep.episode.outcomes import Flag
@@ -21,7 +24,7 @@ from tausweep.errors import (
     UsageError,
 )
 from tausweep.messages import ROLES, Call, Json, Message, Reply, Role
-from tausweep.models.bodies import Body
+from tausweep.models.bodies import Body, Pending, Submitted
 from tausweep.models.limits.rejections import ROLE_FLAGS
 from tausweep.models.model import Affinity, Model
 from tausweep.store.journal import Entry, journal_line, read_line
@@ -33,7 +36,8 @@ Check = Callable[[Message], object]
 Key = tuple[int, str, int]
 _NO_REPLY = Reply(Message("assistant"))
 _TOOL: Any = "tool"
-"""What the journal has in place of a role, for the result of a tool that fetches."""
+"""What the journal has in place of a role, for the result of a tool that fetches, and for
+the id of a request in background mode."""
 _CALL_FIELDS = Entry._fields[Entry._fields.index("by") :]
 _journalled = attrgetter(*_CALL_FIELDS)
 _WITHHELD = {
@@ -223,9 +227,22 @@ class CallLog:
         self.lines.append(journal_line((self.episode_id, *key, *_journalled(entry)), result))
         self.on_result(self.episode_id, self.lines[-1])
 
+    def _pending(self, key: Key) -> Pending:
+        """Find the request's last submission in the background, unless its reply is here too."""
+        keys = ((key[0], f"submitted.{number}.{key[1]}", key[2]) for number in count())
+        submitted = None
+        while found := self._results.get(free := next(keys)):
+            submitted = Submitted(*orjson.loads(found))
+        if submitted and sum(orjson.dumps(submitted.id) in line for line in self.lines) > 1:
+            submitted = None
+        unused = chain([free], keys)
+        return Pending(submitted, lambda new: self.keep_result(next(unused), orjson.dumps([*new])))
+
     async def _sample(
         self, by: Role, model: Model, body: Body, key: Key, check: Check | None
     ) -> Call:
+        if self._results or (model.tier and model.tier.window):
+            body.pending = self._pending(key)
         for _ in range(SAMPLES):
             call = Call(by, _NO_REPLY, time.time())
             try:
