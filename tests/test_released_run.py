@@ -87,7 +87,7 @@ def test_it_resumes_paying_for_nothing_twice_and_compares_with_a_new_run(server)
     assert sent(server, "claude-opus-4-7", "max_tokens") == {64_000}
     assert sent(server, "gpt-4o", "prompt_cache_key") == {None}
     assert sent(server, "gemini-3.8-flash", "temperature") == {None}
-    assert warnings.count("anthropic/claude-opus-4-7 may write 64,000 tokens") == 1
+    assert sent(server, "claude-opus-4-7", "stream") == {True}
     assert warnings.count("gemini/gemini-3.8-flash ignores temperature") == 1
     assert warnings.count("ollama/qwen3 ignores parallel_tool_calls") == 1
     compared = command("compare", "run", "tonight", "--gate", "--json").stdout

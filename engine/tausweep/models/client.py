@@ -31,6 +31,8 @@ class Client:
         self.simulated: set[str] = set()
         """The endpoints that have said that they are `tausweep mock`."""
         self.meters: dict[str, HourlyMeter] = {}
+        self.failed_ways: dict[str, set[bool]] = {}
+        """What `Streaming` has learned of each model."""
         self.in_flight = 0
         self._secrets: set[str] = set()
         self._credentials: dict[str, Credentials] = {}

@@ -33,6 +33,7 @@ from tausweep.models.providers.endpoint import Endpoint, RequestOptions
 from tausweep.models.providers.families import tier_for
 from tausweep.models.providers.headers import advertised_limits
 from tausweep.models.providers.presets import preset_of, secrets
+from tausweep.models.streams.choice import Streaming
 from tausweep.models.wires import wire_for
 
 if TYPE_CHECKING:
@@ -84,6 +85,9 @@ class Model:
         self.limiter = client.limiter(endpoint, self._asked.model)
         self.breaker = client.breakers.setdefault(self.name, CircuitBreaker(endpoint, self.name))
         self.rejections = Rejections(self.name)
+        failed = client.failed_ways.setdefault(self.name, set())
+        wanted = False if self.tier and self.tier.window else endpoint.stream
+        self.streaming = Streaming(self.wire, wanted, failed)
         headers = {**self.wire.headers, **(self.tier.headers if self.tier else {})}
         self._routes = [
             client.route(endpoint, url + self.wire.path, headers) for url in endpoint.urls
@@ -182,6 +186,8 @@ class Model:
         sent = time.monotonic()
         call.queue_wait += sent - asked
         route = self._routes[affinity.replica % len(self._routes)]
+        stream = self.streaming.start()
+        take = partial(self.streaming.take, body) if stream else body.take
         client.in_flight += 1
         rejections.in_flight += 1
         mark = self._meter.sent(limiter.lease) if self._meter else 0.0
@@ -192,10 +198,10 @@ class Model:
                 url = self.endpoint.urls[0] + self.wire.path
                 status, headers, raw = await in_background(self, url, body, conversation)
             else:
-                status, headers, raw = await route.post(client.session, body.take(), label)
+                status, headers, raw = await route.post(client.session, take(), label, stream)
             if status == 428 and _MOCK in headers and not label:
                 status, headers, raw = await route.post(
-                    client.session, body.take(), affinity.header
+                    client.session, take(), affinity.header, stream
                 )
             raw = self._accept(status, headers, raw, call)
             failure = None
@@ -210,12 +216,16 @@ class Model:
             if self.tier and self.tier.is_full(failure):
                 limiter.refund(reserved)
                 raise NoCapacity(failure)
+            cut_off = bool(failure.status) and _is_late(failure, sent)
+            failure = self.streaming.learn(failure, streamed=bool(stream), cut_off=cut_off)
             raise self._failed(failure, call, affinity, reserved, body.size, sent)
         if self._meter:
             call.cost = self._meter.charge()
         rejections.served(call.by)
         breaker.served(sent)
         call.latency = breaker.last_reply - sent
+        if stream and stream.first_token:
+            call.first_token = stream.first_token - sent
         usage = call.reply.usage
         if usage and self._reservations:
             usage = as_counted(self._asked.model, usage)
@@ -279,8 +289,7 @@ class Model:
             verdict = self.breaker.failed(error, affinity.task, opening)
             self.limiter.rate_limited(reserved, size, sent, None if verdict else error.wait)
         elif isinstance(error, TransientError):
-            quick = error.status == 504 and time.monotonic() - sent < _QUICKEST_TIMEOUT
-            late = isinstance(error, TimedOut) and not quick
+            late = _is_late(error, sent)
             call.timeouts += late
             self.limiter.timeouts += late
             affinity.replica += 1
@@ -388,6 +397,11 @@ class Model:
         breaker.alone -= Counter(blamed)
         call.retry_wait = max(0.0, time.time() - call.started - call.queue_wait - call.latency)
         return raw
+
+
+def _is_late(error: ProviderError, sent: float) -> bool:
+    quick = error.status == 504 and time.monotonic() - sent < _QUICKEST_TIMEOUT
+    return isinstance(error, TimedOut) and not quick
 
 
 def _wait(state: "RetryCallState") -> float:

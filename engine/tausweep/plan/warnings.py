@@ -28,7 +28,7 @@ def doubtful_settings(sweep: Sweep) -> list[str]:
         f"Warning: {model.name} {caution}"
         for planned in sweep.plan
         for model in planned.models.values()
-        for caution in cautions(model.endpoint, model.request, model.wire.sent)
+        for caution in cautions(model.endpoint, model.request)
     )
     short = warn_of_short(sweep.settings.ladder, sweep.episodes, sweep.per_trial)
     return [*dict.fromkeys(found), *short]

@@ -53,6 +53,8 @@ class Endpoint:
     """One of its preset's `tiers`, or None for the standard one."""
     concurrency_given: bool = False
     """`concurrency` is the user's own, so automatic concurrency too stays within it."""
+    stream: bool | None = None
+    """None streams only where a model or its gateway needs it."""
     timeout: float = 600.0
     attempts: int = 14
     patience: float | None = None

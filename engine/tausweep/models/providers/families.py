@@ -21,8 +21,6 @@ _OTHER_REASONER = re.compile(r"o\d(-|$)|codex-|gpt-(daybreak|rosalind)")
 _RESPONSES_ONLY = re.compile("-pro(-|$)|codex|deep-research|-cyber|^gpt-(daybreak|rosalind)")
 _CLAUDE = re.compile(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?")
 _GEMINI = re.compile(r"gemini-(?:(\d+)(?:\.(\d+))?(-flash-lite)?|flash(?:-lite)?-latest)")
-_LONGEST_UNSTREAMED, _USUAL_TIMEOUT = 21_333, 600
-"""Anthropic reckons that a reply of more tokens may take longer than these seconds."""
 _NEWEST = (99, 0)
 _CONVERSATION = ("messages", "input", "tools", "system", "instructions")
 
@@ -33,9 +31,10 @@ def check(request: RequestOptions) -> None:
     for field in _CONVERSATION:
         if field in extra:
             raise UsageError(f"{where} set {field!r}, which the conversation fills: remove it.")
-    for field in ("stream", "background"):
-        if extra.get(field):
-            raise UsageError(f"{where} set {field!r}, but replies are read whole: remove it.")
+    if extra.get("stream"):
+        raise UsageError(f"{where} set 'stream': remove it, and give --stream instead.")
+    if extra.get("background"):
+        raise UsageError(f"{where} set 'background': remove it, and give --tier instead.")
     if extra.get("n") not in (None, 1):
         raise UsageError(f"{where} set 'n', but a turn is one sample: use more trials instead.")
     if "api_key" in extra:
@@ -79,19 +78,13 @@ def without_ignored(endpoint: Endpoint, request: RequestOptions) -> RequestOptio
     return replace(request, params=used(request.params), defaults=used(request.defaults))
 
 
-def cautions(endpoint: Endpoint, request: RequestOptions, sent: Json) -> Iterator[str]:
+def cautions(endpoint: Endpoint, request: RequestOptions) -> Iterator[str]:
     """What the user should know of settings that can be run. Each follows the model's name."""
     for key in ignored(endpoint, request):
         if key in request.extra:
             yield f"ignores {key}, though it is sent and recorded as an extra field."
         elif request.params.get(key) is not None:
             yield f"ignores {key}, so it is neither sent nor recorded, and changes nothing."
-    cap = sent.get("max_tokens") if "anthropic_version" in sent else None
-    if isinstance(cap, int) and cap > _LONGEST_UNSTREAMED and endpoint.timeout <= _USUAL_TIMEOUT:
-        yield (
-            f"may write {cap:,} tokens in a reply that is not streamed, which can take longer "
-            f"than the time-out of {endpoint.timeout:g} s: raise --timeout if requests time out."
-        )
 
 
 def effort(request: RequestOptions) -> object:

@@ -3,6 +3,7 @@
 import re
 
 from tausweep.errors import ModelError, ProviderError, RequestRefused, TransientError
+from tausweep.models.bodies import Body
 from tausweep.models.streams import ASSEMBLERS
 from tausweep.models.streams.events import Assembler
 from tausweep.models.wires.writing import Wire
@@ -36,8 +37,9 @@ class Streaming:
     def start(self) -> Assembler | None:
         return self._assembler() if self._assembler and self.on else None
 
-    def asked_in(self, body: bytes) -> bytes:
-        return body[:-1] + self._fields
+    def take(self, body: Body) -> bytes:
+        """The request's bytes, asking for a stream. Its hash stays that of the whole reply's."""
+        return body.take()[:-1] + self._fields
 
     def learn(self, error: ProviderError, *, streamed: bool, cut_off: bool) -> ProviderError:
         """Give the error to raise, which is transient if the other way is yet to be tried."""
