@@ -5,6 +5,7 @@ import pytest
 from tausweep.analysis.compare.comparison import compare
 from tausweep.analysis.profile.usage import profile
 from tausweep.analysis.tables.groups import load_groups
+from tausweep.report.html.page import write_page
 from tausweep.report.output import as_markdown
 from tausweep.report.profile import profile_report
 from tausweep.store.reader import load_run
@@ -60,6 +61,13 @@ def test_a_step_that_never_settled_is_unknown(tmp_path):
     text = as_markdown(list(profile_report(found, 1)))
     assert "too few episodes to settle" in text
     assert "No step is known to keep" in text
+
+
+def test_the_page_draws_the_ladder(tmp_path):
+    write_page([loaded(tmp_path / "run", "11 " * 4, stepped, LADDER)[0].run], tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert 'aria-label="Replies a second by concurrency"' in page
+    assert "Time per output token, median" in page
 
 
 def draining(latency_at):

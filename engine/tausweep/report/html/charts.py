@@ -16,9 +16,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 
 from tausweep.analysis.names import run_name
+from tausweep.analysis.profile.ladder import Step
 from tausweep.analysis.profile.usage import Profile, Timeline
 from tausweep.analysis.summary import Summary
-from tausweep.report.profile import time_spent
+from tausweep.report.profile import rates, time_spent
 from tausweep.store.reader import Run
 
 _HUES, _MARKERS = 8, "osD"
@@ -122,8 +123,7 @@ class Charts:
             return self._chart(axes, "Where the time went", "Summed over episodes.")
 
     def throughput(self, timeline: Timeline) -> Iterator[Chart]:
-        rates = {"Requests": timeline.requests_per_second, "Tokens": timeline.tokens_per_second}
-        for name, values in rates.items():
+        for name, values in rates(timeline).items():
             if not any(values):
                 continue
             with self._axes("Seconds", "", _SMALL) as axes:
@@ -135,6 +135,28 @@ class Charts:
                 if max(values) >= 1000:
                     axes.yaxis.set_major_formatter(EngFormatter(sep=""))
                 chart = self._chart(axes, f"{name} a second", "By when each reply arrived.")
+            yield chart
+
+    def ladder(self, steps: Sequence[Step]) -> Iterator[Chart]:
+        figures = (
+            ("Replies a second by concurrency", "replies_per_second", "The ring marks the peak."),
+            ("Output tokens a second by concurrency", "output_tokens_per_second", "Once settled."),
+            ("Customer's wait by concurrency", "wait_p95", "The 95th percentile, in seconds."),
+        )
+        for title, field, caption in figures:
+            known = [step for step in steps if getattr(step, field) is not None]
+            points = sorted((step.concurrency, getattr(step, field), step.peak) for step in known)
+            if not points:
+                continue
+            with self._axes("Episodes in flight", "", _SMALL) as axes:
+                across, up, _ = zip(*points, strict=True)
+                axes.plot(across, up, color=_SERIES[0], marker="o")
+                for x, y, _ in (point for point in points if point[2]):
+                    axes.plot(x, y, "o", color=_SERIES[0], fillstyle="none", markersize=11)
+                axes.set(xscale="log", ylim=(0, 1.15 * max(up) or 1))
+                axes.set_xticks(across, [f"{each:,}" for each in across])
+                axes.minorticks_off()
+                chart = self._chart(axes, title, caption)
             yield chart
 
     @contextmanager

@@ -25,6 +25,7 @@ from tausweep.report.headline import warnings
 from tausweep.report.html.charts import Chart, Charts, Series
 from tausweep.report.html.explorer import Explorer
 from tausweep.report.html.subject import Explain, Subject, gaps_in_trends, last_against_earlier
+from tausweep.report.ladder import ladder_report
 from tausweep.report.ranking import rankings
 from tausweep.store.parts import saving
 from tausweep.store.reader import Run
@@ -142,7 +143,8 @@ def _profile(charts: Charts, run: Run, summaries: Sequence[Summary]) -> Json:
     return {
         "run": run,
         "bottleneck": found.bottleneck,
-        "charts": drawn,
+        "charts": [*charts.ladder(found.ladder), *drawn],
+        "ladder": list(ladder_report(found.ladder)) if found.ladder else [],
         "money": list(profile_text.money(found)),
         "time": list(profile_text.time(found)),
     }
