@@ -43,7 +43,8 @@ def profile_report(found: Profile, latency: float | None = None) -> Iterator[Blo
 
 
 def role(usage: ModelUsage) -> str:
-    return f"{'customer' if usage.by == 'user' else usage.by} · {usage.model}"
+    named = f" ({usage.agent})" if usage.agent not in (None, usage.model) else ""
+    return f"{'customer' if usage.by == 'user' else usage.by} · {usage.model}{named}"
 
 
 def money(found: Profile) -> Iterator[Block]:
@@ -53,6 +54,8 @@ def money(found: Profile) -> Iterator[Block]:
         f"Cost {dollars(found.cost)}, for {count(found.episodes, 'scored episode')} and "
         f"{count(found.requests, 'request')}{unpriced}."
     )
+    if found.unscored_requests:
+        yield _unscored(found)
     if found.cost is None and found.priced_cost:
         yield Note(f"The known part is {dollars(found.priced_cost)}.")
     if found.usage:
@@ -77,6 +80,17 @@ def money(found: Profile) -> Iterator[Block]:
             for t in found.dearest_tasks
         ]
         yield TableBlock(["Most expensive tasks", "Episodes", "Cost each", "In all"], rows)
+
+
+def _unscored(found: Profile) -> Note:
+    scored, unscored = found.cost if found.episodes else 0.0, found.unscored_cost
+    whole = None if scored is None or unscored is None else scored + unscored
+    return Note(
+        f"Episodes that are not scored yet made {count(found.unscored_requests, 'more request')}, "
+        f"which cost {dollars(unscored)}, and which a resume uses again. In all: {dollars(whole)} "
+        f"for {count(found.requests + found.unscored_requests, 'request')}.",
+        warning=True,
+    )
 
 
 def time(found: Profile) -> Iterator[Block]:

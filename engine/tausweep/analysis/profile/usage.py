@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
 
+from tausweep.analysis.names import agent_names
 from tausweep.analysis.pass_k import Floats, percentile
 from tausweep.analysis.profile.bill import Bill, Saving
 from tausweep.analysis.profile.bottleneck import Bottleneck, Load, ModelTraffic, Time, bottleneck
@@ -14,6 +15,7 @@ from tausweep.analysis.profile.ladder import Step, ladder
 from tausweep.analysis.profile.savings import merged, savings
 from tausweep.analysis.profile.speed import arrivals, at_agents_endpoint, slowdown
 from tausweep.analysis.profile.token_costs import TokenCosts, token_costs
+from tausweep.analysis.profile.unscored import unscored_costs
 from tausweep.analysis.scores import total_cost
 from tausweep.analysis.tables.calls import CallArrays, load_calls, model_of, owners, timeouts
 from tausweep.analysis.tables.columns import PARTIES
@@ -59,6 +61,8 @@ class ModelUsage:
     first_token_p50: float | None
     first_token_p90: float | None
     first_token_p99: float | None
+    agent: str | None = None
+    """The agent's name, where several agents use this model."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,9 @@ class Profile:
     priced_cost: float | None
     unusable_requests: int
     unusable_cost: float | None
+    unscored_requests: int
+    unscored_cost: float | None
+    """What the replies in episodes that are not scored cost. `cost` leaves it out."""
     usage: list[ModelUsage]
     dearest_tasks: list[TaskCost]
     timeouts: dict[str, int]
@@ -108,7 +115,7 @@ def profile(groups: Sequence[Group], latency: float | None = None) -> Profile:
     run, calls = groups[0].run, load_calls(groups[0], _FIELDS)
     usage, saved = [], []
     for bill in _bills(groups, calls):
-        usage.append(_usage_of(bill))
+        usage += _by_agent(bill, groups)
         saved += savings(bill)
     ends, served = arrivals(calls), at_agents_endpoint(groups, calls)
     timeline, steps = _timeline(calls, ends), ladder(groups, calls, ends, served, latency)
@@ -120,6 +127,7 @@ def profile(groups: Sequence[Group], latency: float | None = None) -> Profile:
             late[model] += number
     episodes = sum(group.indices.size for group in groups)
     unusable = calls["cost"][calls["spent"] == 1]
+    unscored = np.array(unscored_costs(run), np.float64)
     found = None
     if seconds and time:
         launches = run.record.launches
@@ -155,6 +163,8 @@ def profile(groups: Sequence[Group], latency: float | None = None) -> Profile:
         priced_cost=float(np.nansum(groups[0].rows.numbers["priced_cost"])) or None,
         unusable_requests=len(unusable),
         unusable_cost=_cost(unusable),
+        unscored_requests=len(unscored),
+        unscored_cost=_cost(unscored),
         usage=usage,
         dearest_tasks=_most_expensive(groups),
         timeouts=dict(late),
@@ -177,6 +187,22 @@ def _bills(groups: Sequence[Group], calls: CallArrays) -> Iterator[Bill]:
     whose = role_of[owners(groups)[calls.row], calls.by]
     chosen = ((role, np.flatnonzero(whose == at)) for role, at in roles.items())
     return (Bill(*role, groups[0].run.record, calls, own) for role, own in chosen if own.size)
+
+
+def _by_agent(bill: Bill, groups: Sequence[Group]) -> list[ModelUsage]:
+    """Split the bill of a model that several agents use."""
+    places = defaultdict(list)
+    names = agent_names(groups)
+    for at, group in enumerate(groups):
+        if bill.by == "agent" and model_of(group.setup.measured, "agent") == bill.model:
+            places[names[group]].append(at)
+    if len({groups[own[0]].setup.measured.label for own in places.values()}) < 2:
+        return [_usage_of(bill)]
+    whose = owners(groups)[bill.calls.row[bill.own]]
+    parts = ((name, bill.own[np.isin(whose, own)]) for name, own in places.items())
+    return [
+        replace(_usage_of(replace(bill, own=own)), agent=name) for name, own in parts if own.size
+    ]
 
 
 def _usage_of(bill: Bill) -> ModelUsage:
