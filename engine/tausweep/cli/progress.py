@@ -68,7 +68,7 @@ def _line(progress: Progress, per_second: float) -> str:
     if progress.unscored:
         parts.append(f"{progress.unscored:,} not scored")
     if progress.scored:
-        parts.append(f"pass^1 {progress.passed / progress.scored:.3f}")
+        parts.append(f"{progress.passed / progress.scored:.0%} passed")
     if not progress.unpriced:
         parts.append(f"${progress.spent:,.2f}")
     else:

@@ -41,7 +41,7 @@ def answer(verdict: str, table: TableBlock, notes: Sequence[str]) -> Answer:
 
 def comparison_answer(found: Comparison, candidate: Sequence[Group], warnings: list[str]) -> Answer:
     table = TableBlock(COLUMNS, [row(pair) for pair in worst_first(found)], labels=2)
-    notes = [cost(candidate), findings(found), caveats(found, warnings)]
+    notes = [cost(candidate, "The candidate's cost"), findings(found), caveats(found, warnings)]
     return answer(f"Verdict: {in_words(found.outcome)}", table, notes)
 
 
@@ -67,7 +67,7 @@ def report_answer(summaries: Sequence[Summary], classify: Classify | None) -> An
     header = ["Agent", "pass^1", "95% interval", *["Change"] * trend, "Tasks × trials"]
     verdict = f"pass^1 is {rows[0][1]}"
     if len(rows) > 1:
-        verdict = f"pass^1 ranges from {rows[-1][1]} to {rows[0][1]}"
+        verdict = f"The best pass^1 is {rows[0][1]}, and the worst {rows[-1][1]}"
     if not all(group.complete for group in groups):
         verdict = "pass^1 so far (* is incomplete)"
     notes = [cost(groups), _commonest(classify(groups)) if classify else ""]
@@ -110,9 +110,9 @@ def rise(found: Rise) -> str:
     return f"{found.change:+z,.0%}"
 
 
-def cost(groups: Sequence[Group]) -> str:
+def cost(groups: Sequence[Group], title: str = "Cost") -> str:
     episodes = sum(group.indices.size for group in groups)
-    text = f"Cost: {dollars(total_cost(groups))} for {count(episodes, 'episode')}."
+    text = f"{title}: {dollars(total_cost(groups))} for {count(episodes, 'episode')}."
     spared = sum(len(g.tasks) * (g.setup.most_trials - g.setup.trials) for g in groups)
     return f"{text} Stopping early spared {spared:,} more." if spared else text
 
@@ -140,19 +140,19 @@ def simulated(groups: Sequence[Group]) -> str:
 def _findings(pair: Compared) -> Iterator[str]:
     if new := pair.new_failure:
         yield (
-            f"Main new failure: {_kind(new.kind)}, in {new.candidate:.0%} of episodes, up from "
-            f"{new.baseline:.0%}."
+            f"Main new failure: {_kind(new.kind)}, in {new.candidate:.0%} of all episodes, "
+            f"up from {new.baseline:.0%}."
         )
     if pair.broke:
         ids = some([task.task_id for task in pair.broke], room=40)
-        yield f"Broken task{'s' * (len(pair.broke) > 1)}: {ids}."
+        yield f"What broke: task{'s' * (len(pair.broke) > 1)} {ids}."
 
 
 def _commonest(kinds: Counter[str]) -> str:
     if not kinds:
         return ""
     [(kind, number)] = kinds.most_common(1)
-    return f"Main failure: {_kind(kind)}, in {number / kinds.total():.0%} of failed episodes."
+    return f"Main failure: {_kind(kind)}, in {number / kinds.total():.0%} of all failures."
 
 
 def _kind(kind: str) -> str:

@@ -53,8 +53,9 @@ def comparison_report(
         yield Note(f"The verdicts are corrected for making {len(found.pairs)} comparisons.")
     for pair in found.pairs:
         yield from pair_details(pair, _verdict(pair, found.margin))
-    yield Heading("How the runs were launched")
-    yield from _changes(found.differences, "They were launched in the same way.")
+    if found.differences:
+        yield Heading("Differences in how the runs were launched")
+        yield from _changes(found.differences, "")
     yield from (Note(sentence, warning=True) for sentence in found.left_out)
 
 
@@ -106,14 +107,15 @@ def _scores(pair: Compared) -> Iterator[Block]:
             "Those intervals hold for these tasks. On other tasks like them, the change in pass^1 "
             f"would lie between {signed(across[0])} and {signed(across[1])}."
         )
-    yield from (_moved("Broke", pair.broke), _moved("Fixed", pair.fixed))
+    yield from (_moved("Tasks that broke", pair.broke), _moved("Tasks that were fixed", pair.fixed))
     if pair.fell:
-        yield _moved("Fell, but perhaps by chance", pair.fell)
+        yield _moved("Tasks that fell, perhaps by chance", pair.fell)
 
 
 def _moved(name: str, tasks: Sequence[TaskChange]) -> Note:
     listed = [
-        "{} ({}/{}→{}/{})".format(task.task_id, *task.baseline, *task.candidate) for task in tasks
+        "task {} (passed {}/{} → {}/{})".format(task.task_id, *task.baseline, *task.candidate)
+        for task in tasks
     ]
     return Note(f"{name}: {some(listed, room=800) or 'none'}")
 

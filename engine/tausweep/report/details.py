@@ -24,8 +24,9 @@ def details(summary: Summary) -> Iterator[Block]:
     under = conditions(measured)
     yield Note(
         f"Agent {measured.agent.model or 'with no model'} ({measured.agent.strategy}); customer "
-        f"{under['customer']}; {edition_name(measured.edition)}, split {measured.split}, policy "
-        f"{measured.policy}" + (f", retrieval {under['retrieval']}" if measured.retrieval else "")
+        f"{under['customer']}; {edition_name(measured.edition)}; tasks: {measured.split} split; "
+        f"policy: {measured.policy}"
+        + (f"; retrieval: {under['retrieval']}" if measured.retrieval else "")
     )
     yield Note(f"{size(scores)}; cost {cost(scores)}")
     if not scores.episodes:

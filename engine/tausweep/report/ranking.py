@@ -27,8 +27,8 @@ def rankings(found: Sequence[Board]) -> Iterator[Block]:
         )
     if found:
         yield Note(
-            "Two agents are tied (=) unless a paired test on these tasks tells them apart. The "
-            "p-values are corrected for every pair on the board."
+            "An = after a rank would mark a tie: a paired test on these tasks could not tell the "
+            "agents apart. The p-values are adjusted for multiple comparisons."
         )
 
 

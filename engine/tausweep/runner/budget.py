@@ -1,6 +1,7 @@
 """The budget and the deadline decide whether more may be started or sent."""
 
 import math
+from datetime import timedelta
 
 from tausweep.runner.progress import Progress
 
@@ -66,7 +67,7 @@ class Budget:
         return f"The budget of ${self.dollars:g} is used up: {self._remedy} a larger --budget."
 
     def past_deadline(self) -> str:
-        return f"The deadline of {self.deadline:g} s has come."
+        return f"The run reached its --deadline of {timedelta(seconds=self.deadline or 0)}."
 
     def _episode_cost(self) -> float:
         finished = self.progress.finished

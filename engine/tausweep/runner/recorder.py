@@ -207,7 +207,7 @@ def load_progress(
         for episode, setup, task, trial, reward, cost, whole_cost in rows:
             planned = by_id.get(setup)
             if planned is None or planned.stored.get(task, 0) >> trial & 1:
-                raise UsageError(f"{part} holds an episode twice, or of another run: remove it.")
+                raise UsageError(f"{part} has a repeated or foreign episode: remove that file.")
             planned.stored[task] = planned.stored.get(task, 0) | 1 << trial
             if planned in looks:
                 looks[planned].scored(task, trial, reward == 1)

@@ -37,6 +37,6 @@ class ServedModels:
         self._told.add(asked)
         earlier = ", ".join(sorted(name.decode() for name in known))
         return (
-            f"{asked} now answers as {served:.100}, where it answered as {earlier:.200}, so the "
+            f"The provider switched {asked} from {earlier:.200} to {served:.100}, so the "
             "score will mix them. If that is not meant, stop the run and start a new one."
         )

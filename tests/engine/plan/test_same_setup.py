@@ -172,7 +172,7 @@ def test_another_served_model_is_announced_at_its_first_reply_and_by_the_score(t
     assert "answers as" not in capsys.readouterr().err
     with scripted([served("small-1b")], user=["Hello.", (401, {})]) as server:
         assert not server.run(tmp_path, resume=True, trials=2).complete
-    assert "now answers as small-1b, where it answered as big-70b" in capsys.readouterr().err
+    assert "from big-70b to small-1b" in capsys.readouterr().err
     with scripted([served("small-1b")]) as server:
         groups = load_groups(server.run(tmp_path, resume=True))
     assert "several models (big-70b, small-1b)" in next(warnings(groups)).text

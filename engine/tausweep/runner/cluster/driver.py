@@ -56,7 +56,7 @@ class Driver:
         if own and not sweep.settings.concurrency:
             recorder.tell(
                 f"Under Ray, no search is made for the best concurrency, and {own[0].name} gets up "
-                f"to {own[0].concurrency} episodes: give --concurrency, or a ladder to find it."
+                f"to {own[0].concurrency} episodes: give --concurrency, or several to compare."
             )
 
     async def advance(self, seconds: float) -> None:
@@ -183,7 +183,7 @@ class Driver:
             self._recorder.unscored(job, Unscored(None, lines, retryable=True))
         if self._alive:
             self._recorder.tell(
-                f"A worker died{cause}; {len(self._alive)} go on with its episodes."
+                f"A worker died{cause}; the other {len(self._alive)} take over its episodes."
             )
         else:
             self._recorder.supervisor.halt(f"The last of Ray's workers died{cause}.")
