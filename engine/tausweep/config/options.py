@@ -23,8 +23,8 @@ FLAGS = {
     "user_model": Option("MODEL", "The customer's model.", "customers", env=True),
     "agent": Option(
         "STRATEGY",
-        "tool-calling, act, react, few-shot, reference, noop, or your own, as module:function or "
-        "file.py:function.",
+        "tool-calling, act, react, few-shot, reference, noop, or your own, as module:function, "
+        "file.py:function or a2a:URL.",
         "agents",
     ),
     "user": Option(
@@ -45,6 +45,8 @@ FLAGS = {
     "reasoning_effort": Option("EFFORT", "The agent's reasoning effort."),
     "max_tokens": Option("N", "The most tokens in a reply of the agent."),
     "examples": Option("FILE", "Conversations for the few-shot agent."),
+    "give_up_on": Option("NAMES", "Exceptions of your own agent that score 0, with commas."),
+    "keep": Option("prompts", "Also store each request of your own agent."),
     "seed": Option("N", "Seeds the choice of few-shot examples, and τ³'s requests.", env=True),
     "max_steps": Option("N", "Replaces the benchmark's step limit.", env=True),
     "max_errors": Option("N", "Replaces the benchmark's limit on tool errors.", env=True),

@@ -55,6 +55,15 @@ def _named(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
+def _class_names(value: Any) -> str:
+    """A module before a name is dropped."""
+    listed = ",".join(map(str, as_list(value)))
+    names = {name.rpartition(".")[2] for name in listed.replace(",", " ").split()}
+    if not (names and all(map(str.isidentifier, names))):
+        raise ValueError("must be the names of exception classes, such as MaxTurnsExceeded")
+    return ",".join(sorted(names))
+
+
 def _folded(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
@@ -222,6 +231,9 @@ class AgentSettings(ModelSettings):
     """It replaces the sweep's `policies` for this agent."""
     examples: Name | None = None
     """A JSON Lines file of few-shot examples, in place of the domain's."""
+    give_up_on: Annotated[str, BeforeValidator(_class_names)] | None = None
+    """The exceptions of a user's own agent that are scored 0, sorted and joined by commas."""
+    keep: Annotated[Literal["prompts"], BeforeValidator(_folded)] | None = None
 
 
 class CustomerSettings(ModelSettings):

@@ -13,6 +13,7 @@ import orjson
 from xxhash import xxh3_64_intdigest
 
 from tausweep.mock import retrieval
+from tausweep.mock.apis import APIS, as_chat, from_chat
 from tausweep.mock.request import ApiError, Chat, MockResponse, Responder, needs_label
 from tausweep.models.bodies import parse_body
 from tausweep.models.streams import to_events
@@ -22,6 +23,7 @@ COUNTERS = (
     *("faults", "unlabelled", "refused", "prompt_tokens", "cached_tokens", "completion_tokens"),
     *("connections", "in_flight", "peak_in_flight"),
 )
+_PATHS = ("/chat/completions", "/responses", "/messages", "/embeddings")
 _BYTES_PER_TOKEN = 4
 _CACHE_MINIMUM, _CACHE_BLOCK = 1024, 128
 _REMEMBERED = 250_000
@@ -115,14 +117,13 @@ class Provider:
         self, method: str, path: str, headers: Mapping[str, str], body: bytes
     ) -> MockResponse:
         try:
-            if method == "POST" and path.endswith(("/chat/completions", "/embeddings")):
+            if method == "POST" and path.endswith(_PATHS):
                 return self._serve(path, headers, body)
             if (method, path) == ("GET", "/stats"):
                 seconds = max(0.0, self._last_served - self._first_asked)
                 return MockResponse(200, orjson.dumps({**self.stats, "seconds": seconds}))
-            raise ApiError(
-                404, "not_found", "The mock has /v1/chat/completions, /v1/embeddings and /stats."
-            )
+            served = ", ".join(f"/v1{path}" for path in _PATHS)
+            raise ApiError(404, "not_found", f"The mock has {served} and /stats.")
         except ApiError as error:
             self.stats["unlabelled" if error.response.status == 428 else "refused"] += 1
             return error.response
@@ -144,12 +145,12 @@ class Provider:
         if error := self._injected_error(body, now):
             self.stats["faults"] += 1
             return error
-        prompt = len(body) // _BYTES_PER_TOKEN
+        prompt, api = len(body) // _BYTES_PER_TOKEN, APIS.get(path.rpartition("/")[2], "chat")
         if path.endswith("/embeddings"):
             chat, cached = None, 0
             reply = retrieval.embeddings(body, prompt)
         else:
-            chat, share = Chat(body, label), self.conditions.cached
+            chat, share = Chat(as_chat(api, body), label), self.conditions.cached
             cached = _cached(chat, prompt) if share is None else int(share * prompt)
         if self._buckets and (error := self._rate_limit_error(_costs(prompt, cached, 0), now)):
             return error
@@ -163,7 +164,7 @@ class Provider:
             written = len(message) // _BYTES_PER_TOKEN
             about = self.stats["served"] + 1, time.time(), orjson.dumps(chat.model)
             usage = prompt, written, prompt + written, cached
-            reply = _COMPLETION % (*about, message, finish, *usage)
+            reply = from_chat(api, _COMPLETION % (*about, message, finish, *usage))
             self._last_served = now
         self._count(prompt, cached, written, counter)
         if label or counter is None:
@@ -173,12 +174,16 @@ class Provider:
         delay = self.conditions.latency * (0.5 + self._random.random())
         events = []
         if chat and chat.stream:
-            events = to_events("chat", parse_body(reply), usage=chat.streams_usage)
+            events = to_events(api, parse_body(reply), usage=chat.streams_usage or api != "chat")
         return MockResponse(200, reply, self._limit_headers(now), delay, events=events)
 
     def _check_account(self, headers: Mapping[str, str]) -> None:
         key, quota = self.conditions.key, self.conditions.quota
-        if key and headers.get("Authorization") != f"Bearer {key}":
+        if (
+            key
+            and headers.get("Authorization") != f"Bearer {key}"
+            and headers.get("X-Api-Key") != key
+        ):
             raise ApiError(401, "invalid_api_key", "Incorrect API key provided.")
         if quota is not None and self.stats["served"] >= quota:
             raise ApiError(429, "insufficient_quota", "You exceeded your current quota.")

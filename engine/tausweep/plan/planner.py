@@ -148,6 +148,7 @@ class _Planner:
         policy_name, policy_text = resolve.policy(policy, domain)
         persona_name, persona_text = resolve.persona("none" if user_name == SCRIPTED else persona)
         uses_examples = agent_name in AGENTS and AGENTS[agent_name].uses_examples
+        give_up_on = None if agent_name in AGENTS else agent.give_up_on
         participants = Participants(
             domain=domain,
             policy=policy_text,
@@ -157,6 +158,7 @@ class _Planner:
             examples=resolve.examples(agent.examples, domain) if uses_examples else (),
             judged="judge" in models,
             agent_has_model="agent" in models,
+            agent_failures=give_up_on.split(",") if give_up_on else (),
         )
         label = self._label(agent, role_config(agent_name, models.get("agent")), policy_name)
         version = self.request_versions.get(label, REQUEST_VERSION)
@@ -173,6 +175,7 @@ class _Planner:
             **({"judge": role_config("judge", models["judge"])} if "judge" in models else {}),
             **{str(by): role_config(by, models[by]) for by in RETRIEVAL if by in models},
         }
+        roles["agent"].give_up_on = give_up_on
         setup, files = describe(
             selection,
             participants,

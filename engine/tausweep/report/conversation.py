@@ -80,6 +80,7 @@ def _said(message: Json) -> Iterator[str]:
         yield f"(as the model was shown it) {message['source']}"
     for field, mark in (("tool_calls", "→"), ("dropped_calls", "(not run)")):
         yield from (f"{mark} {call['name']} {call['arguments']}" for call in message.get(field, ()))
+    yield from message.get("inner", ())
 
 
 def _grading(episode: Json, triage: Json) -> Iterator[Block]:

@@ -28,6 +28,8 @@ class RoleConfig(_Stored):
     """Whether tool results carry their tool's name, where the endpoint overrides the edition."""
     code: str | None = None
     """A hash of the file that holds a user's own function."""
+    give_up_on: str | None = None
+    """The exceptions of a user's own agent that are scored 0."""
 
 
 class SetupConfig(_Stored):

@@ -10,6 +10,7 @@ import openai
 import pytest
 from mcp import Client
 
+import tausweep
 from tausweep.bridge.server import MAX_BODY_BYTES
 from tests.engine.bridge.test_own_loop import DONE, RENEWAL, transfer
 from tests.scripted import (
@@ -23,6 +24,7 @@ from tests.scripted import (
     renew,
     scripted,
 )
+from tests.support import mock_provider
 
 HELLO = [{"role": "user", "content": "Hello"}]
 TOKENS = {"input_tokens": 1000, "output_tokens": 100}
@@ -178,3 +180,44 @@ def test_what_is_refused(tmp_path):
     expected = {"wrong": 401, "finished": 401, "page": 403, "large": 413}
     assert statuses == {name: [status] * 2 for name, status in expected.items()}
     assert server.sent("agent") == []
+
+
+async def test_the_mock_plays_responses_and_messages(tmp_path, monkeypatch):
+    from agents import Agent, OpenAIResponsesModel, Runner
+    from agents.mcp import MCPServerStreamableHttp
+
+    async def responses(view):
+        tools = MCPServerStreamableHttp({"url": view.mcp_url}, client_session_timeout_seconds=60)
+        async with (
+            tools,
+            openai.AsyncOpenAI(base_url=view.base_url, api_key=view.api_key) as client,
+        ):
+            model = OpenAIResponsesModel(view.model_name, client)
+            support = Agent("support", instructions=view.policy, model=model, mcp_servers=[tools])
+            heard = {"role": "user", "content": view.messages[-1].text}
+            result = Runner.run_streamed(support, [*view.memory.get("items", []), heard])
+            assert [event async for event in result.stream_events()]
+        view.memory["items"] = result.to_input_list()
+        return result.final_output
+
+    async def messages(view):
+        history = view.memory.setdefault("history", [])
+        heard, tools = view.messages[-1].text, [{"name": "any", "input_schema": {}}]
+        asked = {"model": view.model_name, "max_tokens": 99, "system": view.policy, "tools": tools}
+        async with anthropic.AsyncAnthropic(base_url=view.base_url, api_key=view.api_key) as client:
+            while True:
+                history.append({"role": "user", "content": heard})
+                (block,) = (await client.messages.create(messages=history, **asked)).content
+                history.append({"role": "assistant", "content": [block]})
+                if block.type == "text":
+                    return block.text
+                result = await view.call(block.name, block.input)
+                heard = [{"type": "tool_result", "tool_use_id": block.id, "content": result}]
+
+    with mock_provider("--domain", "hotel") as mock:
+        monkeypatch.setenv("MOCK_BASE_URL", mock.url)
+        options = {"domain": "hotel", "model": "mock/reference", "num_tasks": 2, "out": tmp_path}
+        run = await tausweep.run_async(agent=[responses, messages], **options)
+        stats = mock.stats()
+    assert run.episodes["reward"].to_pylist() == [1] * 4
+    assert sum(run.calls["input_tokens"].to_pylist()) == stats["prompt_tokens"]

@@ -5,9 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 import pytest
+from typer.testing import CliRunner
 
 import tausweep
 from tausweep import GiveUp, Message, Rules, Tool, ToolCall, tool
+from tausweep.cli.app import build
 from tests.scripted import get_loan, library, only_row, renew, scripted
 
 RENEWAL = {"loan_id": "L1", "weeks": 2}
@@ -104,3 +106,53 @@ def test_giving_up_is_a_scored_zero(grouped, tmp_path):
 def test_a_view_outside_a_run_says_so():
     with pytest.raises(tausweep.UsageError, match="belongs to no run"):
         _ = tausweep.AgentView([], [], None, "", "").base_url
+
+
+class TooManyTurns(LookupError):
+    pass
+
+
+@pytest.mark.parametrize("named", ["KeyError, agents.TooManyTurns", ["LookupError"]])
+def test_a_named_exception_is_scored_and_makes_another_setup(named, tmp_path):
+    async def agent(view):
+        raise TooManyTurns("10 turns")
+
+    scored, crashed = run(agent, tmp_path / "a", give_up_on=named), run(agent, tmp_path / "b")
+    row = only_row(scored)
+    assert (row["stop"], row["messages"][-1]["content"]) == ("gave_up", "TooManyTurns: 10 turns")
+    assert crashed.episodes.num_rows == 0
+    assert scored.record.setups[0].id != crashed.record.setups[0].id
+
+
+def test_naming_every_exception_does_not_score_the_providers_failure(tmp_path):
+    async def agent(view):
+        try:
+            return await view.model(view.messages)
+        except tausweep.TausweepError:
+            raise RuntimeError from None
+
+    with scripted([(401, {"error": {"message": "Incorrect API key"}})]) as server:
+        assert server.run(tmp_path, agent=agent, give_up_on="Exception").episodes.num_rows == 0
+
+
+def shown(*arguments):
+    return " ".join(CliRunner().invoke(build(), list(map(str, arguments))).output.split())
+
+
+def test_the_report_counts_crashes_and_the_viewer_shows_inner_calls(tmp_path):
+    tries = []
+
+    async def agent(view):
+        tries.append(await view.model([Message.user("Which desk?")]))
+        await view.call("renew", RENEWAL)
+        return DONE if len(tries) > 1 else 1 / 0
+
+    with scripted(["The loans desk."]) as server:
+        for _ in range(2):
+            server.run(
+                tmp_path, library(2), agent=agent, keep="prompts", resume=True, concurrency=1
+            )
+    assert "1 episode had another try after the agent crashed" in shown("report", tmp_path)
+    for task in "01":
+        under = shown("view", tmp_path, "--task", task).partition("[1]")[2].partition("[2]")[0]
+        assert all(text in under for text in ("renew", "The loans desk.", "Which desk?"))

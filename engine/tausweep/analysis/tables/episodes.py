@@ -91,16 +91,34 @@ def _rows_with(group: Group, text: str) -> NDArray[np.float64]:
     return np.concatenate(found)
 
 
+def _inner(call: Json) -> str:
+    """Write out a model call of a user's own agent. The first line names it."""
+    tokens = f"{call['input_tokens'] or 0:,} tokens in, {call['output_tokens'] or 0:,} out"
+    lines = [
+        f"Model call: {call['model'] or 'unnamed'}, {tokens}",
+        call["reasoning"] and f"(reasoning) {call['reasoning']}",
+        call["text"],
+        *(f"→ {each['name']} {each['arguments']}" for each in call["dropped_calls"] or ()),
+        call["prompt"] and f"(prompt) {call['prompt']}",
+    ]
+    return "\n".join(filter(None, lines))
+
+
 def _episode(row: Json) -> Json:
     """With what a reply held besides its message put beside that message."""
     for name in ("flags", "checks", "diff", "messages"):
         row[name] = row[name] or []
     messages, row["unsaid"] = row["messages"], []
     for call in row.pop("calls") or ():
-        at = call["message"]
+        at, led_to = call["message"], call["led_to"]
+        if led_to is not None and not call["spent"] and (at is None or call["prompt"]):
+            if led_to < len(messages):
+                messages[led_to].setdefault("inner", []).append(_inner(call))
+            else:
+                row["unsaid"].append(_inner(call))
         if at is not None and 0 <= at < len(messages):
             messages[at] |= {name: call[name] for name in ("reasoning", "dropped_calls")}
-        elif call["by"] == "agent" and not call["spent"] and (call["text"] or call["reasoning"]):
-            row["unsaid"].append(call["text"] or call["reasoning"])
+        elif call["by"] == "agent" and not call["spent"] and led_to is None:
+            row["unsaid"] += filter(None, [call["text"] or call["reasoning"]])
     row["messages"] = [{name: v for name, v in each.items() if v} for each in messages]
     return row | {"passed": row["reward"] >= SUCCESS}

@@ -71,6 +71,8 @@ def _play(job: EpisodeJob, calls: CallLog, episode: Episode) -> Awaitable[Score]
 
     def place(call: Call, body: Body) -> None:
         call.led_to = len(episode.conversation.transcript)
+        if job.planned.agent.keep:
+            call.prompt = body.take().decode(errors="replace")
 
     calls.on_agent_call = place
     return episode.play(partial(Access, calls))

@@ -126,6 +126,7 @@ function message(each, at, wrong) {
     each.source &&
       each.source !== text &&
       folded(result ? "As the model was shown it" : "As the model wrote it", each.source),
+    (each.inner ?? []).map((call) => folded(call.split("\n", 1)[0], call)),
   );
   item.classList.toggle("result", result);
   item.classList.toggle("wrong", wrong);
