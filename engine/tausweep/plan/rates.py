@@ -50,9 +50,8 @@ def _price_lists(model: Model) -> Iterator[PriceList]:
         yield price_list(model.price, STANDARD if request.embeds else in_use)
     # The user's own prices are for the tier in use, and say nothing of the others.
     stated = not endpoint.prices.keys().isdisjoint((request.model, "*"))
-    extra = {name: value for name, value in request.extra.items() if name != "service_tier"}
-    request = replace(request, extra=extra)
-    for tier in () if request.embeds else (None, *preset_of(endpoint).tiers):
+    fixed = request.embeds or "service_tier" in request.extra
+    for tier in () if fixed else (None, *preset_of(endpoint).tiers):
         other = replace(endpoint, tier=tier)
         with suppress(UsageError):  # This model lacks the tier.
             offered = tier_for(other, request)

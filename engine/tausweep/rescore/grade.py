@@ -110,6 +110,7 @@ class Rescore:
                 "settings": settings,
                 "sweep_file": old.sweep_file,
                 "setups": [each.setup for each in self.rescorings.values()],
+                "rates": old.rates,
                 "rescored": rescored,
             }
         )

@@ -137,6 +137,8 @@ def test_the_saving_from_a_tier_is_what_a_run_on_it_saves(tmp_path, monkeypatch)
     ending = printed("profile", tmp_path / "standard").split("Savings")[1:]
     assert "--tier flex" in ending[0]
     assert "--user-model" in ending[1]
+    printed("report", tmp_path / "standard", "--html", tmp_path / "page.html")
+    assert "--tier flex" in (tmp_path / "page.html").read_text("utf-8")
 
 
 def turn(at, sent, cached, written, write_rate=3.75, **fields):

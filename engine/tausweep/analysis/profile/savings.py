@@ -46,15 +46,16 @@ def _tiers(bill: Bill, cost: float) -> Iterator[Saving]:
             continue
         rates = replace(rates_at(listed, bill.tokens), long=bill.rates.long)
         everywhere = all(
-            any(each.tier == tier for each in bill.record.rates.get(role.model, ()))
+            any(each.tier == tier and each.rates for each in bill.record.rates.get(role.model, ()))
             for setup in bill.record.setups
             for role in (setup.measured.agent, setup.measured.user, setup.measured.judge)
             if role and role.model
         )
-        how = f'tier = "{tier}" under [endpoints.{bill.endpoint}]'
+        how = f'tier = "{tier}" in {bill.whose} table, as --tier {tier} is for every model'
         how = f"--tier {tier}" if everywhere or tier == "standard" else how
         saved = _known(cost - rates.cost(bill.tokens).sum())
-        yield Saving("tier", bill.model, f"The {tier} tier, which is slower", how, saved)
+        change = f"The {tier} tier, {'which is slower' if listed.rates else 'if the model has it'}"
+        yield Saving("tier", bill.model, change, how, saved)
 
 
 def _other_measurements(bill: Bill, cost: float) -> Iterator[Saving]:

@@ -332,7 +332,8 @@ def endpoint_for(name: str, settings: Mapping[str, Any], environ: Mapping[str, s
     chosen |= {k: v for k, v in settings.items() if k in _ENDPOINT_FIELDS and v is not None}
     chosen |= {"name": name, "preset": kind, "urls": urls, "hosted": hosted}
     chosen |= {"key_env": key_env, "key": key, "headers": _headers(name, headers, environ)}
-    chosen["tier"] = tier = _tier(name, preset, settings.get("tier"))
+    tier = _tier(name, preset, settings.get("tier"))
+    chosen["tier"] = tier
     if tier and preset.tiers[tier].timeout:
         chosen.setdefault("timeout", preset.tiers[tier].timeout)
     if proxy := chosen.get("proxy"):

@@ -27,6 +27,7 @@ from tausweep.report.html.explorer import Explorer
 from tausweep.report.html.subject import Explain, Subject, gaps_in_trends, last_against_earlier
 from tausweep.report.ladder import ladder_report
 from tausweep.report.ranking import rankings
+from tausweep.report.savings import savings_report
 from tausweep.store.parts import saving
 from tausweep.store.reader import Run
 from tausweep.text import json_bytes, printable
@@ -147,6 +148,7 @@ def _profile(charts: Charts, run: Run, summaries: Sequence[Summary]) -> Json:
         "ladder": list(ladder_report(found.ladder)) if found.ladder else [],
         "money": list(profile_text.money(found)),
         "time": list(profile_text.time(found)),
+        "savings": list(savings_report(found.savings)) if found.savings else [],
     }
 
 
