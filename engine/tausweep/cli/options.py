@@ -34,7 +34,9 @@ def with_sweep_flags(command: Callable[..., None]) -> Callable[..., None]:
     for name, option in FLAGS.items():
         # Values stay text here, so that the settings check flags and sweep files alike.
         kind: Any = Annotated[str | None, flag(option.help, option.metavar)]
-        if option.adds_to:
+        if not option.metavar:
+            kind = Annotated[bool | None, Option(help=option.help, show_default=False)]
+        elif option.adds_to:
             kind = Annotated[list[str] | None, flag(f"{option.help} Repeatable.", option.metavar)]
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind))
         command.__annotations__[name] = kind

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 class Option(NamedTuple):
     metavar: str
+    """It is empty for a switch, which has a `--no-` form too."""
     help: str
     adds_to: str | None = None
     """The list in `Settings` that the option fills. Such an option can be repeated."""
@@ -58,7 +59,10 @@ FLAGS = {
     "price_per_hour": Option("USD", "What the agent's server costs an hour."),
     "budget": Option("USD", "US dollars for the whole run, across resumes; or none."),
     "deadline": Option("TIME", "Stop after this long, such as 6h; or none."),
-    "timeout": Option("TIME", "The time limit on one request. Default: 10m.", env=True),
+    "stream": Option("", "Stream replies. Default: only where it is needed.", env=True),
+    "timeout": Option(
+        "TIME", "The time limit on a request, or a stream's silence. Default: 10m.", env=True
+    ),
     "workers": Option("N", "How many processes to run, under Ray."),
     "ray": Option("ADDRESS", "The address of a Ray cluster; or none."),
     "tag": Option("KEY=VALUE", "A label for the results, such as commit=1a2b3c.", "tags"),

@@ -203,6 +203,7 @@ class EndpointSettings(SettingsTable):
     quota: Annotated[Literal["shared", "per-model"], BeforeValidator(_folded)] | None = None
     concurrency: Count | None = None
     tier: TierName | None = None
+    stream: bool | None = None
     timeout: Duration | None = None
     attempts: Count | None = None
     patience: Duration | None = None
@@ -288,6 +289,7 @@ class Settings(SettingsTable):
     rpm: Positive | None = None
     tpm: Positive | None = None
     tier: TierName | None = None
+    stream: bool | None = None
     timeout: Duration | None = None
     price_per_hour: PerHour | None = None
     budget: Annotated[Positive | None, BeforeValidator(_dollars), BeforeValidator(_removable)] = (

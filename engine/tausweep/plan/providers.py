@@ -70,7 +70,7 @@ class Providers:
         if (name, tier) not in self._endpoints:
             table = self.settings.endpoints.get(name, EndpointSettings())
             shared = self.settings.model_dump(
-                include={"rpm", "tpm", "tier", "timeout"}, exclude_none=True
+                include={"rpm", "tpm", "tier", "stream", "timeout"}, exclude_none=True
             )
             own: dict[str, Any] = {"preset": name if name in PRESETS else GENERIC}
             own |= table.model_dump(exclude_none=True) | ({"tier": tier} if tier else {})

@@ -25,7 +25,7 @@ from tausweep.store.journal import Journal
 from tausweep.store.reader import Run
 
 _TYPICAL_REQUEST = Usage(2400, 150)
-_INHERITED = ("endpoints", "rpm", "tpm", "timeout", "concurrency")
+_INHERITED = ("endpoints", "rpm", "tpm", "stream", "timeout", "concurrency")
 _PROGRESS_SECONDS = 10.0
 _FAILURES_BEFORE_ANY_RESULT = 10
 _MOST_QUEUED = 64
