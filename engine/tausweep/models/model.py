@@ -89,9 +89,10 @@ class Model:
         wanted = False if self.tier and self.tier.window else endpoint.stream
         self.streaming = Streaming(self.wire, wanted, failed)
         headers = {**self.wire.headers, **(self.tier.headers if self.tier else {})}
-        self._routes = [
-            client.route(endpoint, url + self.wire.path, headers) for url in endpoint.urls
-        ]
+        self._routes, self._stream_routes = (
+            [client.route(endpoint, url + path, headers) for url in endpoint.urls]
+            for path in (self.wire.path, self.wire.stream_path or self.wire.path)
+        )
         self._reservations = client.reservations(endpoint, self.limiter)
         self._secrets = json_forms(secrets(endpoint))
         self._variants: dict[str, Model] = {}
@@ -185,8 +186,9 @@ class Model:
             raise ModelError(*stopped.args)
         sent = time.monotonic()
         call.queue_wait += sent - asked
-        route = self._routes[affinity.replica % len(self._routes)]
         stream = self.streaming.start()
+        routes = self._stream_routes if stream else self._routes
+        route = routes[affinity.replica % len(routes)]
         take = partial(self.streaming.take, body) if stream else body.take
         client.in_flight += 1
         rejections.in_flight += 1

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 import aiohttp
 
 from tausweep.models.providers.auth import Credentials
 from tausweep.models.providers.endpoint import Endpoint
+from tausweep.models.streams.events import Assembler
 from tausweep.models.transport import Answer, Route
 
 _STALE = re.compile(rb"ExpiredToken|UnrecognizedClient|security token .{0,40}(expired|invalid)")
@@ -26,16 +26,16 @@ class SignedRoute(Route):
         session: aiohttp.ClientSession,
         body: bytes,
         headers: Mapping[str, str] | None = None,
-        *more: Any,
+        stream: Assembler | None = None,
     ) -> Answer:
         """A request whose token is refused is sent once more, with a new one."""
         for _ in range(2):
             token = await self._credentials.token()
             signed = {**(headers or {}), **token.headers(str(self.url), body)}
-            status, answered, raw = await super().post(session, body, signed, *more)
+            status, answered, raw = await super().post(session, body, signed, stream)
+            for secret in token.in_json:
+                raw = raw.replace(secret, b"[redacted]")
             if status != 401 and not (status == 403 and _STALE.search(raw)):
                 break
             self._credentials.reject(token)
-        for secret in token.in_json:
-            raw = raw.replace(secret, b"[redacted]")
         return status, answered, raw

@@ -85,6 +85,8 @@ def cautions(endpoint: Endpoint, request: RequestOptions) -> Iterator[str]:
             yield f"ignores {key}, though it is sent and recorded as an extra field."
         elif request.params.get(key) is not None:
             yield f"ignores {key}, so it is neither sent nor recorded, and changes nothing."
+    if endpoint.stream and (request.api or endpoint.api or preset_of(endpoint).api) == "converse":
+        yield "is not streamed, as Converse's replies are read whole: a long one needs --timeout."
 
 
 def effort(request: RequestOptions) -> object:

@@ -1,5 +1,6 @@
 """A file per wire format, and the choice among them."""
 
+from tausweep.errors import UsageError
 from tausweep.models.providers.endpoint import Endpoint, RequestOptions
 from tausweep.models.providers.families import check, needs_responses, without_ignored
 from tausweep.models.providers.presets import preset_of
@@ -18,6 +19,11 @@ def wire_for(endpoint: Endpoint, request: RequestOptions) -> Wire:
     check(request)
     if preset_of(endpoint).project_envs:
         return vertex_wire(endpoint, without_ignored(endpoint, request))
+    if request.embeds and (endpoint.api or preset_of(endpoint).api) == "converse":
+        raise UsageError(
+            f"Endpoint {endpoint.name!r} has no embeddings API for {request.model!r}: "
+            "use another provider."
+        )
     if request.embeds:
         from tausweep.models.wires.embeddings import EmbeddingsWire  # it loads NumPy
 

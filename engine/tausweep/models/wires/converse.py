@@ -57,6 +57,7 @@ _CACHING = re.compile(r"amazon\.nova-(?:\d-)?(?:micro|lite|pro)|claude-3-5-haiku
 
 class ConverseWire(Wire):
     api: Api = "converse"
+    streams = False
 
     def __init__(self, endpoint: Endpoint, request: RequestOptions) -> None:
         model = str(request.extra.get("model", request.model))

@@ -47,7 +47,8 @@ class _ClaudeWire(AnthropicWire):
         if self.version == SAMPLING_VERSION:
             self.sent["anthropic_version"] = _SAMPLING_VERSION
         name = quote(str(self.sent["model"]).removeprefix("anthropic/"), safe="@")
-        self.path = f"{_location(endpoint)}/publishers/anthropic/models/{name}:rawPredict"
+        model = f"{_location(endpoint)}/publishers/anthropic/models/{name}"
+        self.path, self.stream_path = f"{model}:rawPredict", f"{model}:streamRawPredict"
         body = {k: v for k, v in self.sent.items() if k not in ("model", "tool_choice")}
         self.head = json_bytes(body)[:-1]
 

@@ -42,6 +42,8 @@ class Wire(ABC):
     api: Api
     route: str
     streams = True
+    stream_path: str | None = None
+    """Where a stream is asked for, if not at `path`."""
     """Whether its route can answer with server-sent events."""
 
     def __init__(
