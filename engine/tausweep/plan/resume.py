@@ -20,17 +20,15 @@ def check_compatible(run: Run, stored: Sequence[Setup], plan: Sequence[PlannedSe
         if not found:
             raise _refusal(old, "it is left out")
         changes, twin = min(found, key=lambda pair: len(pair[0]))
-        if not all(each.field.startswith("code.domain.") for each in changes):
-            raise _refusal(old, listed(changes))
-        if twin.setup.task_ids != old.task_ids:
-            raise _refusal(old, "its task_ids differ")
+        causes = [listed(changes)] if changes else []
+        same_tasks = twin.setup.task_ids == old.task_ids
+        only_code = all(each.field.startswith("code.domain.") for each in changes)
+        if same_tasks and only_code and (task := _changed_goal(run.suite(old), twin)):
+            causes.insert(0, f"its tools now lead task {task} to another goal")
+        if causes or not same_tasks:
+            raise _refusal(old, "; ".join(causes) or "its task_ids differ")
         if twin.setup.trials < old.trials:
             raise _refusal(old, f"trials was {old.trials}, and may only grow")
-        if task := _changed_goal(run.suite(old), twin):
-            goal = f"its tools now lead task {task} to another goal"
-            raise _refusal(old, f"{goal}; {listed(changes)}" if changes else goal)
-        if changes:
-            raise _refusal(old, listed(changes))
         unmatched.remove(twin)
         # A run of an earlier release records its source files from here on.
         grown = {"trials": twin.setup.trials, "code": twin.setup.code, "early_stop": None}
