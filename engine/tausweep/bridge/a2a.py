@@ -11,6 +11,7 @@ from a2a.helpers import get_text_parts, new_text_message
 from a2a.utils.errors import A2AError
 from yarl import URL
 
+import tausweep.bridge.mcp  # noqa: F401  Loading it during an episode would hold up the others.
 from tausweep.episode.views import AgentView
 from tausweep.errors import AgentDown, GiveUp, TransientError, UsageError
 from tausweep.models.network import proxy_for, tls_context

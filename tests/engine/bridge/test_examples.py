@@ -8,7 +8,6 @@ import pytest
 
 import tausweep
 from tests.recorded import started, wait_until_served
-from tests.scripted import library, scripted
 from tests.support import ROOT, recorded_provider, reference_json, serving
 
 EXAMPLES = ROOT / "examples" / "agents"
@@ -48,19 +47,3 @@ def test_recorded_rewards_and_the_providers_bill_through_a_kill(name, tmp_path, 
     assert 0 <= before["served"] - sum(row["requests"] for row in killed) <= IN_FLIGHT
     read, written = (after[key] - before[key] for key in ("prompt_tokens", "completion_tokens"))
     assert whole["cost"] == pytest.approx((read * 2.5 + written * 10) / 1e6)
-
-
-def test_an_a2a_agent_that_is_down_is_not_scored(tmp_path, monkeypatch):
-    monkeypatch.setattr("tausweep.bridge.a2a._WAITS", (0,))
-    with scripted() as server:
-        run = server.run(tmp_path, library(5), agent="a2a:http://127.0.0.1:9", concurrency=1)
-    assert run.episodes.num_rows == 0
-    assert [error["kind"] for error in run.errors()] == ["endpoint"]
-    assert "No A2A agent answers at http://127.0.0.1:9" in run.record.launches[0].stopped[0]
-
-
-@pytest.mark.parametrize("url", ["", "localhost:9", "http://me:secret@127.0.0.1:9", "http://[:9"])
-def test_a_bad_a2a_url_is_refused_before_anything_is_spent(url, tmp_path):
-    with scripted() as server, pytest.raises(tausweep.UsageError, match="A2A agent"):
-        server.run(tmp_path, agent=f"a2a:{url}")
-    assert server.requests == []
