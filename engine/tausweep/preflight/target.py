@@ -109,6 +109,8 @@ def alone(model: Model, url: str) -> Model:
     # Past the probe's own limit, which a request that timed out at the same moment would swallow.
     timeout = model.endpoint.timeout + 60
     endpoint = replace(model.endpoint, urls=(url,), attempts=_ATTEMPTS, timeout=timeout)
+    if model.tier and model.tier.window:  # Its replies may take hours.
+        endpoint = replace(endpoint, tier=None)
     return Model(Client(), endpoint, model.request)
 
 

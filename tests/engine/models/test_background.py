@@ -121,6 +121,16 @@ def test_a_killed_run_collects_its_reply_even_on_another_tier(tmp_path, monkeypa
     assert billed(run) == [("background-2h", 0.7)] * 2
 
 
+def test_a_run_at_its_deadline_leaves_its_requests_for_the_resume(tmp_path, monkeypatch):
+    status = "queued"
+    with provider(monkeypatch, lambda *_: status) as server:
+        run = tausweep.run(domain=library(), deadline=1, **options(server, tmp_path))
+        assert not (run.complete or run.errors())
+        status = "completed"
+        run = tausweep.run(domain=library(), resume=True, **options(server, tmp_path))
+    assert (only_row(run)["reward"], len(server.sent(MODEL))) == (1, 2)
+
+
 def test_a_response_that_cannot_be_found_is_paid_for_once_a_launch(tmp_path, monkeypatch):
     with provider(monkeypatch, lambda at, _: "completed" if at else (404, {})) as server:
         run = tausweep.run(domain=library(), **options(server, tmp_path))
