@@ -83,13 +83,31 @@ async def test_a_wrong_path_names_the_setting(ask, llama_url):  # noqa: F811
         await ask(ASK, url=llama_url + "/nowhere")
 
 
+@pytest.mark.parametrize("api", APIS)
+def test_a_streamed_reply_is_the_whole_one(tmp_path, llama_url, api):  # noqa: F811
+    agent = {"model": "llamacpp/smol", "api": api, "max_tokens": 6}
+    options = {"model": agent, "endpoints": {"llamacpp": {"base_url": llama_url}}}
+    with scripted() as server:
+        rows = [
+            only_row(server.run(tmp_path / str(on), stream=on, **options)) for on in (True, False)
+        ]
+    streamed, whole = (row["calls"][1] for row in rows)
+    assert rows[0]["messages"] == rows[1]["messages"]
+    assert 0 < streamed["first_token"] < streamed["latency"]
+    for field in ("model", "finish_reason", "input_tokens", "output_tokens", "attempts"):
+        assert streamed[field] == whole[field]
+
+
+@pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("api", ["chat", "responses"])  # Its Anthropic route ignores the bias.
-def test_a_reply_that_the_servers_parser_rejects_is_asked_for_once(tmp_path, llama_url, api):  # noqa: F811
+def test_a_reply_that_the_servers_parser_rejects_is_asked_for_once(
+    tmp_path, llama_url, api, stream
+):  # noqa: F811
     # This token is a lone byte of UTF-8, which the server's parser answers with a 500.
     extra = {"logit_bias": [[182, 100]]}
     agent = {"model": "llamacpp/smol", "api": api, "max_tokens": CAP, "extra": extra}
     endpoints = {"llamacpp": {"base_url": llama_url}}
     with scripted() as server:
-        run = server.run(tmp_path, model=agent, endpoints=endpoints)
+        run = server.run(tmp_path, model=agent, endpoints=endpoints, stream=stream)
     row = only_row(run)
     assert (row["stop"], row["reward"], row["flags"]) == ("bad_arguments", 0, ["unparsed_call"])
