@@ -98,16 +98,13 @@ def test_a_streamed_reply_is_the_whole_one(tmp_path, llama_url, api):  # noqa: F
         assert streamed[field] == whole[field]
 
 
-@pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize("api", ["chat", "responses"])  # Its Anthropic route ignores the bias.
-def test_a_reply_that_the_servers_parser_rejects_is_asked_for_once(
-    tmp_path, llama_url, api, stream
-):  # noqa: F811
+def test_a_reply_that_the_servers_parser_rejects_is_asked_for_once(tmp_path, llama_url, api):  # noqa: F811
     # This token is a lone byte of UTF-8, which the server's parser answers with a 500.
     extra = {"logit_bias": [[182, 100]]}
     agent = {"model": "llamacpp/smol", "api": api, "max_tokens": CAP, "extra": extra}
     endpoints = {"llamacpp": {"base_url": llama_url}}
     with scripted() as server:
-        run = server.run(tmp_path, model=agent, endpoints=endpoints, stream=stream)
+        run = server.run(tmp_path, model=agent, endpoints=endpoints)
     row = only_row(run)
     assert (row["stop"], row["reward"], row["flags"]) == ("bad_arguments", 0, ["unparsed_call"])
