@@ -10,7 +10,6 @@ import tausweep
 from tausweep.cli.app import build
 from tausweep.config.overrides import OPTIONS
 from tausweep.config.settings import Settings
-from tausweep.env.environment import Rollout
 from tausweep.store.schema import EPISODES
 from tausweep.world.database import Table
 from tausweep.world.world import Result
@@ -21,17 +20,19 @@ MEMBERS = {
     tausweep.DataSource: "read provenance",
     tausweep.Domain: "new_world split splits task prompt with_retrieval",
     tausweep.FetchContext: "embed rerank embedder",
-    tausweep.Environment: "reset close task_ids",
-    tausweep.Message: "system user assistant text",
+    tausweep.Environment: "reset close task_ids reset_sync close_sync",
+    tausweep.Message: "system user assistant text from_openai to_openai",
     tausweep.Run: "episodes calls complete errors",
     tausweep.Tool: "name schema",
     tausweep.World: "call changes hash fork db",
-    Rollout: "step fork messages tools world done stop reward",
+    tausweep.Rollout: "step fork messages tools world done stop reward chat components cut_off "
+    "step_sync",
     Table: "edit find",
     Result: "text error",
 }
 MADE_BY_US = (
     tausweep.FetchContext,
+    tausweep.Rollout,
     tausweep.Run,
     tausweep.World,
     tausweep.AgentView,

@@ -3,6 +3,7 @@ from .api import run_async as run_async
 from .catalog.data import DataSource as DataSource
 from .catalog.domains import load_domain as load_domain
 from .env.environment import Environment as Environment
+from .env.environment import Rollout as Rollout
 from .episode.views import AgentView as AgentView
 from .episode.views import CustomerView as CustomerView
 from .errors import AbortEpisode as AbortEpisode

@@ -1,7 +1,11 @@
 """Every layer shares these types: messages, tool calls, and the record of a model call."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
+
+from tausweep.errors import UsageError
 
 Json = dict[str, Any]
 MessageRole = Literal["system", "user", "assistant", "tool"]
@@ -55,6 +59,40 @@ class Message:
     def assistant(cls, content: str | None = None, *tool_calls: ToolCall) -> Self:
         return cls("assistant", content, tool_calls)
 
+    @classmethod
+    def from_openai(cls, message: Mapping[str, Any]) -> Self:
+        """Read a Chat Completions message. Arguments may be objects, as chat templates give."""
+        try:
+            role, content = message["role"], message.get("content")
+            if isinstance(content, list):
+                content = "".join(part["text"] for part in content)
+            calls = tuple(map(_tool_call, message.get("tool_calls") or ()))
+            answers = message.get("tool_call_id"), message.get("name")
+            texts = (content, *answers, *(text for c in calls for text in (c.name, c.id)))
+            if role in get_args(MessageRole) and all(isinstance(t, str | None) for t in texts):
+                return cls(role, content, calls, *answers)
+        except (AttributeError, KeyError, TypeError):
+            pass
+        raise UsageError(
+            f"{message!r:.200} is not a Chat Completions message: give a dict with a role, and "
+            "with text as its content or with tool_calls that each have a function and its name."
+        )
+
+    def to_openai(self) -> Json:
+        """Return a new dict in Chat Completions form, without the provider's reasoning state."""
+        message: Json = {"role": self.role, "content": self.content}
+        if self.tool_calls:
+            message["tool_calls"] = [
+                {
+                    "id": c.id,
+                    "type": "function",
+                    "function": {"name": c.name, "arguments": c.arguments},
+                }
+                for c in self.tool_calls
+            ]
+        answers = {"tool_call_id": self.tool_call_id, "name": self.name}
+        return message | {key: value for key, value in answers.items() if value is not None}
+
     @property
     def text(self) -> str:
         """The content, or the empty string where there is none."""
@@ -62,6 +100,13 @@ class Message:
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
+
+
+def _tool_call(call: Json) -> ToolCall:
+    function = call["function"]
+    given = function.get("arguments", "{}")
+    arguments = given if isinstance(given, str) else json.dumps(given)
+    return ToolCall(function["name"] or "", arguments, call.get("id") or "")
 
 
 class ToolSchemas(tuple[Json, ...]):
@@ -102,6 +147,8 @@ class Reply:
     tier: str | None = None
     """The service tier that the provider says it used."""
     logprobs: list[TokenLogprob] | None = None
+    prompt_token_ids: list[int] | None = None
+    token_ids: list[int] | None = None
 
 
 @dataclass(slots=True)

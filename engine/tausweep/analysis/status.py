@@ -36,6 +36,8 @@ def how_to_finish(run: Run) -> str:
     """Say how to finish the run. `resume` takes only one that `tausweep run` made."""
     if run.record.origin == "import":
         return "An import cannot be resumed: finish it in its own harness, and import that file."
+    if run.record.origin == "environment":
+        return "An Environment's run is complete only if every task has as many finished rollouts."
     if run.record.origin == "rescore":
         return "To finish it: repeat its `tausweep rescore` command, once the source is complete."
     return f"To finish it: tausweep resume {shlex.quote(run.location)}"

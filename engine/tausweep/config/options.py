@@ -57,7 +57,7 @@ FLAGS = {
     "tpm": Option("N", "Input plus output tokens a minute, for each endpoint.", env=True),
     "tier": Option("NAME", "The vendor's service tier, such as flex; or standard.", env=True),
     "price_per_hour": Option("USD", "What the agent's server costs an hour."),
-    "budget": Option("USD", "US dollars for the whole run, across resumes; or none."),
+    "budget": Option("USD", "US dollars for the whole run, across resumes; or none.", env=True),
     "deadline": Option("TIME", "Stop after this long, such as 6h; or none."),
     "stream": Option("", "Stream replies. Default: only where it is needed.", env=True),
     "timeout": Option(
@@ -67,7 +67,7 @@ FLAGS = {
     "ray": Option("ADDRESS", "The address of a Ray cluster; or none."),
     "tag": Option("KEY=VALUE", "A label for the results, such as commit=1a2b3c.", "tags"),
     "mirror": Option("URL", "Also upload the run, to s3://… or the like; or none."),
-    "out": Option("RUN", "The run's folder. Default: a new one under runs/."),
+    "out": Option("RUN", "The run's folder. Default: a new one under runs/.", env=True),
 }
 # Endpoints are tables, so they have no flag.
 OPTIONS = (*FLAGS, "endpoints")

@@ -2,15 +2,21 @@
 
 import asyncio
 import itertools
+import time
 import weakref
-from typing import Any, Self
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self, overload
 
 from tausweep.config.options import ENVIRONMENT_OPTIONS
 from tausweep.config.overrides import by_name, overridden, refuse_unknown
 from tausweep.config.sweep_file import load_env
 from tausweep.env.sender import Sender
+from tausweep.env.store import RolloutStore
 from tausweep.episode.loop import Episode, as_message
-from tausweep.episode.reward import Score
+from tausweep.episode.outcomes import Stop
+from tausweep.episode.reward import Score, score
 from tausweep.errors import UsageError
 from tausweep.messages import Call, Json, Message
 from tausweep.models.model import Model
@@ -26,21 +32,22 @@ from tausweep.world.domain import Domain
 from tausweep.world.world import World
 
 
-async def _outside(view: object) -> Message:
+async def trainer(view: object) -> Message:
     raise AssertionError("the caller plays the agent")
 
 
 class Environment:
     """A domain and its customer. You play the agent, in any number of rollouts at once.
 
-    The customer's and judge's calls are limited, retried and billed. Nothing is stored.
+    The customer's and judge's calls are limited, retried and billed. With `out`, finished
+    rollouts are stored there as a run.
     """
 
     def __init__(self, domain: Domain | str, **options: Any) -> None:
         """`options` are those of `tausweep.run` that bear on the tasks, customer and judge."""
         refuse_unknown(options, ENVIRONMENT_OPTIONS)
         load_env(None)
-        named, objects = by_name({**options, "domain": domain, "agent": _outside})
+        named, objects = by_name({**options, "domain": domain, "agent": trainer})
         settings = overridden({}, named)
         refuse_misplaced(settings)
         self._providers = Providers(settings)
@@ -49,6 +56,14 @@ class Environment:
             raise UsageError(
                 "An Environment has one customer, policy, persona and retrieval: make several."
             )
+        for model in self._planned.models.values():
+            self._providers.check_price(
+                model, "give it under prices in endpoints, or set no budget"
+            )
+        self._budget, self._store = settings.budget, None
+        if settings.out:
+            path = Path(settings.out).expanduser()
+            self._store = RolloutStore(path, settings, self._planned, self._providers.client)
         room_for_connections(None, hosts=1)
         self._sender = Sender(self._planned, self._providers.client)
         # Each rollout holds its environment, through `_billed`.
@@ -69,18 +84,47 @@ class Environment:
             raise UsageError(f"Unknown task id {task_id!r}: {suggest(str(task_id), self._tasks)}.")
         job = EpisodeJob(self._planned, task, trial)
         calls = open_call_log(job, next(self._replicas), self._billed)
-        rollout = Rollout(new_episode(job, calls), calls, self._sender, trial)
+        rollout = Rollout(self, new_episode(job, calls), calls, trial)
         await rollout._advance(None)
+        if self._store and not rollout.done:
+            self._store.began(task.id)
         return rollout
+
+    def reset_sync(self, task_id: str | int, trial: int = 0) -> "Rollout":
+        return self._sender.wait_for(partial(self.reset, task_id, trial))
 
     async def close(self) -> None:
         await asyncio.wrap_future(self._sender.stop())
+        if self._store:
+            await asyncio.to_thread(self._store.close)
+
+    def close_sync(self) -> None:
+        self._sender.stop().result()
+        if self._store:
+            self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close_sync()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
+
+    def _check_can_go_on(self) -> None:
+        self._sender.check_is_open()
+        if self._store:
+            self._store.check()
+        if self._budget and self.cost is None:
+            raise UsageError("A reply's cost is unknown, so the budget cannot be kept: set none.")
+        if self._budget and (self.cost or 0) >= self._budget:
+            raise UsageError(
+                f"The budget of ${self._budget:g} is used up: make an Environment with a new one."
+            )
 
     def _billed(self, episode_id: str, model: Model, call: Call, line: bytes) -> None:
         self.cost = None if self.cost is None or call.cost is None else self.cost + call.cost
@@ -89,8 +133,11 @@ class Environment:
 class Rollout:
     """One conversation, waiting for the agent or over."""
 
-    def __init__(self, episode: Episode, calls: CallLog, sender: Sender, trial: int) -> None:
-        self._episode, self._calls, self._sender, self._trial = episode, calls, sender, trial
+    def __init__(self, env: Environment, episode: Episode, calls: CallLog, trial: int) -> None:
+        self._env, self._episode, self._calls, self._trial = env, episode, calls, trial
+        self._started = time.time()
+        self._paid: list[list[Call]] = []
+        """Each step's calls. Forks share a step's list, and the first to be stored empties it."""
         self._score: Score | None = None
         self._stepping = False
 
@@ -98,6 +145,11 @@ class Rollout:
     def messages(self) -> list[Message]:
         """The agent's history, system prompt first."""
         return self._episode.view("agent").messages
+
+    @property
+    def chat(self) -> list[Json]:
+        """`messages`, as new dicts in Chat Completions form."""
+        return self._dicts(self.messages)
 
     @property
     def tools(self) -> list[Json]:
@@ -120,30 +172,75 @@ class Rollout:
         """The reward is None until the rollout is done."""
         return self._score.reward if self._score else None
 
-    async def step(self, said: Message | str) -> list[Message]:
-        """Send the agent's message, and return what the agent is shown in answer.
+    @property
+    def components(self) -> dict[str, float]:
+        """Once done, the share of checks passed for each component that counts in the reward."""
+        passed: dict[str, list[bool]] = {}
+        for check in self._score.checks if self._score else ():
+            if check.counts:
+                passed.setdefault(check.kind, []).append(check.passed)
+        return {kind: sum(each) / len(each) for kind, each in passed.items()}
+
+    @overload
+    async def step(self, said: Message | str) -> list[Message]: ...
+    @overload
+    async def step(self, said: Json) -> list[Json]: ...
+    async def step(self, said: Message | str | Json) -> list[Message] | list[Json]:
+        """Send the agent's message, and return what it is shown in answer: dicts for a dict.
 
         If the customer's provider fails, that is raised and the rollout stays as it was.
         """
-        if self.done or self._stepping:
-            state = "over: reset for another" if self.done else "in a step: fork it to try two"
-            raise UsageError(f"This rollout is {state}.")
+        self._check_is_waiting()
         heard = len(self._episode.conversation.seen_by["agent"]) + 1
-        await self._advance(as_message(said))
-        return self._episode.conversation.seen_by["agent"][heard:]
+        await self._advance(
+            as_message(Message.from_openai(said) if isinstance(said, dict) else said)
+        )
+        shown = self._episode.conversation.seen_by["agent"][heard:]
+        return self._dicts(shown) if isinstance(said, dict) else shown
+
+    @overload
+    def step_sync(self, said: Message | str) -> list[Message]: ...
+    @overload
+    def step_sync(self, said: Json) -> list[Json]: ...
+    def step_sync(self, said: Any) -> Any:
+        return self._env._sender.wait_for(lambda: self.step(said))
+
+    def cut_off(self) -> None:
+        """End the rollout at the trainer's limit. It scores 0, as when a context overflows."""
+        self._check_is_waiting()
+        self._env._sender.check_is_open()
+        self._episode.conversation.fail(Stop.CONTEXT_OVERFLOW)
+        self._finish(score(self._episode.conversation))
 
     def fork(self) -> "Rollout":
         """Return an independent copy. It shares the messages, and copies only edited records."""
-        calls = self._calls.fork()
+        calls, sender = self._calls.fork(), self._env._sender
         episode = self._episode.fork(
-            self._sender.askers(calls, self._trial), self._sender.fetcher(calls, self._trial)
+            sender.askers(calls, self._trial), sender.fetcher(calls, self._trial)
         )
-        twin = Rollout(episode, calls, self._sender, self._trial)
-        twin._score = self._score
+        twin = Rollout(self._env, episode, calls, self._trial)
+        twin._score, twin._started, twin._paid = self._score, self._started, self._paid.copy()
         return twin
 
+    def _check_is_waiting(self) -> None:
+        if self.done or self._stepping:
+            state = "over: reset for another" if self.done else "in a step: fork it to try two"
+            raise UsageError(f"This rollout is {state}.")
+
+    def _dicts(self, messages: list[Message]) -> list[Json]:
+        named = self._episode.conversation.rules.name_tool_results
+        return [(each if named else replace(each, name=None)).to_openai() for each in messages]
+
+    def _finish(self, scored: Score) -> None:
+        self._score = scored
+        if store := self._env._store:
+            calls = [call for step in self._paid for call in step]
+            for step in self._paid:
+                step.clear()
+            store.finished(self._episode.conversation, scored, calls, self._started)
+
     async def _advance(self, message: Message | None) -> None:
-        self._sender.check_is_open()
+        self._env._check_can_go_on()
         # This works on a copy, so that a failure leaves this rollout as it was.
         trial, self._stepping = self.fork(), True
         episode, conversation = trial._episode, trial._episode.conversation
@@ -152,9 +249,13 @@ class Rollout:
                 await episode.add(message)
             while conversation.stop is None and conversation.side == "user":
                 await episode.take_turn()
-            score = await episode.grade() if conversation.stop else None
+            scored = await episode.grade() if conversation.stop else None
         finally:
             self._stepping = False
+            if self._env._store:
+                self._paid.append(trial._calls.made)
         if trial._calls.failure:
             raise trial._calls.failure
-        self._episode, self._calls, self._score = episode, trial._calls, score
+        self._episode, self._calls = episode, trial._calls
+        if scored:
+            self._finish(scored)

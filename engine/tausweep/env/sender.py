@@ -6,11 +6,11 @@ one of several, so they cannot live there.
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import CancelledError, Future
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from tausweep.episode.loop import Fetch
 from tausweep.episode.views import Ask
@@ -22,6 +22,7 @@ from tausweep.plan.planner import PlannedSetup
 from tausweep.runner.job.call_log import CallLog
 from tausweep.runner.job.fetches import fetch
 
+T = TypeVar("T")
 _CLOSED = "This Environment is closed: make a new one."
 
 
@@ -55,7 +56,18 @@ class Sender:
             self._closed = True
         return self._ended
 
-    async def _ask(self, /, *arguments: Any, **params: Any) -> Any:
+    def wait_for(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Run `work` on this loop, for a caller that has none or may not await."""
+        running = self._start(work)
+        try:
+            return running.result()
+        except CancelledError:
+            self.check_is_open()
+            raise
+        finally:
+            running.cancel()  # after Ctrl-C
+
+    def _start(self, work: Callable[[], Coroutine[Any, Any, T]]) -> Future[T]:
         with self._lock:
             self.check_is_open()
             if self._loop is None:
@@ -63,7 +75,10 @@ class Sender:
                 self._thread.start()
             elif not self._thread.is_alive():
                 raise UsageError("This Environment was used before a fork: make one per process.")
-            sent = asyncio.run_coroutine_threadsafe(self._send(*arguments, **params), self._loop)
+            return asyncio.run_coroutine_threadsafe(work(), self._loop)
+
+    async def _ask(self, /, *arguments: Any, **params: Any) -> Any:
+        sent = self._start(partial(self._send, *arguments, **params))
         try:
             return await asyncio.wrap_future(sent)
         except asyncio.CancelledError:

@@ -22,11 +22,14 @@ from tausweep.replay.history import Histories, as_recorded
 from tausweep.replay.stored import domain_of, task_from
 from tausweep.store.parts import saving
 from tausweep.store.reader import Run, load_run
-from tausweep.text import choose
+from tausweep.text import choose, printable
 
 FORMATS = ("upstream", "chat", "submission")
 RunOrPath = Run | str | os.PathLike[str]
 _EPISODES_HELD = 500
+_TEST_SPLITS = ("test", "base")
+"""Scores are published on these splits."""
+_WITH_REWARDS = ("domain", "agent", "task_id", "trial", "reward")
 _NOT_SCORED = "tausweep did not score this episode: its run is incomplete."
 
 
@@ -40,6 +43,7 @@ def export_run(
     *,
     format: str = "upstream",
     successes: bool = False,
+    rewards: bool = False,
     agent: str | None = None,
     domain: str | None = None,
     retrieval: str | None = None,
@@ -61,7 +65,11 @@ def export_run(
     if details and format != "submission":
         raise UsageError("Only a submission has a submitter's details: add --format submission.")
     if format == "chat":
-        texts = {target: _chat_lines(groups, successes)}
+        texts = {target: _chat_lines(groups, successes, rewards)}
+        for warning in _training_warnings(groups, successes):
+            print(printable(warning), file=sys.stderr)
+    elif rewards:
+        raise UsageError("Only chats lack their rewards: add --format chat, or drop --rewards.")
     elif successes:
         raise UsageError(
             "Successes alone would give upstream's tools a pass^k of 1: add --format chat."
@@ -142,10 +150,30 @@ def _save(path: Path, text: Iterable[str]) -> None:
         file.writelines(text)
 
 
-def _chat_lines(groups: Sequence[Group], successes: bool) -> Iterator[str]:
+def _training_warnings(groups: Sequence[Group], successes: bool) -> Iterator[str]:
+    tested = passed = idle = 0
+    for group in groups:
+        if group.setup.measured.split in _TEST_SPLITS:
+            tested += (group.passed if successes else group.scored).sum()
+        passed += group.passed.sum()
+        idle += group.passed[[task.noop_passes for task in group.tasks]].sum()
+    if tested:
+        yield (
+            f"Episodes on test tasks: {tested:,}. A model trained on them cannot be fairly scored "
+            "on those tasks: for training, run another --split or your own --tasks."
+        )
+    if idle:
+        yield (
+            f"Passes that doing nothing would earn too: {idle:,} of {passed:,}. Their reward does "
+            "not show good work. With --rewards, their lines have noop_passes."
+        )
+
+
+def _chat_lines(groups: Sequence[Group], successes: bool, rewards: bool) -> Iterator[str]:
     for group in groups:
         histories = Histories(group.run, group.setup)
         tools = {"tools": histories.tools} if histories.tools else {}
+        idle = {task.id: task.noop_passes for task in group.tasks}
         wanted = group.passed if successes else group.scored
         for episode in _episodes(group, np.argwhere(wanted.T).tolist()):
             messages = histories.of(episode)
@@ -153,7 +181,11 @@ def _chat_lines(groups: Sequence[Group], successes: bool) -> Iterator[str]:
             while messages and messages[-1]["role"] != "assistant":
                 messages.pop()
             if any(message["role"] == "user" for message in messages):
-                yield json.dumps({"messages": messages, **tools}) + "\n"
+                line = {"messages": messages, **tools}
+                if rewards:
+                    line |= {name: episode[name] for name in _WITH_REWARDS}
+                    line["noop_passes"] = idle[episode["task_id"]]
+                yield json.dumps(line) + "\n"
 
 
 def _upstream_text(group: Group) -> Iterator[str]:

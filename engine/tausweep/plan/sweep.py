@@ -75,6 +75,11 @@ class Sweep:
         With `afresh`, the file and the flags mean just what they would for a new run.
         """
         record = run.record.model_copy(deep=True)
+        if record.origin == "environment":
+            raise UsageError(
+                f"{run.location} holds an Environment's rollouts, so it cannot be resumed: play "
+                "more into another folder."
+            )
         if record.origin != "run":
             raise UsageError(
                 f"{run.location} was made by `tausweep {record.origin}`, so it cannot be resumed: "

@@ -55,6 +55,8 @@ CALL = pa.struct(
         ("first_token", _FLOAT),  # null unless the reply was streamed
         ("led_to", _INT),  # for a user's own agent, the index in `messages` of what came next
         ("prompt", _TEXT),  # the request's body, if the run keeps prompts
+        ("prompt_token_ids", pa.list_(pa.int32())),  # null unless the server gave them
+        ("token_ids", pa.list_(pa.int32())),
     ]
 )
 

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -245,7 +246,10 @@ class RunWriter:
                 # Nothing is lost: the journal still holds these episodes' replies.
                 self.journal.fail(error)
 
-        self._pending.append(self._disk.submit(guarded))
+        if threading.main_thread().is_alive():
+            self._pending.append(self._disk.submit(guarded))
+        else:
+            guarded()  # Python is exiting, and its thread pools take no more work.
 
 
 class _Lines:

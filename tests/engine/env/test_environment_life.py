@@ -62,7 +62,7 @@ def test_one_that_is_never_closed_ends_its_thread_after_its_last_rollout():
         rollout = asyncio.run(environment(server).reset(0))
         gc.collect()
         asyncio.run(rollout.step("Hi"))
-        thread = rollout._sender._thread
+        thread = rollout._env._sender._thread
         del rollout
         gc.collect()
         thread.join(30)

@@ -75,8 +75,8 @@ def test_a_refusal_points_the_right_way(options, said):
 
 
 def test_a_hint_is_given_only_where_it_is_close():
-    with pytest.raises(UsageError, match="budget is not an option: choose from"):
-        tausweep.Environment("hotel", budget=3)
+    with pytest.raises(UsageError, match="workers is not an option: choose from"):
+        tausweep.Environment("hotel", workers=3)
     with pytest.raises(UsageError, match="--agent-llm: here it is called '--model'"):
         invoke("run", "--agent-llm", "gpt-4.1")
     with pytest.raises(UsageError, match="--trails: the nearest is '--trials'"):

@@ -24,6 +24,9 @@ def command(
     successes: Annotated[
         bool, typer.Option("--successes", help="For chat: only the episodes that passed.")
     ] = False,
+    rewards: Annotated[
+        bool, typer.Option("--rewards", help="For chat: add each line's task, trial and reward.")
+    ] = False,
     agent: Annotated[str | None, typer.Option(metavar="LABEL", help="Only this agent.")] = None,
     domain: Annotated[str | None, typer.Option(metavar="NAME", help="Only this domain.")] = None,
     retrieval: Annotated[
@@ -61,6 +64,7 @@ def command(
             out,
             format=format,
             successes=successes,
+            rewards=rewards,
             agent=agent,
             domain=domain,
             retrieval=retrieval,

@@ -11,7 +11,7 @@ from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
 from tausweep.models.providers.families import chosen, claude_version, is_openai_reasoner
 from tausweep.models.providers.presets import preset_of, vendor_of
 from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
-from tausweep.models.wires.logprobs import from_choice
+from tausweep.models.wires.logprobs import from_choice, token_ids
 from tausweep.models.wires.reading import (
     cache_counts,
     count,
@@ -136,6 +136,7 @@ class ChatWire(Wire):
         native = None
         if fields or call_fields or text is not content:
             native = Native(self.origin, text, _Turn(content, fields, call_fields))
+        prompt_ids, reply_ids = token_ids(body, body["choices"][0])
         return Reply(
             Message("assistant", text, calls, native=native),
             self.usage(body.get("usage")),
@@ -144,6 +145,8 @@ class ChatWire(Wire):
             reasoning,
             tuple(dict.fromkeys(ending + flags)) if ending else flags,
             logprobs=from_choice(body["choices"][0].get("logprobs")),
+            prompt_token_ids=prompt_ids,
+            token_ids=reply_ids,
         )
 
     def _choice(self, body: Any) -> tuple[Json, str | None, tuple[str, ...]]:

@@ -1,8 +1,8 @@
-"""The log probabilities of a reply's tokens, for a user who asked for them."""
+"""The ids and log probabilities of a reply's tokens, for a user who asked for them."""
 
 from typing import Any
 
-from tausweep.messages import TokenLogprob
+from tausweep.messages import Json, TokenLogprob
 from tausweep.models.wires.reading import string
 
 
@@ -18,6 +18,20 @@ def from_choice(logprobs: Any) -> list[TokenLogprob] | None:
 def from_parts(parts: list[Any]) -> list[TokenLogprob] | None:
     """The log probabilities in the parts of a Responses message."""
     return _tokens([each for part in parts for each in _list(part.get("logprobs"))])
+
+
+def token_ids(body: Json, choice: Json) -> tuple[list[int] | None, list[int] | None]:
+    """The prompt's ids and the reply's, from where vLLM, SGLang or llama.cpp puts them."""
+    reply = choice.get("token_ids") or choice.get("response_token_ids")
+    if not reply and type(scored := choice.get("logprobs")) is dict:
+        reply = [type(each) is dict and each.get("id") for each in _list(scored.get("content"))]
+    return _ids(body.get("prompt_token_ids") or choice.get("prompt_token_ids")), _ids(reply)
+
+
+def _ids(listed: Any) -> list[int] | None:
+    if not listed or type(listed) is not list:
+        return None
+    return listed if all(type(each) is int and 0 <= each < 2**31 for each in listed) else None
 
 
 def _tokens(listed: list[Any]) -> list[TokenLogprob] | None:

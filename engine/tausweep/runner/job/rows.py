@@ -124,6 +124,8 @@ def call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[CallRow
             dropped_calls=_tool_calls(dropped) if dropped else None,
             tier=reply.tier,
             logprobs=reply.logprobs,
+            prompt_token_ids=reply.prompt_token_ids,
+            token_ids=reply.token_ids,
             first_token=call.first_token,
             led_to=call.led_to,
             prompt=call.prompt,
