@@ -416,6 +416,16 @@ def test_a_regression_shows_its_verdict_and_conversations(show, week, name):
     expect(page.locator("#reader-title")).to_contain_text("Task 2")
 
 
+def test_a_comparison_of_two_agents_of_three_bills_each_for_its_own(show, tmp_path):
+    run = write_run(tmp_path, *(group("10 11", model=f"openai/{name}") for name in "abc"))
+    with pytest.raises(typer.Exit):
+        compare.command([f"{run}:a", f"{run}:b"], html=tmp_path / "page.html")
+    page = show(tmp_path / "page.html")
+    expect(page.locator("#verdict h2")).to_have_text("Verdict: no significant change")
+    requests = page.locator("#profile [data-label=Requests]")
+    expect(requests).to_have_text(["4", "4", "4", "12"])
+
+
 def test_a_trend_outlasts_an_empty_night_and_says_what_it_leaves_out(show, broken_trend):
     page = show(broken_trend)
     chart = page.get_by_role("img", name="Trend on shop")
@@ -455,7 +465,7 @@ def test_a_sample_holds_every_task_and_says_that_it_is_one(show, crowd):
     held = {(domains[name.split("/")[0]], name.split("/")[1]) for name in data["episodes"]}
     assert len(held) == 12
     fill = "cell => getComputedStyle(cell).backgroundColor"
-    dead, live = (page.locator(f"#grid .fail{kind}").first for kind in (".absent", ":not(.absent)"))
+    dead, live = (page.locator(f"#grid .pass{kind}").first for kind in (".absent", ":not(.absent)"))
     assert dead.evaluate(fill) != live.evaluate(fill)
     page.fill("#search", "all set")
     expect(page.locator("#shown")).to_contain_text("Only this file's sample was searched")

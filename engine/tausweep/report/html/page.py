@@ -16,7 +16,7 @@ from tausweep.analysis.names import agent_names, run_name, titles
 from tausweep.analysis.pivots import latest, series
 from tausweep.analysis.profile.usage import profile
 from tausweep.analysis.summary import Summary, summarise
-from tausweep.analysis.tables.groups import Group, load_all
+from tausweep.analysis.tables.groups import Group, load_all, load_groups
 from tausweep.messages import Json
 from tausweep.report import answer, blocks, overview
 from tausweep.report import profile as profile_text
@@ -139,7 +139,9 @@ def _score_charts(
 
 
 def _profile(charts: Charts, run: Run, summaries: Sequence[Summary]) -> Json:
-    found = profile([summary.group for summary in summaries if summary.group.run is run])
+    own = [summary.group for summary in summaries if summary.group.run is run]
+    # A comparison may show only some of a run's agents, and a profile is of the whole run.
+    found = profile(own if len(own) == len(run.record.setups) else load_groups(run))
     drawn = [charts.time(found), *charts.throughput(found.timeline)] if found.timeline else []
     return {
         "run": run,

@@ -1,6 +1,7 @@
 // The dialog that shows a conversation, alone or beside another of its task.
 
 let reading = null;
+const twoGroups = (cells) => cells[0].group !== cells.at(-1).group;
 
 async function showReader() {
   const wanted = (reading = {});
@@ -17,7 +18,8 @@ async function showReader() {
     make("div", make(cells.length > 1 ? "div.row" : "div", columns), both && sideBySide(episodes)),
   );
   body.className = cells.length > 1 ? "pair" : "";
-  byId("reader-title").textContent = byId("reader-title").title = `Task ${taskOf(group, task).id} · ${group.title}`;
+  const title = `Task ${taskOf(group, task).id} · ${twoGroups(cells) ? "before and after" : group.title}`;
+  Object.assign(byId("reader-title"), { title, textContent: title });
   const wrong = body.querySelector(".transcript .wrong");
   byId("reader-actions").replaceChildren(
     ...[stepButton(-1), stepButton(1), besideButton(cells), wrong && button("Wrong step", () => reveal(wrong))].filter(Boolean),
@@ -41,7 +43,7 @@ async function episodeOf({ group, task, trial }) {
 function trialColumn({ group, task, trial }, episode, cells) {
   const won = passed(group.cells[task][trial]);
   const heading = make("h3", `Trial ${trial} `, won ? make("span.tag.pass", "passed") : make("span.tag.fail", "failed"));
-  const whose = cells.some((cell) => cell.group !== group) && make("p.whose", group.title);
+  const whose = twoGroups(cells) && make("p.whose", group.title);
   if (!episode.messages) return make("article", heading, whose, make("p", episode));
   if (cells.length === 1) {
     const said = make("ol.transcript", steps(episode));
