@@ -91,8 +91,10 @@ class Explorer:
             yield self.name(cell), json_bytes(episode)
 
     def sample(self) -> dict[str, orjson.Fragment]:
-        """The verdict's conversations come first."""
-        wanted = dict.fromkeys([*self._first, *sample(self._current, MOST_CONVERSATIONS)])
+        """The verdict's conversations come first, and those of earlier runs last."""
+        tiers = self._current, [*self.groups.values()]
+        sampled = (cell for groups in tiers for cell in sample(groups, MOST_CONVERSATIONS))
+        wanted = dict.fromkeys([*self._first, *sampled])
         cells, room, kept = list(wanted)[:MOST_CONVERSATIONS], MOST_BYTES, {}
         # The first batch tells how many more may fit, since each batch reads every part again.
         batch, rest = cells[:_READ_AT_ONCE], cells[_READ_AT_ONCE:]
