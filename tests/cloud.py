@@ -59,7 +59,7 @@ class Cloud:
     def __init__(self, upstream, expiries):
         self.upstream, self.expiries = upstream, expiries
         self.issued, self.valid, self.counts = [], set(), Counter()
-        self.lifetime, self.issuing, self.honours = 3600, True, True
+        self.honours = True
 
     def env(self, name, folder):
         """Variables that lead one cloud's library here, and to no metadata address."""
@@ -81,11 +81,9 @@ class Cloud:
         return found | {"VERTEX_BASE_URL": self.url, "GOOGLE_CLOUD_PROJECT": "lab"}
 
     async def token(self, request):
-        if not self.issuing:
-            return web.json_response({"error": "invalid_grant"}, status=400)
         self.issued.append(token := f"token/{secrets.token_hex(16)}")
         self.valid.add(token)
-        oauth = {"access_token": token, "expires_in": self.lifetime, "token_type": "Bearer"}
+        oauth = {"access_token": token, "expires_in": 3600, "token_type": "Bearer"}
         aws = {"AccessKeyId": "ASIALOOPBACK", "SecretAccessKey": token[::-1], "Token": token}
         far = {"Expiration": "2099-01-01T00:00:00Z", "expires_on": 4_070_908_800}
         return web.json_response(oauth | aws | far | {"resource": request.query.get("resource")})

@@ -64,14 +64,15 @@ async def test_the_published_row_through_converse(tmp_path):
             marks=pytest.mark.xdist_group("ray"),
         ),
     ],
+    ids=["azure", "gemini", "streamed", "workers"],
 )
 async def test_a_token_expires_twice_and_nothing_is_lost(model, path, flags, mock, tmp_path):
-    async with cloud(mock.url, (20, 100)) as gateway:
-        flags = ["--domain", "hotel", "--concurrency", 4, *flags]
+    async with cloud(mock.url, (10, 70)) as gateway:
+        flags = ["--domain", "hotel", "--num-tasks", 12, "--concurrency", 4, *flags]
         result, rows = await run(gateway, model, tmp_path, *flags)
     assert result.returncode == 0, result.stderr
     assert {row["reward"] for row in rows} == {1}
-    assert sum(row["requests"] for row in rows) == gateway.counts["served"] > 100
+    assert sum(row["requests"] for row in rows) == gateway.counts["served"] > 70
     assert gateway.counts["refused"] >= 2
     assert all(row["cost"] for row in rows)
     assert gateway.last[0] == path

@@ -338,7 +338,8 @@ def endpoint_for(name: str, settings: Mapping[str, Any], environ: Mapping[str, s
         chosen.setdefault("timeout", preset.tiers[tier].timeout)
     if proxy := chosen.get("proxy"):
         chosen["proxy"] = _checked_url(proxy, f"The proxy of endpoint {name!r}")
-    endpoint = Endpoint(**chosen | {"login": login, "region": region, "project": project})
+    chosen |= {"login": login, "region": region, "project": project}
+    endpoint = Endpoint(**chosen)
     _check_cloud(endpoint, preset)
     return endpoint
 
