@@ -181,7 +181,7 @@ def _chat_lines(groups: Sequence[Group], successes: bool, rewards: bool) -> Iter
             while messages and messages[-1]["role"] != "assistant":
                 messages.pop()
             if any(message["role"] == "user" for message in messages):
-                line = {"messages": messages, **tools}
+                line: Json = {"messages": messages, **tools}
                 if rewards:
                     line |= {name: episode[name] for name in _WITH_REWARDS}
                     line["noop_passes"] = idle[episode["task_id"]]
