@@ -59,7 +59,7 @@ class AnthropicAssembler(Assembler):
 
 def events(body: Json) -> Iterator[Json]:
     usage = body.get("usage") or {}
-    begun = {"content": [], "usage": {**usage, "output_tokens": 0}, **dict.fromkeys(_ENDING)}
+    begun: Json = {"content": [], "usage": {**usage, "output_tokens": 0}, **dict.fromkeys(_ENDING)}
     yield {"type": "message_start", "message": body | begun}
     for index, block in enumerate(body["content"]):
         empty, deltas = _split(block)

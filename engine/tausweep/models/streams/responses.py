@@ -6,6 +6,7 @@ from tausweep.messages import Json
 from tausweep.models.streams.events import Assembler, pieces
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+_UNWRITTEN: dict[str, Json] = {"message": {"content": []}, "function_call": {"arguments": ""}}
 
 
 class ResponsesAssembler(Assembler):
@@ -36,12 +37,12 @@ def events(body: Json) -> Iterator[Json]:
 
 
 def _steps(body: Json) -> Iterator[tuple[str, Json]]:
-    begun = {**body, "status": "in_progress", "output": [], "usage": None}
+    begun: Json = {**body, "status": "in_progress", "output": [], "usage": None}
     yield "created", {"response": begun}
     yield "in_progress", {"response": begun}
     for index, item in enumerate(body["output"]):
         place = {"output_index": index, "item_id": item.get("id")}
-        empty = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(item["type"])
+        empty = _UNWRITTEN.get(item["type"])
         added = {**item, **empty, "status": "in_progress"} if empty else item
         yield "output_item.added", {"output_index": index, "item": added}
         if item["type"] == "function_call":
