@@ -142,7 +142,7 @@ class Provider:
         if label is None and headers.get("User-Agent", "").startswith("tausweep/"):
             # A request may show its task but never its trial, and this client can send both.
             raise needs_label("The trial is not known.")
-        if error := self._injected_error(body, now):
+        if error := self._injected_error(now, body):
             self.stats["faults"] += 1
             return error
         prompt, api = len(body) // _BYTES_PER_TOKEN, APIS.get(path.rpartition("/")[2], "chat")
@@ -188,7 +188,7 @@ class Provider:
         if quota is not None and self.stats["served"] >= quota:
             raise ApiError(429, "insufficient_quota", "You exceeded your current quota.")
 
-    def _injected_error(self, body: bytes, now: float) -> MockResponse | None:
+    def _injected_error(self, now: float, body: bytes = b"") -> MockResponse | None:
         outage, share = self.conditions.outage, self.conditions.faults
         if outage and outage[0] <= now - self._first_asked < sum(outage):
             return _UNAVAILABLE
