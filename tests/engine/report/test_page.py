@@ -465,7 +465,8 @@ def test_a_sample_holds_every_task_and_says_that_it_is_one(show, crowd):
     held = {(domains[name.split("/")[0]], name.split("/")[1]) for name in data["episodes"]}
     assert len(held) == 12
     fill = "cell => getComputedStyle(cell).backgroundColor"
-    dead, live = (page.locator(f"#grid .pass{kind}").first for kind in (".absent", ":not(.absent)"))
+    page.select_option("#group", index=1)
+    dead, live = (page.locator(f"#grid .fail{kind}").first for kind in (".absent", ":not(.absent)"))
     assert dead.evaluate(fill) != live.evaluate(fill)
     page.fill("#search", "all set")
     expect(page.locator("#shown")).to_contain_text("Only this file's sample was searched")
