@@ -29,7 +29,7 @@ bench: .venv/installed
 	$(BIN)/python benchmarks/side_by_side.py --chart docs/images/cpu.svg
 
 bench-all: bench
-	for name in world limits streams editions banking report_scale scale nights; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in world limits streams editions banking report_scale scale nights own_agents; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
