@@ -102,7 +102,8 @@ def test_a_resaved_file_imports_the_same(tmp_path, saved):
     file.write_bytes(SAVED[saved](json.dumps(entries(), indent=2, ensure_ascii=False)))
     import_file(file, tmp_path / "run", Given(domain=" Airline"))
     again = load_run(tmp_path / "run")
-    assert (rows(again), again.record.notes) == (rows(clean), clean.record.notes)
+    expected = [row | {"run_id": again.record.id} for row in rows(clean)]
+    assert (rows(again), again.record.notes) == (expected, clean.record.notes)
 
 
 def _json(value):

@@ -56,6 +56,10 @@ class Viewer:
         found = search([*self._explorer.groups.values()], request.query.get("text", ""))
         return web.json_response(body=json_bytes([*map(self._explorer.name, found)]))
 
+    def search_group(self, request: web.Request) -> web.Response:
+        found = search([self._group(request)], request.query.get("text", ""))
+        return web.json_response(body=json_bytes([(cell.task, cell.trial) for cell in found]))
+
     def _group(self, request: web.Request) -> Group:
         if group := self._explorer.groups.get(request.match_info["group"]):
             return group
@@ -81,6 +85,7 @@ def _application(viewer: Viewer, worker: ThreadPoolExecutor) -> web.Application:
     episode = r"/episode/{group}/{task:[0-9]{1,9}}/{trial:[0-9]{1,9}}"
     application.router.add_get(episode, threaded(viewer.episode))
     application.router.add_get("/search", threaded(viewer.search))
+    application.router.add_get("/search/{group}", threaded(viewer.search_group))
     application.router.add_get("/progress", threaded(viewer.progress))
     return application
 
