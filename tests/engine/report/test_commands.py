@@ -105,6 +105,7 @@ def test_view_serves_a_growing_run_and_nothing_else(tmp_path):
         names = [f"0-{setup.id}/0/{trial}" for trial in (0, 1)]
         assert json.loads(get(f"{url}search?text=PLEASE+(0/1")[1]) == names[1:]
         assert json.loads(get(f"{url}search?text=order")[1]) == names
+        assert get(f"{url}search/0-{setup.id}?text=order")[1] == "[[0,0],[0,1]]"
         for path in ("run.json", "tasks/", "../run.json", "episode/x/0/0", f"{episode}0"):
             assert get(url + path)[0] == 404
         for host in ("example.test", "localhost.example.test:80", "127.0.0.1.example.test", ""):
