@@ -20,6 +20,7 @@ class Calls(Protocol):
     """This much of the runner's `CallLog` is needed here."""
 
     episode_id: str
+    failure: BaseException | None
 
     def model(self, by: Role) -> Model: ...
 
@@ -35,6 +36,7 @@ class Access:
         self._server: Server | None = None
         self._token, self._closed = "", False
         self._in_flight: set[asyncio.Future[bytes]] = set()
+        self._latest: dict[str, asyncio.Future[bytes]] = {}
 
     @property
     def model_name(self) -> str:
@@ -63,8 +65,11 @@ class Access:
         body = body.replace(self._token.encode(), b"")
         return body.replace(self._open().origin.encode(), b"")
 
-    async def relay(self, model: Model, body: Body) -> bytes:
-        sending: asyncio.Future[bytes] = asyncio.ensure_future(self._relay(model, body))
+    async def relay(self, model: Model, body: Body, *, resent: bool = False) -> bytes:
+        """A request that its client timed out and resent gets the first one's reply."""
+        if resent and body.digest in self._latest:
+            return await self._latest[body.digest]
+        sending = self._latest[body.digest] = asyncio.ensure_future(self._relay(model, body))
         self._in_flight.add(sending)
         sending.add_done_callback(self._in_flight.discard)
         return await sending

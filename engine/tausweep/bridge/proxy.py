@@ -14,10 +14,12 @@ from tausweep.errors import (
     ContextOverflow,
     Halted,
     TausweepError,
+    UsageError,
 )
 from tausweep.models.bodies import Body, parse_body
 from tausweep.models.model import Model
 from tausweep.models.providers.endpoint import Api
+from tausweep.models.providers.presets import preset_of
 from tausweep.models.streams import to_events
 from tausweep.text import json_bytes
 
@@ -30,8 +32,9 @@ _APIS: dict[str, Api] = {
     "/v1/messages": "anthropic",
     "/v1/v1/messages": "anthropic",  # Anthropic's clients add the version themselves.
 }
+_PASSED_ON = ("anthropic-beta", "anthropic-version")
 _MOST_MODELS = 64
-_models: WeakKeyDictionary[Model, dict[tuple[str, ...], Model]] = WeakKeyDictionary()
+_models: WeakKeyDictionary[Model, dict[tuple[object, ...], Model]] = WeakKeyDictionary()
 
 
 def error(status: int, message: str, code: str | None = None) -> web.Response:
@@ -58,13 +61,21 @@ async def respond(access: "Access", request: web.Request, raw: bytes) -> web.Res
     streamed = asked.get("stream")
     if "stream" in asked:  # The endpoint's own setting decides that.
         raw = json_bytes({k: v for k, v in asked.items() if k not in ("stream", "stream_options")})
+    several = asked.get("n") not in (None, 1) or asked.get("background")
     del asked
     body = Body(lambda: raw)
     body.digest = xxh3_64_hexdigest(access.without_addresses(raw))
     access.own.refusal = None
     try:
-        beta = request.headers.get("anthropic-beta", "")
-        reply = await access.relay(_model(access.calls.model("agent"), api, name, beta), body)
+        if several:
+            raise UsageError("The agent's request sets n or background: remove it.")
+        headers = {each: request.headers[each] for each in _PASSED_ON if each in request.headers}
+        model = _model(access.calls.model("agent"), api, name, headers)
+        resent = request.headers.get("x-stainless-retry-count", "0") != "0"
+        reply = await access.relay(model, body, resent=resent)
+    except UsageError as failure:
+        access.calls.failure = failure  # It is not the model's, even if the agent catches it.
+        return error(400, str(failure))
     except Halted as halted:
         return error(400, f"The run is stopping: {halted}")
     except TausweepError as failure:
@@ -78,18 +89,22 @@ async def respond(access: "Access", request: web.Request, raw: bytes) -> web.Res
     return web.Response(body=reply, content_type="application/json")
 
 
-def _model(given: Model, api: Api, name: str, beta: str) -> Model:
+def _model(given: Model, api: Api, name: str, headers: dict[str, str]) -> Model:
     """Return the model that the request names, at the endpoint of the one given."""
-    known = _models.setdefault(given, {})
-    if (api, name, beta) not in known:
+    known, key = _models.setdefault(given, {}), (api, name, *headers.items())
+    if key not in known:
         if len(known) >= _MOST_MODELS:
             known.clear()
         endpoint = given.endpoint
-        if beta:
-            endpoint = replace(endpoint, headers={"anthropic-beta": beta, **endpoint.headers})
+        if api == "anthropic" and preset_of(endpoint).project_envs:
+            raise UsageError("Vertex takes no Anthropic request as written: use view.model.")
+        if endpoint.anthropic_version:
+            headers.pop("anthropic-version", None)
+        if headers:
+            endpoint = replace(endpoint, headers={**headers, **endpoint.headers})
         request = replace(given.request, model=name, api=api, params={}, defaults={}, extra={})
         model = Model(given.client, endpoint, request)
         if model.name == given.name:
             model.rejections = given.rejections
-        known[api, name, beta] = model
-    return known[api, name, beta]
+        known[key] = model
+    return known[key]

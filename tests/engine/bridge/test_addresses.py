@@ -221,3 +221,44 @@ async def test_the_mock_plays_responses_and_messages(tmp_path, monkeypatch):
         stats = mock.stats()
     assert run.episodes["reward"].to_pylist() == [1] * 4
     assert sum(run.calls["input_tokens"].to_pylist()) == stats["prompt_tokens"]
+
+
+def test_a_request_that_its_client_sends_again_is_sampled_once(tmp_path):
+    async def agent(view):
+        async with openai.AsyncOpenAI(base_url=view.base_url, api_key=view.api_key) as client:
+            for count in "01":
+                reply = await client.chat.completions.create(
+                    model="agent", messages=HELLO, extra_headers={"x-stainless-retry-count": count}
+                )
+        return reply.choices[0].message.content
+
+    with scripted(in_order(["First.", "Second."])) as server:
+        row = only_row(server.run(tmp_path, agent=agent))
+    assert (row["messages"][1]["content"], len(server.sent("agent"))) == ("First.", 1)
+
+
+@pytest.mark.parametrize("field", [{"n": 2}, {"background": True}])
+def test_a_request_that_cannot_be_served_is_not_scored_though_the_agent_goes_on(field, tmp_path):
+    async def agent(view):
+        async with openai.AsyncOpenAI(base_url=view.base_url, api_key=view.api_key) as client:
+            with suppress(openai.BadRequestError):
+                await client.chat.completions.create(
+                    model="agent", messages=HELLO, extra_body=field
+                )
+        return "Sorry."
+
+    with scripted() as server:
+        run = server.run(tmp_path, agent=agent)
+    assert (run.episodes.num_rows, server.sent("agent")) == (0, [])
+    assert "n or background" in run.errors()[0]["error"]
+
+
+def test_a_streamed_call_with_no_arguments_is_passed_on(tmp_path):
+    bare = {"content": None, "tool_calls": [{"id": "a", "function": {"name": "get_loan"}}]}
+
+    async def agent(view):
+        return await ask(view, stream=True) + DONE
+
+    with scripted([bare]) as server:
+        assert server.run(tmp_path, agent=agent).complete
+    assert len(server.sent("agent")) == 1

@@ -61,7 +61,7 @@ def events(body: Json) -> Iterator[Json]:
     usage = body.get("usage") or {}
     begun: Json = {"content": [], "usage": {**usage, "output_tokens": 0}, **dict.fromkeys(_ENDING)}
     yield {"type": "message_start", "message": body | begun}
-    for index, block in enumerate(body["content"]):
+    for index, block in enumerate(body.get("content") or ()):
         empty, deltas = _split(block)
         yield {"type": "content_block_start", "index": index, "content_block": block | empty}
         for kind, piece in deltas:

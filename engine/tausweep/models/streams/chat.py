@@ -6,6 +6,7 @@ from typing import Any
 
 from tausweep.messages import Json
 from tausweep.models.streams.events import Assembler, append, pieces
+from tausweep.text import json_bytes
 
 _SPOKEN = ("reasoning_content", "reasoning", "content", "refusal")
 _TEXTS = frozenset((*_SPOKEN, "arguments", "text", "summary", "thinking", "signature"))
@@ -133,5 +134,6 @@ def _deltas(message: Json) -> Iterator[Json]:
     for index, call in enumerate(message.get("tool_calls") or ()):
         function = call["function"]
         yield {"tool_calls": [{**call, "index": index, "function": {**function, "arguments": ""}}]}
-        for piece in pieces(function["arguments"]):
+        given = function.get("arguments") or ""
+        for piece in pieces(given if isinstance(given, str) else json_bytes(given).decode()):
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
