@@ -26,6 +26,11 @@ def history_subject(history: History) -> Subject:
     groups, last = load_all(runs), nights[-1]
     verdict = Verdict([Note(f"There is no verdict yet, as {last.name} is unfinished.")])
     if last.outcome != "incomplete":
+        try:
+            if last.reference:
+                load_run(last.reference)
+        except UsageError:
+            last.reference = None  # It may be a folder on the machine that ran the night.
         tonight = [group for group in groups if group.run is runs[-1]]
         judged = Baselines(history, last).judge(tonight, failure_kinds)
         outcomes = TableBlock(["Night", "Outcome"], [[n.name, n.outcome] for n in nights], 2)

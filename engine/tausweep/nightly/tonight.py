@@ -8,6 +8,7 @@ from typing import Any
 
 from tausweep.errors import UsageError
 from tausweep.plan.sweep import Sweep
+from tausweep.runner.budget import used_up
 from tausweep.store.history import History, Night
 from tausweep.store.mirror.download import MirroredRun
 from tausweep.store.reader import Run, load_run
@@ -26,16 +27,31 @@ def tonight(
     last = history.nights[-1] if history.nights else None
     if last is None or last.outcome != "incomplete" or not (run := _local_run(history, last)):
         return night, sweep
-    age = datetime.now(UTC) - datetime.fromisoformat(run.record.created)
     try:
-        if age > _PATIENCE and len(run.record.launches) > 1 and not run.complete:
-            raise UsageError("It is too old, and has been resumed before.")
+        _check_worth_resuming(last, run, sweep)
         sweep = Sweep.resumed(run, file, _placed(history, last, options), afresh=True)
     except UsageError as error:
         notify(f"{last.name} is left unfinished, and a new night starts. {error}")
         return night, sweep
     notify(f"Resuming the unfinished {last.name}.")
     return last, sweep
+
+
+def _check_worth_resuming(night: Night, run: Run, tonight: Sweep) -> None:
+    record = run.record
+    if record.tags != tonight.record.tags:
+        raise UsageError("Its tags differ, so it may have measured something else.")
+    if run.complete:
+        if night.gate.get("max_cost_rise") is not None and run.read(["cost"])["cost"].null_count:
+            raise UsageError("Its cost is unknown, so --max-cost-rise cannot be checked.")
+        return
+    age = datetime.now(UTC) - datetime.fromisoformat(record.created)
+    if age > _PATIENCE and len(record.launches) > 1:
+        raise UsageError("It is too old, and has been resumed before.")
+    budget = tonight.settings.budget
+    stopped = record.launches[-1].stopped if record.launches else []
+    if budget and any(cause.startswith(used_up(budget)) for cause in stopped):
+        raise UsageError("Its budget is used up.")
 
 
 def _free_name(history: History) -> str:

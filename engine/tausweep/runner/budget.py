@@ -11,6 +11,10 @@ _MARGIN = 1.5
 """Starting too few costs a little time; starting too many leaves paid conversations unfinished."""
 
 
+def used_up(dollars: float) -> str:
+    return f"The budget of ${dollars:g} is used up"
+
+
 class Budget:
     """Both limits prefer finishing conversations to starting them."""
 
@@ -64,7 +68,7 @@ class Budget:
         return self.past_deadline() if late else None
 
     def over_budget(self) -> str:
-        return f"The budget of ${self.dollars:g} is used up: {self._remedy} a larger --budget."
+        return f"{used_up(self.dollars or 0)}: {self._remedy} a larger --budget."
 
     def past_deadline(self) -> str:
         return f"The run reached its --deadline of {timedelta(seconds=self.deadline or 0)}."

@@ -43,6 +43,7 @@ def command(
     """
     from tausweep.analysis.compare.gate import Gate
     from tausweep.cli.launch import INCOMPLETE, INTERRUPTED, launch_with_progress
+    from tausweep.config.sweep_file import load_env
     from tausweep.errors import UsageError
     from tausweep.nightly import job, upkeep
     from tausweep.plan.sweep import Sweep
@@ -62,6 +63,7 @@ def command(
         nonlocal interruptions
         interruptions = launch_with_progress(sweep, stop_rule).interruptions
 
+    load_env(sweep_file)  # It may hold the object store's keys.
     kept = History(history)
     with kept.locked(), expendable_output():
         if accept is not None:
