@@ -14,28 +14,27 @@ from pathlib import Path
 
 import pytest
 
-from tausweep.catalog.data import editions, folder_of, is_present, load_source
+from tausweep.catalog.data import folder_of, is_present, load_source
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 PUBLISHED = {"1": 0.420, "2": 0.273, "3": 0.220, "4": 0.200}
 TAUSWEEP = [sys.executable, "-m", "tausweep"]
+_EDITIONS = ("tau1", "tau3")
 
 
 def _fetched():
     """Links to what `tausweep data fetch` brought, in a folder where a test may safely write."""
     folder = Path(tempfile.mkdtemp(prefix="tausweep-test-data-"))
     atexit.register(shutil.rmtree, folder)
-    for source in filter(is_present, map(load_source, editions())):
-        top = Path(source.name).parts[0]
-        if not (folder / top).exists():
-            (folder / top).symlink_to(folder_of(source).parents[source.name.count("/")] / top)
+    for source in filter(is_present, map(load_source, _EDITIONS)):
+        (folder / source.name).symlink_to(folder_of(source).resolve())
     return folder
 
 
 REFERENCE = SHARED / "reference" if (SHARED / "reference").is_dir() else _fetched()
 """The tests' data folder. Beside the published data, the one in ../shared has test vectors."""
-_HAS_DATA = all((REFERENCE / edition).is_dir() for edition in ("tau1", "tau3"))
+_HAS_DATA = all((REFERENCE / edition).is_dir() for edition in _EDITIONS)
 
 
 def absent(what):

@@ -24,7 +24,7 @@ from tests.recorded import (
     started,
     wait_until_served,
 )
-from tests.support import PUBLISHED, cli, mock_provider, recorded_provider
+from tests.support import PUBLISHED, cli, mock_provider, recorded_provider, reference
 
 pytestmark = pytest.mark.xdist_group("ray")
 
@@ -175,6 +175,7 @@ def test_a_killed_driver_is_resumed(address, env, tmp_path):
 
 
 def test_local_workers_play_a_users_domain_within_the_budget(env, tmp_path):
+    reference()
     assert cli("new", "shop", cwd=tmp_path).returncode == 0
     (tmp_path / "sweep.toml").write_text(
         'domains = ["./shop", "tau3-telecom"]\nagents = ["mock/reference"]\n'
