@@ -102,7 +102,7 @@ def test_a_resaved_file_imports_the_same(tmp_path, saved):
     file.write_bytes(SAVED[saved](json.dumps(entries(), indent=2, ensure_ascii=False)))
     import_file(file, tmp_path / "run", Given(domain=" Airline"))
     again = load_run(tmp_path / "run")
-    expected = [row | {"run_id": again.record.id} for row in rows(clean)]
+    expected = [row | {"run_id": again.record.run_id} for row in rows(clean)]
     assert (rows(again), again.record.notes) == (expected, clean.record.notes)
 
 
