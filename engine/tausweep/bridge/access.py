@@ -69,7 +69,8 @@ class Access:
         """A request that its client timed out and resent gets the first one's reply."""
         if resent and body.digest in self._latest:
             return await self._latest[body.digest]
-        sending = self._latest[body.digest] = asyncio.ensure_future(self._relay(model, body))
+        sending: asyncio.Future[bytes] = asyncio.ensure_future(self._relay(model, body))
+        self._latest[body.digest] = sending
         self._in_flight.add(sending)
         sending.add_done_callback(self._in_flight.discard)
         return await sending
