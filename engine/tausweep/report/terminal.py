@@ -44,8 +44,8 @@ def one_line(text: str) -> str:
     return printable(text).replace("\n", " ").replace("\t", " ")
 
 
-def _width() -> int:
-    return max(shutil.get_terminal_size().columns, 40)
+def _width(in_a_file: int = 80) -> int:
+    return max(shutil.get_terminal_size((in_a_file, 24)).columns, 40)
 
 
 def _lines(blocks: Iterable[Block], width: int, styled: bool) -> Iterator[str]:
@@ -64,7 +64,7 @@ def _lines(blocks: Iterable[Block], width: int, styled: bool) -> Iterator[str]:
             yield from (paint(code, line) for line in _wrap(block.text, width, indent="  "))
         elif isinstance(block, Answer):
             # In a file or a mail, it is not wrapped, so that it keeps to its ten lines.
-            room = width if sys.stdout.isatty() else sys.maxsize
+            room = _width(in_a_file=1000)
             yield from (paint("1", line) for line in _wrap(block.verdict, room))
             yield from _table(block.table, room)
             yield from (line for note in block.notes for line in _wrap(note, room, indent="  "))

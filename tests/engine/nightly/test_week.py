@@ -35,6 +35,7 @@ NIGHTLY = ["nightly", "nightly.toml", "--history", "nights", "--detect", "0.25"]
 
 def test_each_morning_is_right(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("COLUMNS", raising=False)  # As under cron. pytest-xdist sets it.
     library = Library([tausweep.load_domain("hotel")])
 
     def serving(seed, slip=0.1, **conditions):
