@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/tausweep demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup $(TEST_FLAGS)
 
 # The core and its fastest tests, for use while you work.
 quick: .venv/installed-dev

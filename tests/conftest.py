@@ -19,7 +19,6 @@ for name in list(os.environ):
         CLOUDS
     ):
         del os.environ[name]
-os.environ.pop("PYTEST_ADDOPTS", None)  # Some tests run pytest on a new domain.
 os.environ |= {f"{provider}_BASE_URL": NOWHERE for provider in PROVIDERS.split()}
 os.environ |= {
     "AZURE_OPENAI_ENDPOINT": NOWHERE,
