@@ -19,7 +19,7 @@ import uvloop
 from aiohttp import web
 from measuring import Targets, spread
 
-from tausweep.models.providers.presets import endpoint_for
+from tausweep.models.providers.configure import endpoint_for
 from tausweep.models.streams import ASSEMBLERS, to_events
 from tausweep.models.transport import Route, open_session
 

@@ -54,7 +54,7 @@ def server(tmp_path, monkeypatch):
     record = tmp_path / "run" / "run.json"
     record.write_text(record.read_text().replace("FOLDER", tmp_path.as_posix()))
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(presets, "_is_vendors", lambda preset, url: bool(preset.hosts))
+    monkeypatch.setattr(presets.Preset, "owns", lambda preset, url: bool(preset.hosts))
     with provider(monkeypatch.setenv) as server:
         yield server
 

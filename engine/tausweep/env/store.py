@@ -15,8 +15,8 @@ from tausweep.episode.reward import Score
 from tausweep.errors import UsageError
 from tausweep.messages import Call
 from tausweep.models.client import Client
+from tausweep.plan.cost.rates import record_rates
 from tausweep.plan.planner import PlannedSetup
-from tausweep.plan.rates import record_rates
 from tausweep.runner.job.rows import make_row
 from tausweep.store.record import LaunchRecord, Record
 from tausweep.store.writer import RunWriter, check_is_free, now

@@ -14,8 +14,8 @@ from tausweep.models.limits.circuit_breaker import CircuitBreaker
 from tausweep.models.limits.limiter import Limiter
 from tausweep.models.limits.reservations import Reservations
 from tausweep.models.providers.auth import Credentials
-from tausweep.models.providers.endpoint import Endpoint
-from tausweep.models.providers.presets import preset_of, secrets
+from tausweep.models.providers.endpoint import Endpoint, secrets
+from tausweep.models.providers.presets import preset_of
 from tausweep.models.signed import SignedRoute
 from tausweep.models.transport import Route, open_session
 

@@ -29,10 +29,10 @@ from tausweep.models.limits.rejections import Rejections, gist, with_role
 from tausweep.models.limits.reservations import as_counted
 from tausweep.models.prices import Price, Service, price_for, service_of
 from tausweep.models.providers.classify import classify
-from tausweep.models.providers.endpoint import Endpoint, RequestOptions
+from tausweep.models.providers.endpoint import Endpoint, RequestOptions, secrets
 from tausweep.models.providers.families import tier_for
 from tausweep.models.providers.headers import advertised_limits
-from tausweep.models.providers.presets import preset_of, secrets
+from tausweep.models.providers.presets import preset_of
 from tausweep.models.streams.choice import Streaming
 from tausweep.models.wires import wire_for
 

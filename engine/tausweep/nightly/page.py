@@ -5,8 +5,8 @@ from tausweep.analysis.summary import summarise
 from tausweep.analysis.tables.groups import load_all
 from tausweep.errors import UsageError
 from tausweep.report.blocks import Heading, Note, TableBlock
+from tausweep.report.compare.night import night_report
 from tausweep.report.html.subject import Subject, Verdict
-from tausweep.report.night import night_report
 from tausweep.store.history import History, Night
 from tausweep.store.reader import load_run
 from tausweep.triage.kinds import explain, failure_kinds

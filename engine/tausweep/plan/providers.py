@@ -8,8 +8,9 @@ from tausweep.config.settings import EndpointSettings, ModelSettings, Settings
 from tausweep.errors import UsageError
 from tausweep.models.client import Client
 from tausweep.models.model import PARAMS, Model
+from tausweep.models.providers.configure import VARIABLE, endpoint_for
 from tausweep.models.providers.endpoint import Endpoint, RequestOptions, provider_name
-from tausweep.models.providers.presets import GENERIC, PRESETS, VARIABLE, endpoint_for
+from tausweep.models.providers.presets import GENERIC, PRESETS
 from tausweep.text import choose, suggest
 from tausweep.world.rules import Rules
 

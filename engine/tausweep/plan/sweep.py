@@ -12,11 +12,11 @@ from tausweep.config.settings import Settings
 from tausweep.config.sweep_file import load_env, read_sweep
 from tausweep.errors import UsageError
 from tausweep.messages import Json
+from tausweep.plan.cost.rates import record_rates
 from tausweep.plan.ignored import refuse_misplaced, warn_of_unused
 from tausweep.plan.ladder import refuse_short
 from tausweep.plan.planner import PlannedSetup, make_plan
 from tausweep.plan.providers import Providers
-from tausweep.plan.rates import record_rates
 from tausweep.plan.resolve import Objects
 from tausweep.plan.resume import check_compatible
 from tausweep.store.moved import relocated

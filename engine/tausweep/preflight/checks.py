@@ -14,7 +14,7 @@ from tausweep.episode.outcomes import Flag, Stop
 from tausweep.episode.views import Ask
 from tausweep.errors import UnusableReply
 from tausweep.messages import Json, Message, Role, Side
-from tausweep.plan.estimate import shape_of
+from tausweep.plan.cost.estimate import shape_of
 from tausweep.plan.planner import PlannedSetup
 from tausweep.preflight.target import Failed, Probe, Verdict, context_remedy, tool_remedy
 

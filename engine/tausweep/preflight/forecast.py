@@ -9,7 +9,7 @@ from tausweep.messages import Role
 from tausweep.models.limits.buckets import metered
 from tausweep.models.limits.limiter import Limiter
 from tausweep.models.model import Model
-from tausweep.plan.estimate import Use, guess
+from tausweep.plan.cost.estimate import Use, guess
 from tausweep.plan.ladder import step_ends
 from tausweep.plan.planner import PlannedSetup
 from tausweep.plan.sweep import Sweep

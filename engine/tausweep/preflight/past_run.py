@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from tausweep.messages import Json, Role
 from tausweep.models.model import Model
-from tausweep.plan.estimate import Use
+from tausweep.plan.cost.estimate import Use
 from tausweep.plan.planner import PlannedSetup
 from tausweep.store.differences import differences
 from tausweep.store.reader import Run

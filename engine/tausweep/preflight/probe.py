@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
-from tausweep.plan.estimate import prompt_tokens
+from tausweep.plan.cost.estimate import prompt_tokens
 from tausweep.plan.planner import PlannedSetup
 from tausweep.plan.sweep import Sweep
 from tausweep.preflight import checks

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from tausweep.models.transport import room_for_connections
-from tausweep.plan.estimate import guess
+from tausweep.plan.cost.estimate import guess
 from tausweep.plan.ladder import step_ends
 from tausweep.plan.sweep import Sweep
 from tausweep.plan.warnings import doubtful_settings, failing_references

@@ -10,7 +10,7 @@ from tausweep.analysis.profile.usage import profile
 from tausweep.analysis.tables.groups import load_groups
 from tausweep.cli.app import build
 from tausweep.errors import UsageError
-from tausweep.plan.reprice import load_runs
+from tausweep.plan.cost.reprice import load_runs
 from tausweep.store.reader import load_run
 from tests.engine.analysis.stored import call, group, write_run
 from tests.scripted import ASKS, KEY, SOLVES, by_turn, completion, library, scripted

@@ -7,7 +7,7 @@ from tausweep.analysis.profile.usage import profile
 from tausweep.analysis.tables.groups import load_groups
 from tausweep.report.html.page import write_page
 from tausweep.report.output import as_markdown
-from tausweep.report.profile import profile_report
+from tausweep.report.profile.usage import profile_report
 from tausweep.store.reader import load_run
 from tests.engine.analysis.stored import START, call, group, write_run
 

@@ -3,7 +3,7 @@ import pytest
 from tausweep.analysis.profile.usage import profile
 from tausweep.analysis.tables.groups import load_groups
 from tausweep.report.output import as_markdown
-from tausweep.report.profile import money
+from tausweep.report.profile.usage import money
 from tausweep.store.reader import load_run
 from tests.engine.analysis.stored import call, group, write_run
 

@@ -22,7 +22,7 @@ from tausweep.errors import (
     TransientError,
 )
 from tausweep.models.providers.classify import classify, classify_inside
-from tausweep.models.providers.presets import endpoint_for
+from tausweep.models.providers.configure import endpoint_for
 from tests.engine.models.wire_kit import ENVIRON, KEY
 
 ENDPOINT = endpoint_for("openai", {}, ENVIRON)

@@ -17,7 +17,7 @@ from tausweep.models.limits.reservations import Reservations, as_counted
 from tausweep.models.prices import service_of
 from tausweep.models.providers import auth
 from tausweep.models.providers.classify import classify
-from tausweep.models.providers.presets import endpoint_for
+from tausweep.models.providers.configure import endpoint_for
 from tests.cloud import assert_fits_converse, converse_operation
 from tests.engine.models.wire_kit import ASK, AWKWARD, ENVIRON, KEY, TOOLS, answered, body, wire
 

@@ -5,8 +5,8 @@ from multidict import CIMultiDict
 
 from tausweep.messages import Usage
 from tausweep.models.limits.buckets import TokenBucket
+from tausweep.models.providers.configure import endpoint_for
 from tausweep.models.providers.headers import advertised_limits, retry_after
-from tausweep.models.providers.presets import endpoint_for
 from tests.engine.models.wire_kit import ENVIRON
 
 NOON = "Tue, 01 Dec 2026 12:00:00 GMT"

@@ -8,8 +8,8 @@ import pytest
 from tausweep.errors import ContextOverflow, ModelError
 from tausweep.messages import Message, ToolCall
 from tausweep.models.providers.classify import classify
+from tausweep.models.providers.configure import endpoint_for
 from tausweep.models.providers.endpoint import RequestOptions
-from tausweep.models.providers.presets import endpoint_for
 from tausweep.models.wires import wire_for
 from tests.engine.models.wire_kit import APIS, ASK, AWKWARD, TOOLS
 from tests.llama import llama_url  # noqa: F401

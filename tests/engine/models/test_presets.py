@@ -5,7 +5,9 @@ import pickle
 import pytest
 
 from tausweep.errors import UsageError
-from tausweep.models.providers.presets import PRESETS, endpoint_for, secrets
+from tausweep.models.providers.configure import endpoint_for
+from tausweep.models.providers.endpoint import secrets
+from tausweep.models.providers.presets import PRESETS
 from tests.engine.models.wire_kit import ENVIRON, KEY, LOOPBACK
 
 VENDORS = [name for name, preset in PRESETS.items() if preset.hosts]

@@ -13,8 +13,9 @@ from genai_prices.data_snapshot import get_snapshot
 from tausweep.errors import UsageError
 from tausweep.messages import Usage
 from tausweep.models.prices import price_for, service_of
+from tausweep.models.providers.configure import endpoint_for
 from tausweep.models.providers.endpoint import RequestOptions
-from tausweep.models.providers.presets import PRESETS, endpoint_for
+from tausweep.models.providers.presets import PRESETS
 from tausweep.models.wires.reading import cache_counts
 from tests.engine.models.wire_kit import ENVIRON, LOOPBACK
 

@@ -13,8 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from tausweep.errors import UsageError
 from tausweep.messages import Message, ToolCall, ToolSchemas
+from tausweep.models.providers.configure import endpoint_for
 from tausweep.models.providers.endpoint import RequestOptions
-from tausweep.models.providers.presets import endpoint_for
 from tausweep.models.wires import wire_for
 from tests.engine.models.wire_kit import (
     APIS,

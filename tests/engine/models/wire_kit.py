@@ -3,8 +3,9 @@
 import json
 
 from tausweep.messages import Message, ToolCall, ToolSchemas
+from tausweep.models.providers.configure import endpoint_for
 from tausweep.models.providers.endpoint import RequestOptions
-from tausweep.models.providers.presets import PRESETS, endpoint_for
+from tausweep.models.providers.presets import PRESETS
 from tausweep.models.wires import wire_for
 
 APIS = ("chat", "responses", "anthropic")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tausweep import load_run
-from tausweep.plan.estimate import guess
+from tausweep.plan.cost.estimate import guess
 from tausweep.plan.sweep import Sweep
 from tausweep.preflight.forecast import forecast, total
 from tausweep.preflight.past_run import PastRun

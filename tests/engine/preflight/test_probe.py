@@ -9,7 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tausweep.messages import Message
-from tausweep.models.providers.presets import endpoint_for, url_remedy
+from tausweep.models.providers.configure import endpoint_for
+from tausweep.models.providers.presets import url_remedy
 from tausweep.plan.sweep import Sweep
 from tausweep.preflight import checks as probe_checks
 from tausweep.preflight.report import print_probe

@@ -13,7 +13,7 @@ from tausweep.preflight.forecast import forecast, total
 from tausweep.preflight.past_run import PastRun
 from tausweep.report import headline
 from tausweep.report.output import as_markdown
-from tausweep.report.profile import money
+from tausweep.report.profile.usage import money
 from tausweep.store.reader import load_run
 from tests.scripted import KEY, STOP, USAGE, completion, library, only_row, scripted
 

@@ -42,9 +42,9 @@ def command(
     from tausweep.analysis.compare.pairing import pair_up, select
     from tausweep.analysis.tables.groups import load_groups
     from tausweep.errors import UsageError
-    from tausweep.plan.reprice import load_runs
+    from tausweep.plan.cost.reprice import load_runs
     from tausweep.report import output, terminal
-    from tausweep.report.comparison import comparison_report
+    from tausweep.report.compare.comparison import comparison_report
     from tausweep.report.headline import warnings
     from tausweep.triage.kinds import explain, failure_kinds
 

@@ -23,10 +23,10 @@ def command(
     from tausweep.analysis.tables.groups import load_groups
     from tausweep.config.validation import validated
     from tausweep.errors import UsageError
-    from tausweep.plan.reprice import load_runs
+    from tausweep.plan.cost.reprice import load_runs
     from tausweep.report import output, terminal
     from tausweep.report.headline import warnings
-    from tausweep.report.profile import profile_report
+    from tausweep.report.profile.usage import profile_report
 
     most = validated({"timeout": latency}, lambda _: "--latency").timeout
     groups = load_groups(load_runs([run], prices)[0])

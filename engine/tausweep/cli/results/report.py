@@ -27,7 +27,7 @@ def command(
     from tausweep.analysis.summary import summarise
     from tausweep.analysis.tables.groups import load_all
     from tausweep.errors import UsageError
-    from tausweep.plan.reprice import load_runs
+    from tausweep.plan.cost.reprice import load_runs
     from tausweep.report import output, terminal
     from tausweep.report.headline import warnings
     from tausweep.report.overview import full_report

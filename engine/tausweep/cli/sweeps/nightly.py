@@ -48,7 +48,7 @@ def command(
     from tausweep.nightly import job, upkeep
     from tausweep.plan.sweep import Sweep
     from tausweep.report import output, terminal
-    from tausweep.report.night import night_data, night_report
+    from tausweep.report.compare.night import night_data, night_report
     from tausweep.runner.process.streams import expendable_output
     from tausweep.runner.stopping import StopRule
     from tausweep.store.history import History

@@ -1,8 +1,10 @@
 """Where a model is served, and which options its requests have."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
+from urllib.parse import unquote, urlsplit
 
 Api = Literal["chat", "responses", "anthropic", "converse"]
 
@@ -12,6 +14,7 @@ REQUEST_VERSION = 2
 The journal knows a reply by its request's bytes, so a stored setup is resumed in its own version.
 Version 1 sends a cache key per episode, ignored parameters, and the same cap at every effort.
 """
+_SECRET_HEADER = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
 
 
 def provider_name(written: str) -> str:
@@ -84,3 +87,16 @@ class RequestOptions:
     embeds: bool = False
     """It asks for embeddings, and not for a reply."""
     version: int = REQUEST_VERSION
+
+
+def secrets(endpoint: Endpoint) -> list[str]:
+    """What must reach no file or log, longest first, so that no part outlives its whole."""
+    found = [endpoint.key, *getattr(endpoint.headers, "filled", ())]
+    for header, value in endpoint.headers.items():
+        if _SECRET_HEADER.search(header):
+            found += [value, value.rpartition(" ")[2]]
+    for url in (*endpoint.urls, endpoint.proxy or ""):
+        parts = urlsplit(url)
+        if password := parts.password or parts.username:
+            found += [password, unquote(password)]
+    return sorted({secret for secret in found if secret}, key=lambda text: (-len(text), text))

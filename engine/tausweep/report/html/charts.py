@@ -19,7 +19,7 @@ from tausweep.analysis.names import run_name
 from tausweep.analysis.profile.ladder import Step
 from tausweep.analysis.profile.usage import Profile, Timeline
 from tausweep.analysis.summary import Summary
-from tausweep.report.profile import rates, time_spent
+from tausweep.report.profile.usage import rates, time_spent
 from tausweep.store.reader import Run
 
 _HUES, _MARKERS = 8, "osD"

@@ -19,15 +19,15 @@ from tausweep.analysis.summary import Summary, summarise
 from tausweep.analysis.tables.groups import Group, load_all, load_groups
 from tausweep.messages import Json
 from tausweep.report import answer, blocks, overview
-from tausweep.report import profile as profile_text
 from tausweep.report.details import details
 from tausweep.report.headline import warnings
 from tausweep.report.html.charts import Chart, Charts, Series
 from tausweep.report.html.explorer import Explorer
 from tausweep.report.html.subject import Explain, Subject, gaps_in_trends, last_against_earlier
-from tausweep.report.ladder import ladder_report
+from tausweep.report.profile import usage as profile_text
+from tausweep.report.profile.ladder import ladder_report
+from tausweep.report.profile.savings import savings_report
 from tausweep.report.ranking import rankings
-from tausweep.report.savings import savings_report
 from tausweep.store.parts import saving
 from tausweep.store.reader import Run
 from tausweep.text import json_bytes, printable

@@ -15,7 +15,7 @@ from tausweep.analysis.tables.groups import Group
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.report.blocks import Block, Note, count, some
-from tausweep.report.comparison import comparison_report
+from tausweep.report.compare.comparison import comparison_report
 
 Explain = Callable[[Sequence[Cell]], Mapping[Cell, Json]]
 """It says what triage would of these failed episodes."""

@@ -1,6 +1,6 @@
 import pytest
 
-from tausweep.plan.estimate import guess
+from tausweep.plan.cost.estimate import guess
 from tausweep.plan.sweep import Sweep
 from tests.support import reference
 

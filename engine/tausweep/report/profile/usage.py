@@ -16,8 +16,8 @@ from tausweep.report.blocks import (
     percent,
     seconds,
 )
-from tausweep.report.ladder import ladder_report
-from tausweep.report.savings import savings_report
+from tausweep.report.profile.ladder import ladder_report
+from tausweep.report.profile.savings import savings_report
 
 _TIME_NAMES = {
     "provider": "Waiting for replies",

@@ -9,7 +9,7 @@ from tausweep.analysis.scores import score, total_cost
 from tausweep.messages import Json
 from tausweep.report import answer
 from tausweep.report.blocks import Answer, Block, Heading, Note, TableBlock, decimal, dollars
-from tausweep.report.comparison import pair_details
+from tausweep.report.compare.comparison import pair_details
 from tausweep.report.headline import cautions, incomplete
 from tausweep.store.history import PAGE, History, Night
 

@@ -32,7 +32,7 @@ def load_runs(locations: Iterable[str], file: Path | None) -> list[Run]:
 def _price(model: str, tables: Json) -> PriceList | None:
     from tausweep.models.prices import price_for
     from tausweep.models.providers.endpoint import Endpoint, RequestOptions
-    from tausweep.plan.rates import price_list
+    from tausweep.plan.cost.rates import price_list
 
     name, _, asked = model.partition("/")
     given = tables.get(name, {}).get("prices") or {}

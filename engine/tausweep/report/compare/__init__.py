@@ -1,0 +1,1 @@
+"""These modules write what `tausweep compare` and `tausweep nightly` print."""
