@@ -16,7 +16,6 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -43,7 +42,7 @@ GPUS = {
     "medium": Case((96, 128, 160), 6, 14),
     "large": Case((256, 320, 384), 16, 14),
 }
-SLOTS = {1: Case((1, 2), 3, 20), 8: Case((8, 16), 8, 20)}
+SLOTS = {1: Case((1, 2, 4), 5, 40), 8: Case((4, 8, 16), 10, 40)}
 FROM_SECOND = 40
 _WRITTEN = re.compile(rb"(?<!prompt) eval time = +[\d.]+ ms / +(\d+) tokens")
 
@@ -204,8 +203,10 @@ def ladder_on_llama(given: argparse.Namespace, targets: Targets) -> None:
 
 
 def row(name: str, measure: Callable[[int | None], float], case: Case) -> tuple[str, float]:
-    best, at = max((measure(concurrency), concurrency) for concurrency in case.fixed)
-    found = measure(None)
+    fixed = {concurrency: measure(concurrency) for concurrency in case.fixed}
+    print(name, *(f"{rate:,.1f} at {at}" for at, rate in fixed.items()), sep="; ", file=sys.stderr)
+    at = max(fixed, key=fixed.__getitem__)
+    best, found = fixed[at], measure(None)
     cells = f"{at} | {best:,.1f} | {found:,.1f} | {found / best:.0%} | {os.getloadavg()[0]:.1f}"
     return f"| {name} | {cells} |", 100 * found / best
 
@@ -217,7 +218,9 @@ def main() -> None:
     shared = HERE.parents[2] / "shared" / "tools" / "gpu_provider.py"
     parser.add_argument("--gpus", type=Path, default=shared, help="the simulated servers' script")
     parser.add_argument("--llama", default="llama-server", help="the program")
-    parser.add_argument("--gguf", help="a small 16-bit model; without it llama-server is left out")
+    parser.add_argument(
+        "--gguf", help="from checks/small_model.py; without it, no llama-server runs"
+    )
     parser.add_argument("--only", nargs="+", choices=[*GPUS, *map(str, SLOTS)])
     parser.add_argument("--ladder", action="store_true", help="check the ladder instead")
     given, targets = parser.parse_args(), Targets()
@@ -239,11 +242,10 @@ def main() -> None:
     print("| Server | Best fixed | A second | Automatic | Share | Load average |")
     print("|---|--:|--:|--:|--:|--:|")
     shares = []
-    for together in (gpus, llamas):  # Each set takes about two cores.
-        with ThreadPoolExecutor() as pool:
-            for line, share in pool.map(lambda each: row(*each), together):
-                print(line, flush=True)
-                shares.append(share)
+    for each in (*gpus, *llamas):
+        line, share = row(*each)
+        print(line, flush=True)
+        shares.append(share)
     targets.at_least("The lowest share, %", min(shares), 90)
     sys.exit(targets.missed)
 
