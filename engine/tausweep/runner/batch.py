@@ -4,11 +4,12 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tausweep.config.overrides import overridden
 from tausweep.config.sweep_file import load_env
 from tausweep.errors import EndpointError, Halted, ProviderError, TransientError, UnusableReply
-from tausweep.messages import Role, Usage
+from tausweep.messages import Json, Role, Usage
 from tausweep.models.model import Model
 from tausweep.models.transport import room_for_connections
 from tausweep.plan.providers import Providers
@@ -29,13 +30,29 @@ _INHERITED = ("endpoints", "rpm", "tpm", "stream", "timeout", "concurrency")
 _PROGRESS_SECONDS = 10.0
 _FAILURES_BEFORE_ANY_RESULT = 10
 _MOST_QUEUED = 64
+_SYNC_SECONDS = 1.0
+
+
+class Wording(NamedTuple):
+    """How a batch's messages name its work."""
+
+    done: str
+    some_failed: str
+    all_failed: str
+
+
+JUDGING = Wording("judged", "The judge failed on", "No episode could be judged")
+
+
+def endpoint_settings(settings: Json) -> Json:
+    """Keep a sweep's endpoints and limits. Its budget is not inherited."""
+    return {name: value for name, value in settings.items() if name in _INHERITED}
 
 
 def providers_for(run: Run, limits: Mapping[str, str | None]) -> Providers:
-    """Lay the flags over the run's endpoints and limits. The run's budget is not inherited."""
+    """Lay the flags over the run's endpoints and limits."""
     load_env(run.record.sweep_file)
-    inherited = {name: value for name, value in run.record.settings.items() if name in _INHERITED}
-    return Providers(overridden(inherited, limits))
+    return Providers(overridden(endpoint_settings(run.record.settings), limits))
 
 
 def exit_status(causes: Iterable[str], *, interrupted: bool) -> int:
@@ -83,6 +100,7 @@ class Batch(Supervisor):
         progress: Progress,
         requests_each: int,
         on_tick: Callable[[], None],
+        wording: Wording = JUDGING,
     ) -> None:
         """`jobs` is read as room appears, and may yield None to give the event loop a turn.
 
@@ -91,6 +109,7 @@ class Batch(Supervisor):
         super().__init__(progress, tell)
         self.journal, self._settings, self._client = journal, providers.settings, providers.client
         self._jobs, self._requests_each, self._on_tick = jobs, requests_each, on_tick
+        self._wording = wording
         # Failures are no sign of a useless model once it has been seen to work.
         self._proven = bool(progress.spent or progress.unpriced)
         progress.count_journalled(journal)
@@ -114,14 +133,19 @@ class Batch(Supervisor):
         """Return why something was left undone, if it was."""
         causes = [self.halted] if self.halted else []
         if first := next(iter(self._failures.values()), None):
-            causes.append(f"The judge failed on {len(self._failures):,}, such as {first}")
+            causes.append(f"{self._wording.some_failed} {len(self._failures):,}, such as {first}")
         return list(map(self._client.redact, causes))
+
+    def add(self, job: BatchJob) -> Lane[BatchJob]:
+        """Queue a job. `on_tick` may add those that other jobs' results call for."""
+        lane = self._lane_for(tuple(job.models.values()))
+        lane.queued.append(job)
+        return lane
 
     async def _queue(self) -> None:
         for job in self._jobs:
             if job:
-                lane = self._lane_for(tuple(job.models.values()))
-                lane.queued.append(job)
+                lane = self.add(job)
                 while len(lane.queued) >= _MOST_QUEUED and not self.halted:
                     await asyncio.sleep(TICK_SECONDS)
             await asyncio.sleep(0)
@@ -156,7 +180,7 @@ class Batch(Supervisor):
         if progress.requests and progress.elapsed >= self._shown_at + _PROGRESS_SECONDS:
             self._shown_at = progress.elapsed
             cost = "cost unknown" if progress.unpriced else f"${progress.spent:,.2f}"
-            tell(f"{progress.finished:,} judged  {cost}")
+            tell(f"{progress.finished:,} {self._wording.done}  {cost}")
 
     def skips(self, job: BatchJob) -> bool:
         return False
@@ -170,7 +194,7 @@ class Batch(Supervisor):
 
     def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None:
         self.journal.append(job_id, line)
-        self.progress.requests += 1
+        self.progress.requests += bool(model)  # A journalled result names no model.
         self.progress.spent += cost or 0.0
         self.progress.unpriced += cost is None
         if cost is None and self._settings.budget:
@@ -194,7 +218,26 @@ class Batch(Supervisor):
             cause = f"{domain} task {task}, trial {trial}: {outcome.entry['error']}"
             self._failures[job.id] = cause
             if len(self._failures) >= _FAILURES_BEFORE_ANY_RESULT and not self._proven:
-                self.halt(f"No episode could be judged ({cause}).")
+                self.halt(f"{self._wording.all_failed} ({cause}).")
 
     def model_stopped(self, job: BatchJob, reason: str) -> None:
         self.halt(reason)
+
+
+class Syncer:
+    """Gets the journal to the disk about once a second, off the event loop."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._due = journal, 0.0
+        self._syncing: asyncio.Future[None] | None = None
+
+    def __call__(self) -> None:
+        if time.monotonic() > self._due and (self._syncing is None or self._syncing.done()):
+            self._due = time.monotonic() + _SYNC_SECONDS
+            self._syncing = asyncio.get_running_loop().run_in_executor(None, self._sync)
+
+    def _sync(self) -> None:
+        try:
+            self._journal.sync()
+        except OSError as error:
+            self._journal.fail(error)

@@ -3,8 +3,6 @@
 Each judge's answers are kept apart, by question, so that none is paid for twice.
 """
 
-import asyncio
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +17,7 @@ from tausweep.config.settings import ModelSettings
 from tausweep.errors import UsageError
 from tausweep.plan.fingerprint import digest
 from tausweep.replay.stored import find_domain
-from tausweep.runner.batch import Batch, BatchJob, providers_for
+from tausweep.runner.batch import Batch, BatchJob, Syncer, providers_for
 from tausweep.runner.job.call_log import CallLog
 from tausweep.runner.job.rows import call_rows
 from tausweep.runner.process.signals import run_with_signals
@@ -38,7 +36,6 @@ _PAID = [EPISODES.field("cost"), EPISODES.field("calls")]
 FAULTS = pa.schema([*map(EPISODES.field, KEYS), ("judge", pa.string()), *_LABEL, *_PAID])
 _ANSWERS = pa.schema([("question", pa.string()), *_LABEL, *_PAID])
 _MOST_REQUESTS = 4
-_SYNC_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -93,7 +90,7 @@ class FaultJudge:
                 jobs,
                 progress=progress,
                 requests_each=_MOST_REQUESTS,
-                on_tick=_Syncer(journal),
+                on_tick=Syncer(journal),
             )
             run_with_signals(batch)
             # After an early stop, the rest may still have answers from before.
@@ -168,22 +165,3 @@ class FaultJudge:
                 billed.add(question)
                 rows.append((*keys, self.model.name, *answer[:-2], *paid))
         return table_of(rows, FAULTS)
-
-
-class _Syncer:
-    """Gets the journal to the disk about once a second, off the event loop."""
-
-    def __init__(self, journal: Journal) -> None:
-        self._journal, self._due = journal, 0.0
-        self._syncing: asyncio.Future[None] | None = None
-
-    def __call__(self) -> None:
-        if time.monotonic() > self._due and (self._syncing is None or self._syncing.done()):
-            self._due = time.monotonic() + _SYNC_SECONDS
-            self._syncing = asyncio.get_running_loop().run_in_executor(None, self._sync)
-
-    def _sync(self) -> None:
-        try:
-            self._journal.sync()
-        except OSError as error:
-            self._journal.fail(error)
