@@ -73,6 +73,7 @@ class Selection:
             noop_passes=idle.reward == 1 and not task.needs_judge,
             goal=goal.world.changes(),
             source=None if task.source is None else dict(task.source),
+            written_by_model=task.written_by_model,
         )
 
 

@@ -105,6 +105,7 @@ def task_from(stored: StoredTask) -> Task:
         judged=tuple(stored.judged),
         basis=tuple(cast(list[Component], stored.basis)),
         source=stored.source,
+        written_by_model=stored.written_by_model,
     )
 
 

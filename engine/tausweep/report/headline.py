@@ -64,7 +64,17 @@ def cautions(groups: Sequence[Group]) -> Iterator[Block]:
         labels = ", ".join(dict.fromkeys(group.setup.measured.label for group in simulated))
         text = f"Simulated models ({labels}): these scores and costs say nothing about real ones."
         yield Note(text, warning=True)
+    yield from _model_written(groups)
     yield from _repriced(groups)
+
+
+def _model_written(groups: Sequence[Group]) -> Iterator[Block]:
+    writers = {task.hash: task.written_by_model for group in groups for task in group.tasks}
+    if marked := list(filter(None, writers.values())):
+        yield Note(
+            f"Model-written tasks: {len(marked):,} of {len(writers):,}, by "
+            f"{', '.join(dict.fromkeys(marked))}. Drafting favours tasks that its solver can do."
+        )
 
 
 def _repriced(groups: Sequence[Group]) -> Iterator[Block]:

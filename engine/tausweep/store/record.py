@@ -207,6 +207,7 @@ class StoredTask(_Stored):
     goal: dict[str, dict[str, Any]]
     """`{table: {key: record}}`, where the goal differs from the domain's base data."""
     source: Json | None = None
+    written_by_model: str | None = None
 
 
 class TaskSet(_Stored):

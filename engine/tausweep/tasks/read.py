@@ -52,6 +52,7 @@ _TASK = _shape(
     assertions=_TEXTS | {"items": _ASSERTION},
     judged=_TEXTS,
     basis=_TEXTS | {"items": {"type": "string", "enum": get_args(Component)}},
+    written_by_model={"type": ["string", "null"]},
     verbatim={"type": "boolean"},
 )
 
@@ -81,6 +82,13 @@ def read_tasks(path: Path, domain: Domain) -> Sequence[Task]:
     except TaskFileError as error:
         raise UsageError(f"{error.within(str(path))}.") from None
     return tuple(tasks)
+
+
+def parse_task(text: str, domain: Domain) -> Task:
+    """Read one task's JSON as a file's would be read, or raise `TaskFileError`."""
+    (entry,) = json_documents(text)
+    inspect(entry)
+    return _task(entry, domain)
 
 
 def _documents(path: Path, text: str, is_yaml: bool) -> list[Any]:

@@ -30,10 +30,14 @@ def generate_tasks(domain: Domain, count: int, seed: int, writes: int | None) ->
     return domain.generate(count, seed, writes)
 
 
-def write_new(path: Path, text: str) -> None:
+def refuse_existing(path: Path) -> None:
     """Never overwrite a file, which may be a test set whose seed is lost."""
     if os.path.lexists(path):
         raise UsageError(f"Cannot write {path} (File exists): choose another --out.")
+
+
+def write_new(path: Path, text: str) -> None:
+    refuse_existing(path)
     with saving(path) as draft:
         draft.write_bytes(text.encode())
 

@@ -51,6 +51,8 @@ class Task:
     basis: Sequence[Component] = ("db", "outputs")
     source: Mapping[str, Any] | None = field(default=None, repr=False, compare=False)
     """The task as its benchmark publishes it, for exports."""
+    written_by_model: str | None = field(default=None, compare=False)
+    """The model that wrote the task, if one did. It is no part of the task's hash."""
 
     @property
     def needs_judge(self) -> bool:
