@@ -46,9 +46,46 @@ _VALID_ID = re.compile("[a-zA-Z0-9_-]+")
 _LEAST_BUDGET = 1024
 
 
-class AnthropicWire(Wire):
+class BlockWire(Wire):
+    """Anthropic's API and Bedrock's Converse both hold a turn as a list of typed blocks."""
+
+    output_field: str
+    """This field of a reply's usage counts its output tokens."""
+
+    def blocks_in(self, content: Any, stop: str | None) -> list[Json]:
+        if content is None and finish_flags(stop) in ((), UNUSUAL):
+            raise malformed("it has no content")
+        return objects(content, "its content")
+
+    def reply(
+        self,
+        body: Json,
+        stop: str | None,
+        blocks: list[Json],
+        texts: list[str],
+        thoughts: list[str | None],
+        calls: list[ToolCall],
+    ) -> Reply:
+        """Make a reply of the blocks, and of the texts, thoughts and calls that they held."""
+        said = "".join(texts) if texts else None
+        thought = "\n".join(filter(None, thoughts))
+        text, reasoning, flags = split_reasoning(said, thought, bool(calls))
+        if stop == "model_context_window_exceeded" and not text and not calls:
+            raise ContextOverflow(f"The conversation leaves {self.model} no room to reply.")
+        if not stop:
+            made = detail(body.get("usage"), self.output_field)
+            check_produced(bool(said) or len(blocks) > len(texts), made)
+        plain = len(blocks) == len(texts) + len(calls) and text is said
+        native = None if plain else Native(self.origin, text, blocks)
+        message = Message("assistant", text, tuple(calls), native=native)
+        usage, model = self.usage(body.get("usage")), string(body.get("model"))
+        return Reply(message, usage, model, stop, reasoning, finish_flags(stop) + flags)
+
+
+class AnthropicWire(BlockWire):
     api: Api = "anthropic"
     route = "/messages"
+    output_field = "output_tokens"
 
     def __init__(self, endpoint: Endpoint, request: RequestOptions) -> None:
         headers = {name.lower(): value for name, value in endpoint.headers.items()}
@@ -84,9 +121,7 @@ class AnthropicWire(Wire):
     def encode(
         self, messages: Sequence[Message], tools: Sequence[Json], conversation: str
     ) -> bytes:
-        start = 0
-        while start < len(messages) and messages[start].role == "system":
-            start += 1
+        start = leading_system(messages)
         parts = [self.head]
         if system := b",".join(filter(None, map(self._blocks, messages[:start]))):
             parts += (b',"system":[', system[:-1], self.marker, b"}]")
@@ -162,7 +197,7 @@ class AnthropicWire(Wire):
         )
 
     def decode(self, body: Json) -> Reply:
-        blocks, stop, ending = self._content(body)
+        blocks, stop = self._content(body)
         texts, thoughts, calls, state = [], [], [], []
         for block in blocks:
             kind = block.get("type")
@@ -178,38 +213,25 @@ class AnthropicWire(Wire):
             elif type(kind) is not str:
                 raise malformed("a block has no type")
             state.append(block)
-        said = "".join(texts) if texts else None
-        text, reasoning, flags = split_reasoning(
-            said, "\n".join(filter(None, thoughts)), bool(calls)
-        )
-        if stop == "model_context_window_exceeded" and not text and not calls:
-            raise ContextOverflow(f"The conversation leaves {self.model} no room to reply.")
-        if not stop:
-            made = detail(body.get("usage"), "output_tokens")
-            check_produced(bool(said) or len(state) > len(texts), made)
-        plain = len(state) == len(texts) + len(calls) and text is said
-        native = None if plain else Native(self.origin, text, state)
-        return Reply(
-            Message("assistant", text, tuple(calls), native=native),
-            self.usage(body.get("usage")),
-            string(body.get("model")),
-            stop,
-            reasoning,
-            ending + flags,
-        )
+        return self.reply(body, stop, state, texts, thoughts, calls)
 
-    def _content(self, body: Any) -> tuple[list[Json], str | None, tuple[str, ...]]:
+    def _content(self, body: Any) -> tuple[list[Json], str | None]:
         if type(body) is not dict:
             raise malformed("it is not an object")
         if body.get("error") or body.get("type") == "error":
             raise classify_inside(self.endpoint, self.model, body)
         stop, content = string(body.get("stop_reason")), body.get("content")
-        ending = finish_flags(stop)
-        if content is None and ending in ((), UNUSUAL):
-            raise malformed("it has no content")
         if type(content) is str:
             content = [_encode_text(content, {})]
-        return objects(content, "its content"), stop, ending
+        return self.blocks_in(content, stop), stop
+
+
+def leading_system(messages: Sequence[Message]) -> int:
+    """Count the system messages that open the history, which are sent apart from its turns."""
+    start = 0
+    while start < len(messages) and messages[start].role == "system":
+        start += 1
+    return start
 
 
 def claude_fields(request: RequestOptions, sampling: bool) -> Json:

@@ -8,27 +8,28 @@ from urllib.parse import quote
 
 import orjson
 
-from tausweep.errors import ContextOverflow, UsageError
+from tausweep.errors import UsageError
 from tausweep.messages import Json, Message, Reply, ToolCall, Usage
 from tausweep.models.providers.classify import classify_inside
 from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
 from tausweep.models.providers.families import chosen, claude_version
-from tausweep.models.wires.anthropic import PLACEHOLDER, check_budget, claude_fields
-from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
+from tausweep.models.wires.anthropic import (
+    PLACEHOLDER,
+    BlockWire,
+    check_budget,
+    claude_fields,
+    leading_system,
+)
 from tausweep.models.wires.reading import (
     count,
     detail,
     malformed,
-    objects,
-    split_reasoning,
     stated,
     string,
     tool_call,
     usage_from,
 )
 from tausweep.models.wires.writing import (
-    Native,
-    Wire,
     digest,
     merge_items,
     overridden,
@@ -55,9 +56,10 @@ _CACHING = re.compile(r"amazon\.nova-(?:\d-)?(?:micro|lite|pro)|claude-3-5-haiku
 """These have a cache, as has Claude from 3.7 on. Any other model refuses a cache point."""
 
 
-class ConverseWire(Wire):
+class ConverseWire(BlockWire):
     api: Api = "converse"
     streams = False
+    output_field = "outputTokens"
 
     def __init__(self, endpoint: Endpoint, request: RequestOptions) -> None:
         model = str(request.extra.get("model", request.model))
@@ -78,9 +80,7 @@ class ConverseWire(Wire):
     def encode(
         self, messages: Sequence[Message], tools: Sequence[Json], conversation: str
     ) -> bytes:
-        start = 0
-        while start < len(messages) and messages[start].role == "system":
-            start += 1
+        start = leading_system(messages)
         parts = [self.head]
         if system := self._blocks(messages[:start]):
             parts += (b'"system":[', system, self.marker, b"],")
@@ -140,7 +140,7 @@ class ConverseWire(Wire):
         return usage_from(uncached + (cached or 0) + written, output, cached, written, long, 0)
 
     def decode(self, body: Json) -> Reply:
-        items, stop, ending = self._content(body)
+        items, stop = self._content(body)
         texts, thoughts, calls = [], [], []
         for item in items:
             kind, value = item["type"], item["value"]
@@ -153,36 +153,19 @@ class ConverseWire(Wire):
                 texts.append(value)
             elif kind == "reasoningContent":
                 thoughts.append(string(_inside(value, "reasoningText", "text")))
-        said = "".join(texts) if texts else None
-        text, reasoning, flags = split_reasoning(
-            said, "\n".join(filter(None, thoughts)), bool(calls)
-        )
-        if stop == "model_context_window_exceeded" and not text and not calls:
-            raise ContextOverflow(f"The conversation leaves {self.model} no room to reply.")
-        if not stop:
-            made = detail(body.get("usage"), "outputTokens")
-            check_produced(bool(said) or len(items) > len(texts), made)
-        plain = len(items) == len(texts) + len(calls) and text is said
-        native = None if plain else Native(self.origin, text, items)
-        message = Message("assistant", text, tuple(calls), native=native)
-        return Reply(message, self.usage(body.get("usage")), None, stop, reasoning, ending + flags)
+        return self.reply(body, stop, items, texts, thoughts, calls)
 
-    def _content(self, body: Any) -> tuple[list[Json], str | None, tuple[str, ...]]:
+    def _content(self, body: Any) -> tuple[list[Json], str | None]:
         """A block's one key is its type. `merge_items` wants the two apart."""
         if type(body) is not dict:
             raise malformed("it is not an object")
         if body.get("error") or (body.get("message") and not body.get("output")):
             raise classify_inside(self.endpoint, self.model, body)
-        stop, content = (
-            string(body.get("stopReason")),
-            _inside(body, "output", "message", "content"),
-        )
-        ending = finish_flags(stop)
-        if content is None and ending in ((), UNUSUAL):
-            raise malformed("it has no content")
-        pairs = (pair for block in objects(content, "its content") for pair in block.items())
+        stop = string(body.get("stopReason"))
+        blocks = self.blocks_in(_inside(body, "output", "message", "content"), stop)
+        pairs = (pair for block in blocks for pair in block.items())
         items = [{"type": kind, "value": value} for kind, value in pairs if value is not None]
-        return items, stop, ending
+        return items, stop
 
 
 def _fields(request: RequestOptions) -> Json:
