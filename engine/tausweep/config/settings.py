@@ -8,14 +8,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from tausweep.messages import Json
 from tausweep.models.providers.endpoint import Api, provider_name
+from tausweep.secret_patterns import SECRET_NAME
 
 MOST_TRIALS = 100_000
-_SECRET_NAME = re.compile(
-    r"(^|[-_])(auth|authorization|apikey|secret|cookie|password)($|[-_])"
-    r"|(api|access|auth|bearer|session|subscription|private|license)[-_]?(key|token)$"
-    r"|^x-.*(key|token)$|^(key|token)$",
-    re.IGNORECASE,
-)
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -91,7 +86,7 @@ def _no_keys(fields: Json) -> Json:
     for name, value in fields.items():
         if isinstance(value, dict):
             _no_keys(value)
-        elif _SECRET_NAME.search(name) and isinstance(value, str):
+        elif SECRET_NAME.search(name) and isinstance(value, str):
             raise ValueError(
                 f"holds {name}, which would be stored with the run: keep the key in a variable, "
                 "and name that in the endpoint's key_env"
@@ -101,7 +96,7 @@ def _no_keys(fields: Json) -> Json:
 
 def _no_header_keys(headers: dict[str, str]) -> dict[str, str]:
     for name, value in headers.items():
-        if _SECRET_NAME.search(name.strip()) and "${" not in value:
+        if SECRET_NAME.search(name.strip()) and "${" not in value:
             raise ValueError(
                 f"spells out {name}, which would be stored with the run: write ${{VARIABLE}} in "
                 "place of the secret"

@@ -140,3 +140,9 @@ def test_secrets_survive_pickling_and_leave_out_what_is_public():
     found = secrets(pickle.loads(pickle.dumps(endpoint)))
     hidden = [KEY, "Token written-out", "from-variable", "written-out", "proxy-word"]
     assert found == [*hidden, "p%40ss", "p@ss"]
+
+
+@pytest.mark.parametrize("header", ["Authorization", "X-Authority", "Cookie", "X-Signature"])
+def test_a_header_that_may_be_a_secret_is_redacted(header):
+    table = {"base_url": "http://127.0.0.1:9/v1", "headers": {header: "hunter22", "X-Team": "a"}}
+    assert secrets(endpoint_for("lab", table, {})) == ["hunter22"]

@@ -18,13 +18,13 @@ from tausweep.errors import AgentFailure, UnusableReply, UsageError
 from tausweep.messages import Json, Message
 from tausweep.models.wires.reading import split_reasoning
 from tausweep.runner.job.rows import make_row
+from tausweep.secret_patterns import KEY_IN_TEXT
 from tausweep.store.parts import Row
 from tausweep.store.record import Setup
 from tausweep.store.schema import CALL
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
 
-_KEY = re.compile(r"\bsk-[\w*-]{8,}|(?<=key=)[^\s&'\"]+|(?<=bearer )\S+", re.IGNORECASE)
 _LONGEST_ERROR = 2000
 _UNREAD_CALL = re.compile(
     r"\W*error.{0,200}?(json|pars|decod|expecting)", re.IGNORECASE | re.DOTALL
@@ -60,7 +60,7 @@ def replay_episode(
     """`then` is the task as the file has it."""
     stop = episode.get("stop")
     if episode.get("error") is not None and stop is None:
-        return UnscoredRecording(_KEY.sub("[redacted]", episode["error"][:_LONGEST_ERROR]))
+        return UnscoredRecording(KEY_IN_TEXT.sub("[redacted]", episode["error"][:_LONGEST_ERROR]))
     turns = [as_line(message) for message in episode["messages"]]
     if agent_strategy(strategy).writes_text:
         turns = list(_from_text(turns, domain))

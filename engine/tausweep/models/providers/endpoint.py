@@ -1,10 +1,11 @@
 """Where a model is served, and which options its requests have."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
+
+from tausweep.secret_patterns import POSSIBLE_SECRET_NAME
 
 Api = Literal["chat", "responses", "anthropic", "converse"]
 
@@ -14,7 +15,6 @@ REQUEST_VERSION = 2
 The journal knows a reply by its request's bytes, so a stored setup is resumed in its own version.
 Version 1 sends a cache key per episode, ignored parameters, and the same cap at every effort.
 """
-_SECRET_HEADER = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
 
 
 def provider_name(written: str) -> str:
@@ -93,7 +93,7 @@ def secrets(endpoint: Endpoint) -> list[str]:
     """What must reach no file or log, longest first, so that no part outlives its whole."""
     found = [endpoint.key, *getattr(endpoint.headers, "filled", ())]
     for header, value in endpoint.headers.items():
-        if _SECRET_HEADER.search(header):
+        if POSSIBLE_SECRET_NAME.search(header):
             found += [value, value.rpartition(" ")[2]]
     for url in (*endpoint.urls, endpoint.proxy or ""):
         parts = urlsplit(url)

@@ -9,9 +9,9 @@ import pyarrow as pa
 from pyarrow import fs
 
 from tausweep.errors import UsageError
+from tausweep.secret_patterns import POSSIBLE_SECRET_NAME
 
 _PASSWORD = re.compile(r"://[^/@]*:[^@]*@")
-_SECRET_OPTION = re.compile(r"key|secret|token|password|credential|^sig$|signature", re.IGNORECASE)
 _WHOLE_WRITES = {"s3", "gcs", "abfs"}
 """Stores that show what was written only once it is complete, and have no cheap rename."""
 _GCS_RETRY_SECONDS = 15
@@ -26,7 +26,7 @@ class Remote:
     def __init__(self, url: str) -> None:
         self.url = url = url.strip()
         options = [name for name, _ in parse_qsl(url.partition("?")[2])]
-        if _PASSWORD.search(url) or any(map(_SECRET_OPTION.search, options)):
+        if _PASSWORD.search(url) or any(map(POSSIBLE_SECRET_NAME.search, options)):
             raise UsageError(
                 "The store's URL holds credentials, which would be written to run.json and shown "
                 "in reports: put them in the environment, as AWS_ACCESS_KEY_ID and "
