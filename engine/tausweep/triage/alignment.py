@@ -12,7 +12,7 @@ ABSENT: Any = object()
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class RanCall:
     """A call that was run. `at` is the index of the message that made it."""
 
     at: int
@@ -37,15 +37,15 @@ class Mismatch(NamedTuple):
 
 @dataclass(frozen=True)
 class Alignment:
-    pairs: list[tuple[StoredAction, Step]]
+    pairs: list[tuple[StoredAction, RanCall]]
     """The pairs are in the order of the reference actions."""
     missing: list[StoredAction]
-    extra: list[Step]
+    extra: list[RanCall]
 
 
-def steps_of(messages: Sequence[Json]) -> list[Step]:
+def steps_of(messages: Sequence[Json]) -> list[RanCall]:
     """Calls and results pair by position, since servers repeat ids."""
-    steps: list[Step] = []
+    steps: list[RanCall] = []
     waiting: Iterator[Json] = iter(())
     asked = 0
     for at, message in enumerate(messages):
@@ -54,11 +54,11 @@ def steps_of(messages: Sequence[Json]) -> list[Step]:
         elif call := next(waiting, None):
             outcome = message["content"] or "", bool(message["write"]), bool(message["error"])
             arguments = parse_arguments(call["arguments"] or "") or {}
-            steps.append(Step(asked, message["by"], call["name"], arguments, *outcome))
+            steps.append(RanCall(asked, message["by"], call["name"], arguments, *outcome))
     return steps
 
 
-def align(actions: Sequence[StoredAction], steps: Sequence[Step]) -> Alignment:
+def align(actions: Sequence[StoredAction], steps: Sequence[RanCall]) -> Alignment:
     """Pair each action with a call of the same tool, the most alike first."""
     candidates = sorted(
         (distance(action, step), left, right)
@@ -77,22 +77,22 @@ def align(actions: Sequence[StoredAction], steps: Sequence[Step]) -> Alignment:
     )
 
 
-def same_tool(action: StoredAction, step: Step) -> bool:
+def same_tool(action: StoredAction, step: RanCall) -> bool:
     return (action.by, action.name) == (step.by, step.name)
 
 
-def same_subject(action: StoredAction, step: Step) -> bool:
+def same_subject(action: StoredAction, step: RanCall) -> bool:
     """A tool's first argument nearly always names the record that it acts on."""
     first = next(iter(action.arguments), "")
     return action.arguments.get(first) == step.arguments.get(first)
 
 
-def distance(action: StoredAction, step: Step) -> tuple[bool, int, int]:
+def distance(action: StoredAction, step: RanCall) -> tuple[bool, int, int]:
     exact = mismatches(action, step, exact=True)
     return not same_subject(action, step), len(mismatches(action, step)), len(exact)
 
 
-def mismatches(action: StoredAction, step: Step, *, exact: bool = False) -> list[Mismatch]:
+def mismatches(action: StoredAction, step: RanCall, *, exact: bool = False) -> list[Mismatch]:
     """Where the arguments differ.
 
     Unless `exact`, this overlooks what tools often do: a list's order, `2` against `2.0`, and

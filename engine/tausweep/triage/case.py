@@ -11,7 +11,7 @@ from tausweep.messages import Json
 from tausweep.replay.stored import failed_checks
 from tausweep.store.record import StoredAction, StoredTask
 from tausweep.text import shortened
-from tausweep.triage.alignment import ABSENT, Alignment, Mismatch, Step, align, steps_of
+from tausweep.triage.alignment import ABSENT, Alignment, Mismatch, RanCall, align, steps_of
 
 
 class Class(StrEnum):
@@ -45,7 +45,7 @@ class Case:
     diff: list[Json]
 
     @cached_property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[RanCall]:
         return steps_of(self.messages)
 
     def failed(self, *kinds: str) -> list[Json]:
@@ -68,7 +68,7 @@ class Case:
         return [action for action, check in pairs if check["counts"] and not check["passed"]]
 
     @cached_property
-    def needless_transfer(self) -> Step | None:
+    def needless_transfer(self) -> RanCall | None:
         ending = self.steps[-1:] if self.stop == "transfer" else []
         made = [step for step in self.steps if is_transfer(step.name) and not step.error] or ending
         expected = {action.name for action in self.task.actions}
@@ -100,7 +100,7 @@ def shown(value: Any) -> str:
     return shortened(text)
 
 
-def named(call: Step | StoredAction) -> str:
+def named(call: RanCall | StoredAction) -> str:
     """Describe a call by its tool and first argument, and say if it was the customer's."""
     subject = "".join(shown(value) for value in list(call.arguments.values())[:1])
     return f"{'the customer’s ' if call.by == 'user' else ''}{call.name}({subject})"

@@ -33,7 +33,7 @@ _ASKING = re.compile(r"\?|confirm|let me know", re.IGNORECASE)
 _IDENTIFIER = re.compile(r"(?=.*[0-9])\S{5,}")
 
 
-class Verdict(NamedTuple):
+class Classification(NamedTuple):
     kind: Class
     first_wrong_step: int | None
     detail: str
@@ -41,11 +41,11 @@ class Verdict(NamedTuple):
     customer_suspected: bool
 
 
-def classify(case: Case) -> Verdict:
+def classify(case: Case) -> Classification:
     fault, cosmetic = _fault(case), _cosmetic(case)
     suspicion = _suspicion(case, fault)
     detail = " ".join(filter(None, (fault.detail, cosmetic, suspicion)))
-    return Verdict(fault.kind, fault.at, detail, bool(cosmetic), bool(suspicion))
+    return Classification(fault.kind, fault.at, detail, bool(cosmetic), bool(suspicion))
 
 
 def _fault(case: Case) -> Fault:

@@ -29,7 +29,7 @@ CLASSES = pa.schema(
         ("customer_suspected", pa.bool_()),
     ]
 )
-EVIDENCE = ("stop", "flags", "messages", "checks", "diff")
+CASE_COLUMNS = ("stop", "flags", "messages", "checks", "diff")
 
 
 def failures(groups: Sequence[Group], columns: Sequence[str]) -> Iterator[tuple[Json, StoredTask]]:
@@ -40,13 +40,13 @@ def failures(groups: Sequence[Group], columns: Sequence[str]) -> Iterator[tuple[
 
 
 def case_of(row: Json, task: StoredTask) -> Case:
-    return Case(task, row["stop"], *(row[name] or [] for name in EVIDENCE[1:]))
+    return Case(task, row["stop"], *(row[name] or [] for name in CASE_COLUMNS[1:]))
 
 
 def triage(groups: Sequence[Group]) -> pa.Table:
     """Classify one run's failures, and store the result as its `triage/classes.parquet`."""
     rows = []
-    for row, task in failures(groups, EVIDENCE):
+    for row, task in failures(groups, CASE_COLUMNS):
         verdict = classify(case_of(row, task))
         detail = well_formed(verdict.detail)
         rows.append((*(row[key] for key in KEYS), *verdict._replace(detail=detail)))

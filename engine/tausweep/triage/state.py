@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from tausweep.store.record import StoredAction
 from tausweep.text import shortened
-from tausweep.triage.alignment import Step, distance, leaves, mismatches, same_subject, same_tool
+from tausweep.triage.alignment import RanCall, distance, leaves, mismatches, same_subject, same_tool
 from tausweep.triage.case import Case, Class, Fault, is_transfer, named, shown
 
 _MOST_NAMED = 3
@@ -52,7 +52,7 @@ def _wrong_writes(case: Case, *, harmful: bool) -> Iterator[Fault]:
             yield _unwanted(case, step)
 
 
-def _did_harm(case: Case, step: Step, action: StoredAction | None = None) -> bool:
+def _did_harm(case: Case, step: RanCall, action: StoredAction | None = None) -> bool:
     if case.failed("db"):
         if any(each["key"] == step.record for each in case.diff) or _in_diff(case, step):
             return True
@@ -63,19 +63,19 @@ def _did_harm(case: Case, step: Step, action: StoredAction | None = None) -> boo
     return step.by == "agent" or action is not None
 
 
-def _in_diff(case: Case, call: Step | StoredAction) -> bool:
+def _in_diff(case: Case, call: RanCall | StoredAction) -> bool:
     """Whether the call names a record that differs. One that names no record might touch any."""
     differing = {each["key"] for each in case.diff}
     given = set(leaves(call.arguments))
     if given & differing:
         return True
-    calls: list[Step | StoredAction] = [*case.task.actions, *(s for s in case.steps if s.write)]
+    calls: list[RanCall | StoredAction] = [*case.task.actions, *(s for s in case.steps if s.write)]
     nameable = {leaf for each in calls for leaf in leaves(each.arguments)}
     in_goal = {key for table in case.task.goal.values() for key in table}
     return bool(differing - nameable) and not given & in_goal
 
 
-def _unwanted(case: Case, step: Step) -> Fault:
+def _unwanted(case: Case, step: RanCall) -> Fault:
     for action, later in case.writes.pairs:
         redone = later.at > step.at and same_tool(action, step) and same_subject(action, step)
         if redone and mismatches(action, step):
@@ -99,12 +99,12 @@ def _failed_tries(case: Case) -> Iterator[Fault]:
             yield _wrong_argument(action, step, refusal)
 
 
-def _nearer(rivals: list[StoredAction], action: StoredAction, step: Step) -> bool:
+def _nearer(rivals: list[StoredAction], action: StoredAction, step: RanCall) -> bool:
     own = distance(action, step)
     return any(same_tool(rival, step) and distance(rival, step) <= own for rival in rivals)
 
 
-def _wrong_argument(action: StoredAction, step: Step, more: str = "") -> Fault:
+def _wrong_argument(action: StoredAction, step: RanCall, more: str = "") -> Fault:
     found = mismatches(action, step) or mismatches(action, step, exact=True)
     parts = [f"{m.path} is {shown(m.given)}, not {shown(m.wanted)}" for m in found[:_MOST_NAMED]]
     if len(found) > _MOST_NAMED:
