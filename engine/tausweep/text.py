@@ -97,6 +97,11 @@ def shortened(text: str, most: int = 120) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
+def role_name(role: str) -> str:
+    """Name a role for a reader. What flags and columns call `user` is the customer."""
+    return "customer" if role == "user" else role
+
+
 def typewritten(text: str) -> str:
     """Replace typographic quotes, dashes and spaces with the forms that a keyboard has."""
     return text.translate(_TYPOGRAPHY)

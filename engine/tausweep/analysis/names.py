@@ -42,10 +42,10 @@ def agent_names(groups: Sequence[Group]) -> dict[Group, str]:
         alike[group.setup.measured.domain, group.setup.measured.label].append(group)
     names = {}
     for (_, label), members in alike.items():
-        traits = [_traits(group.setup.measured) for group in members]
-        varying = [key for key in traits[0] if len({found[key] for found in traits}) > 1]
+        every = [agent_traits(group.setup.measured) for group in members]
+        varying = [key for key in every[0] if len({found[key] for found in every}) > 1]
         drafts = [
-            ", ".join([label, *(f"{key} {found[key]}" for key in varying)]) for found in traits
+            ", ".join([label, *(f"{key} {found[key]}" for key in varying)]) for found in every
         ]
         uses = Counter(zip(drafts, (group.run for group in members), strict=True))
         for group, name in zip(members, drafts, strict=True):
@@ -69,6 +69,6 @@ def run_name(run: Run) -> str:
     return Path(run.location).resolve().name
 
 
-def _traits(measured: SetupConfig) -> dict[str, str]:
+def agent_traits(measured: SetupConfig) -> dict[str, str]:
     agent = measured.agent
     return {"model": agent.model or "none", "method": agent.strategy, **conditions(measured)}

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Counts = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 Z95 = 1.959963984540054
 _T95 = (12.706, 4.303, 3.182, 2.776)
 

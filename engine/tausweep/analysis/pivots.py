@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tausweep.analysis.names import conditions
+from tausweep.analysis.names import agent_traits, conditions
 from tausweep.analysis.pass_k import Curve, curve
 from tausweep.analysis.scores import task_values
 from tausweep.analysis.summary import Summary
@@ -73,9 +73,7 @@ def _traits(summary: Summary) -> dict[str, str]:
     return {
         "domain": measured.domain,
         "agent": measured.label,
-        "model": measured.agent.model or "none",
-        "method": measured.agent.strategy,
-        **conditions(measured),
+        **agent_traits(measured),
         "simulated": "yes" if setup.simulated else "no",
         "settings": json.dumps(measured.agent.sent, sort_keys=True),
         "run": summary.group.run.location,

@@ -74,8 +74,11 @@ def score(group: Group) -> Scores:
 
 
 def total_cost(groups: Sequence[Group]) -> float | None:
-    """The total is None unless every episode's cost is known."""
-    costs = np.concatenate([group.column("cost") for group in groups])
+    return known_total(np.concatenate([group.column("cost") for group in groups]))
+
+
+def known_total(costs: Floats) -> float | None:
+    """The total is None unless every cost is known."""
     return float(costs.sum()) if costs.size and np.isfinite(costs).all() else None
 
 

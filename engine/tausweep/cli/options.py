@@ -14,6 +14,9 @@ def flag(help: str, metavar: str) -> object:
     return Option(help=help, metavar=metavar, show_default=False)
 
 
+JsonFlag = Annotated[bool, Option("--json", help="Print JSON.")]
+MarkdownFlag = Annotated[bool, Option("--markdown", help="Print Markdown.")]
+SweepFile = Annotated[Path | None, Argument(metavar="[SWEEP.toml]", help="Flags override it.")]
 PricesFile = Annotated[
     Path | None, flag("Show costs at the prices in this file's endpoint tables.", "FILE")
 ]

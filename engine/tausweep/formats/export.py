@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tausweep.analysis.compare.pairing import select
+from tausweep.analysis.compare.pairing import narrowed
 from tausweep.analysis.names import titles
 from tausweep.analysis.tables.episodes import Cell, fetch_rows
 from tausweep.analysis.tables.groups import Group, load_all
@@ -102,10 +102,7 @@ def chosen_groups(
             raise UsageError("No setup here has a retrieval configuration: leave out --retrieval.")
         label = choose("retrieval configuration", retrieval, dict.fromkeys(labels.values()))
         groups = [group for group in groups if labels.get(group, label) == label]
-    if domain:
-        name = choose("domain", domain, dict.fromkeys(g.setup.measured.domain for g in groups))
-        groups = [group for group in groups if group.setup.measured.domain == name]
-    return select(groups, agent) if agent else groups
+    return narrowed(groups, domain, agent)
 
 
 def _check_target(runs: Sequence[Run], out: Path, *, is_folder: bool) -> None:

@@ -24,12 +24,14 @@ from tausweep.episode.strategies.registry import (
 )
 from tausweep.errors import UsageError
 from tausweep.messages import RETRIEVAL, Role
+from tausweep.models.limits.rejections import ROLE_FLAGS
 from tausweep.models.model import Model
 from tausweep.models.providers.endpoint import REQUEST_VERSION
 from tausweep.plan import resolve, retrieval
 from tausweep.plan.manifest import Selection, describe
 from tausweep.plan.providers import Providers
 from tausweep.store.record import RoleConfig, Setup
+from tausweep.text import role_name
 from tausweep.world.task import Task
 
 
@@ -241,7 +243,7 @@ class _Planner:
         try:
             return self.providers.model(given.model_copy(update={"model": name}), params, rules)
         except UsageError as error:
-            who, flag = ("customer", "--user-model") if role == "user" else ("judge", "--judge")
+            who, flag = role_name(role), ROLE_FLAGS[role]
             raise UsageError(
                 f"{str(error).rstrip('.')}, or replace the {who}, {name}, with {flag}."
             ) from None

@@ -22,7 +22,7 @@ def failing_references(sweep: Sweep) -> Iterator[str]:
                 )
 
 
-def doubtful_settings(sweep: Sweep) -> list[str]:
+def setting_warnings(sweep: Sweep) -> list[str]:
     """Warnings of the models' settings and of the ladder, each once."""
     found = (
         f"Warning: {model.name} {caution}"

@@ -16,9 +16,9 @@ from tausweep.errors import UnusableReply
 from tausweep.messages import Json, Message, Role, Side
 from tausweep.plan.cost.estimate import shape_of
 from tausweep.plan.planner import PlannedSetup
-from tausweep.preflight.target import Failed, Probe, Verdict, context_remedy, tool_remedy
+from tausweep.preflight.target import Failed, Probe, ProbeResult, context_remedy, tool_remedy
 
-Outcome = tuple[Verdict, str]
+Checked = tuple[ProbeResult, str]
 
 _OPENING = "Hello, I need some help."
 _QUESTION = "Could you tell me a little more about what you need?"
@@ -38,7 +38,7 @@ def writes_text(planned: PlannedSetup, by: Role) -> bool:
 
 def turns(
     probe: Probe, planned: PlannedSetup
-) -> list[tuple[str, Callable[[], Awaitable[Outcome]]]]:
+) -> list[tuple[str, Callable[[], Awaitable[Checked]]]]:
     if probe.by == "judge":
         return [("verdict", partial(_verdict, probe, planned))]
     exchange = _Exchange(probe, planned, probe.by)
@@ -57,18 +57,15 @@ class _Exchange:
         participants = planned.participants
         # A user's own function, or a customer that checks itself, could spend any amount.
         agent = participants.agent if isinstance(participants.agent, str) else "tool-calling"
-        participants = replace(
-            participants,
-            agent=agent,
-            customer="react" if participants.customer == "react" else "llm",
-        )
+        customer = participants.customer if writes_text(planned, "user") else "llm"
+        participants = replace(participants, agent=agent, customer=customer)
         asks: dict[Role, Ask] = {"agent": probe.ask, "user": probe.ask}
         self.episode = Episode(participants, planned.tasks[0], asks, "probe")
         self.conversation = self.episode.conversation
         self.offered = [each["function"]["name"] for each in self.episode.views[side].tools]
         self.conversation.rules = replace(participants.domain.rules, max_steps=100, max_errors=None)
 
-    async def call(self) -> Outcome:
+    async def call(self) -> Checked:
         request = self._request()
         for insistence in ("", _INSISTENCE):
             if (said := await self._turn(insistence + request)).tool_calls:
@@ -84,7 +81,7 @@ class _Exchange:
             return "warning", f"Its arguments do not fit the schema of {name}. {self._remedy()}"
         return self._passed(f"It called {name}.")
 
-    async def speak(self) -> Outcome:
+    async def speak(self) -> Checked:
         after_call = self.conversation.seen_by[self.side][-1:]
         if after_call and after_call[0].role == "tool":
             await self._turn(None)
@@ -130,7 +127,7 @@ class _Exchange:
         written = json.dumps(arguments, default=str)
         return f"Before you say anything, call your tool {name} now. Its arguments: {written}."
 
-    def _passed(self, detail: str) -> Outcome:
+    def _passed(self, detail: str) -> Checked:
         flags = self.probe.reply.flags
         if "truncated" in flags:
             return "warning", "The output cap cut the reply off: raise max_tokens."
@@ -157,7 +154,7 @@ def _sample(schema: Json) -> Json:
     }
 
 
-async def _verdict(probe: Probe, planned: PlannedSetup) -> Outcome:
+async def _verdict(probe: Probe, planned: PlannedSetup) -> Checked:
     task = next(task for task in planned.tasks if task.judged)
     conversation = Conversation(planned.participants.domain, task)
     for line in (_OPENING, _QUESTION):

@@ -12,7 +12,7 @@ from tausweep.plan.cost.estimate import Use
 from tausweep.plan.planner import PlannedSetup
 from tausweep.store.differences import differences
 from tausweep.store.reader import Run
-from tausweep.store.record import RoleConfig, Setup, SetupConfig
+from tausweep.store.record import Setup
 
 _SUMMED = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "latency")
 
@@ -63,11 +63,6 @@ class PastRun:
                 if learned := launch.endpoints.get(name, {}).get("learned"):
                     return dict(learned)
         return {}
-
-
-def config_of(measured: SetupConfig, by: Role) -> RoleConfig:
-    role = {"agent": measured.agent, "user": measured.user, "judge": measured.judge}.get(by)
-    return role or RoleConfig(strategy="none")
 
 
 def _likeness(old: Setup, new: Setup, by: Role) -> list[int]:

@@ -10,10 +10,11 @@ from tausweep.plan.planner import PlannedSetup
 from tausweep.plan.sweep import Sweep
 from tausweep.preflight import checks
 from tausweep.preflight.target import Failed, Probe, Probed, alone
+from tausweep.text import role_name
 
 _FIRST_REPLY_SECONDS = 120.0
 """Unless the sweep gives a timeout."""
-_ROLES: dict[Probed, str] = {"agent": "Agent", "user": "Customer", "judge": "Judge"}
+_PROBED: tuple[Probed, ...] = ("agent", "user", "judge")
 
 
 async def probe_sweep(sweep: Sweep) -> list[Probe]:
@@ -27,7 +28,7 @@ def _probes(sweep: Sweep) -> Iterator[tuple[Probe, list[PlannedSetup]]]:
     """Each distinct model of each role, with a setup for each domain and format that it meets."""
     found: dict[tuple[Probed, str, str], dict[tuple[str, bool], PlannedSetup]] = {}
     for planned in sweep.plan:
-        for by in _ROLES:
+        for by in _PROBED:
             if (model := planned.models.get(by)) is None:
                 continue
             cases = found.setdefault((by, model.name, repr((model.wire.api, model.wire.sent))), {})
@@ -42,7 +43,7 @@ def _probes(sweep: Sweep) -> Iterator[tuple[Probe, list[PlannedSetup]]]:
         label = f" ({first.agent.label})" if by == "agent" and first.agent.label else ""
         for url in model.endpoint.urls:
             host = urlsplit(url).netloc.rpartition("@")[2]
-            title = f"{_ROLES[by]} {name}{label} at {host}"
+            title = f"{role_name(by).capitalize()} {name}{label} at {host}"
             probe = Probe(by, alone(model, url), title, timeout, model.endpoint.timeout)
             yield probe, list(cases.values())
 

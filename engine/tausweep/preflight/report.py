@@ -4,10 +4,11 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from tausweep.messages import RETRIEVAL, ROLES
 from tausweep.plan.sweep import Sweep
-from tausweep.plan.warnings import doubtful_settings
+from tausweep.plan.warnings import setting_warnings
 from tausweep.preflight.forecast import Forecast, Share, forecast, total
-from tausweep.preflight.past_run import PastRun, config_of
+from tausweep.preflight.past_run import PastRun
 from tausweep.preflight.probe import probe_sweep
 from tausweep.preflight.target import Probe
 from tausweep.report.blocks import Block, Heading, Note, TableBlock, count, dollars
@@ -15,9 +16,8 @@ from tausweep.report.terminal import show
 from tausweep.runner.process.signals import tell
 from tausweep.store.reader import load_run
 from tausweep.store.record import RoleConfig, SetupConfig
+from tausweep.text import role_name
 
-_ROLES = {"agent": "agent", "user": "customer", "judge": "judge"}
-_ROLES |= {"embedder": "embedder", "reranker": "reranker"}
 _GUESSED = (
     "the size of these prompts and the length of published GPT-4o and GPT-4.1 conversations. It "
     "can be off by a factor of two, and by more for a model that reasons, a slow server or an "
@@ -50,13 +50,13 @@ def _plan(sweep: Sweep) -> Iterator[Block]:
     for planned in sweep.plan:
         setup, measured = planned.setup, planned.setup.measured
         customer = _named(measured.user) + (f", {measured.persona}" if measured.persona else "")
-        numbers = len(setup.task_ids), setup.trials, len(setup.task_ids) * setup.trials
+        numbers = len(setup.task_ids), setup.trials, setup.planned
         variant = f", {measured.retrieval['label']}" if measured.retrieval else ""
         names = f"{measured.domain} {measured.split}{variant}", measured.label, customer
         rows.append([*names, *(f"{number:,}" for number in numbers)])
     yield Heading(f"Plan: {count(sweep.episodes, 'episode')}")
     yield TableBlock(["domain", "agent", "customer", "tasks", "trials", "episodes"], rows, labels=3)
-    yield from (Note(warning, warning=True) for warning in doubtful_settings(sweep))
+    yield from (Note(warning, warning=True) for warning in setting_warnings(sweep))
 
 
 def _named(role: RoleConfig) -> str:
@@ -65,9 +65,9 @@ def _named(role: RoleConfig) -> str:
 
 def _usage(shares: Sequence[Share]) -> TableBlock:
     grouped: dict[tuple[str, str], list[Share]] = defaultdict(list)
-    for role in _ROLES:
+    for role in (*ROLES, *RETRIEVAL):
         for share in (share for share in shares if share.by == role):
-            grouped[_ROLES[role], share.model.name].append(share)
+            grouped[role_name(role), share.model.name].append(share)
     rows = [
         [
             *names,
@@ -161,12 +161,12 @@ def _basis(shares: Sequence[Share], past_run: PastRun | None) -> Iterator[Note]:
 
 def _alike(share: Share, earlier: SetupConfig) -> bool:
     planned = share.planned.setup.measured
-    same_config = config_of(earlier, share.by) == config_of(planned, share.by)
+    same_config = earlier.roles.get(share.by) == planned.roles.get(share.by)
     return same_config and (share.by != "agent" or earlier.policy == planned.policy)
 
 
 def _role(share: Share) -> str:
-    return f"the {_ROLES[share.by]} on {share.planned.setup.measured.domain}"
+    return f"the {role_name(share.by)} on {share.planned.setup.measured.domain}"
 
 
 def _findings(probes: Sequence[Probe]) -> Iterator[Block]:

@@ -13,10 +13,11 @@ from tausweep.models.client import Client
 from tausweep.models.model import Affinity, Model
 from tausweep.models.providers.endpoint import Endpoint
 from tausweep.models.providers.presets import PRESETS, preset_of, url_remedy
+from tausweep.text import shortened
 
 _ATTEMPTS = 3
 
-Verdict = Literal["ok", "warning", "FAILED"]
+ProbeResult = Literal["ok", "warning", "FAILED"]
 
 
 Probed = Side | Literal["judge"]
@@ -25,7 +26,7 @@ Probed = Side | Literal["judge"]
 
 class ProbeFinding(NamedTuple):
     check: str
-    verdict: Verdict
+    verdict: ProbeResult
     detail: str
 
 
@@ -58,7 +59,7 @@ class Probe:
     def reply(self) -> Reply:
         return self.calls[-1].reply
 
-    def found(self, check: str, verdict: Verdict, detail: str) -> None:
+    def found(self, check: str, verdict: ProbeResult, detail: str) -> None:
         self.findings.append(ProbeFinding(check, verdict, self.model.client.redact(detail)))
 
     async def ask(
@@ -97,8 +98,8 @@ class Probe:
         reply = self.reply
         # Before it is shortened, since half a key would no longer be recognised.
         text = self.model.client.redact(reply.message.text or reply.reasoning or "")
-        text = " ".join(text[:1000].split())
-        said = f'It said: "{text[:160]}{"…" * (len(text) > 160)}"' if text else "It said nothing."
+        text = shortened(" ".join(text[:1000].split()), 160)
+        said = f'It said: "{text}"' if text else "It said nothing."
         if "truncated" in reply.flags:
             return f"{said} The output cap cut it off: raise max_tokens."
         return f"{said} A filter stopped it." if "filtered" in reply.flags else said

@@ -261,7 +261,7 @@ class Rescore:
     def _end(self, writer: RunWriter, batch: Batch, launch: LaunchRecord) -> None:
         result, client = self.result, self.providers.client
         result.episodes -= writer.unstored
-        planned = sum(len(setup.task_ids) * setup.trials for setup in self.record.setups)
+        planned = sum(setup.planned for setup in self.record.setups)
         result.complete = result.episodes == planned
         result.judge_requests, result.judge_cost = batch.progress.requests, batch.progress.cost
         result.interrupted = bool(batch.interruptions)

@@ -9,7 +9,7 @@ from tausweep.models.transport import room_for_connections
 from tausweep.plan.cost.estimate import guess
 from tausweep.plan.ladder import step_ends
 from tausweep.plan.sweep import Sweep
-from tausweep.plan.warnings import doubtful_settings, failing_references
+from tausweep.plan.warnings import failing_references, setting_warnings
 from tausweep.runner.budget import Budget
 from tausweep.runner.concurrency.ladder import Ladder
 from tausweep.runner.executor import Executor
@@ -145,7 +145,7 @@ class Launch(Supervisor):
             writer.write_record(sweep.record, files)
         except OSError as error:
             raise writer.unwritable(error) from None
-        for warning in (*failing_references(sweep), *doubtful_settings(sweep)):
+        for warning in (*failing_references(sweep), *setting_warnings(sweep)):
             self.recorder.tell(warning)
         writer.journal.reserve_space()
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tausweep.messages import ROLES, Json
 from tausweep.store.record import Setup
+from tausweep.text import role_name
 
 _ROLE_OF = {
     **{role: role for role in ROLES},
@@ -18,7 +19,6 @@ _NAMES = {
     "user.model": "the customer's model, user_model",
     "user.strategy": "the customer's strategy",
 }
-_OWNERS = {"user": "customer"}
 
 
 class SetupDifference(NamedTuple):
@@ -31,7 +31,7 @@ class SetupDifference(NamedTuple):
 
     def __str__(self) -> str:
         kind, _, name = self.field.partition(".")
-        owner = _OWNERS.get(self.role, self.role)
+        owner = role_name(self.role)
         if kind == "hashes":
             return f"the {name} changed"
         if kind == "code":

@@ -16,7 +16,7 @@ from tausweep.messages import Json
 from tausweep.store.record import FORMAT, Prompts, Record, Setup, TaskSet
 from tausweep.store.schema import EPISODES
 
-Model = TypeVar("Model", bound=BaseModel)
+Stored = TypeVar("Stored", bound=BaseModel)
 _CALL_KEYS = ["episode_id", "setup", "domain", "task_id", "trial", "agent"]
 _FIRST_COLUMNS = frozenset(EPISODES.names[: EPISODES.get_field_index("calls") + 1])
 """Every release wrote these, so a part that lacks one is damaged."""
@@ -57,7 +57,7 @@ class Run:
     @property
     def complete(self) -> bool:
         """Whether every planned episode is scored."""
-        planned = sum(len(setup.task_ids) * setup.trials for setup in self.record.setups)
+        planned = sum(setup.planned for setup in self.record.setups)
         return bool(self.read(["episode_id"]).num_rows >= planned)
 
     def read(self, columns: list[str] | None = None) -> pa.Table:
@@ -105,7 +105,7 @@ class Run:
                 continue  # cut short by a crash
         return found
 
-    def _stored(self, name: str, model: type[Model]) -> Model:
+    def _stored(self, name: str, model: type[Stored]) -> Stored:
         file = self.path / "tasks" / Path(name).name
         return self._validate(file, model, self._read_json(file))
 
@@ -133,7 +133,7 @@ class Run:
         except (OSError, ValueError, RecursionError) as error:
             raise self._damaged(file, getattr(error, "strerror", None) or str(error)) from None
 
-    def _validate(self, file: Path, model: type[Model], stored: object) -> Model:
+    def _validate(self, file: Path, model: type[Stored], stored: object) -> Stored:
         try:
             return model.model_validate(stored)
         except ValidationError as error:

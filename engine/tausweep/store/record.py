@@ -52,6 +52,11 @@ class SetupConfig(_Stored):
     """Where the domain has one: its `name`, `options`, `label`, a hash of the `documents`, and the
     `model` and `sent` of any `embedder` and `reranker`."""
 
+    @property
+    def roles(self) -> dict[str, RoleConfig]:
+        judged = {"judge": self.judge} if self.judge else {}
+        return {"agent": self.agent, "user": self.user, **judged}
+
 
 class EarlyStop(_Stored):
     """`nightly --detect` knew a setup's answer before its last trial."""
@@ -84,6 +89,10 @@ class Setup(_Stored):
     """How its requests are encoded, which a resume keeps to."""
     early_stop: EarlyStop | None = None
     """If it stopped early, `trials` is cut to those that it ran, so it counts as complete."""
+
+    @property
+    def planned(self) -> int:
+        return len(self.task_ids) * self.trials
 
     @property
     def most_trials(self) -> int:

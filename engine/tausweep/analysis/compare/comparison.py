@@ -48,7 +48,7 @@ _WORST_FIRST: tuple[Outcome, ...] = (
 
 
 @dataclass(frozen=True)
-class Side:
+class SideTotals:
     runs: list[str]
     agent: str
     model: str | None
@@ -85,8 +85,8 @@ class Compared:
     domain: str
     complete: bool
     tasks: int
-    baseline: Side
-    candidate: Side
+    baseline: SideTotals
+    candidate: SideTotals
     pass_hat: dict[int, ScoreDelta]
     verdict: GateVerdict | None
     """The verdict is None while no task is scored on both sides."""
@@ -95,7 +95,7 @@ class Compared:
     fell: list[TaskChange]
     """These tasks' rates fell by half or more, which their flakiness may explain."""
     caveats: list[str]
-    differences: list[manifest_diff.Change]
+    differences: list[manifest_diff.FieldChange]
     pinned: bool
     cost: Rise | None
     latency: Rise | None
@@ -111,7 +111,7 @@ class Comparison:
     margin: float
     pairs: list[Compared]
     left_out: list[str]
-    differences: list[manifest_diff.Change]
+    differences: list[manifest_diff.FieldChange]
 
 
 def compare(
@@ -285,7 +285,7 @@ def _trials(pair: Compared) -> float:
 
 def _side(
     groups: Sequence[Group], calls: dict[Run, CallArrays], names: dict[tuple[Run, str], str]
-) -> Side:
+) -> SideTotals:
     durations = np.concatenate([group.column("duration") for group in groups])
     agents, seconds = [], 0.0
     for group in groups:
@@ -296,7 +296,7 @@ def _side(
     replies = {name: np.concatenate([each[name][own] for each, own in agents]) for name in MEASURED}
     latencies = replies["latency"]
     cost, last = total_cost(groups), groups[-1]
-    return Side(
+    return SideTotals(
         runs=[group.run.location for group in groups],
         agent=names[last.run, last.setup.id],
         model=last.setup.measured.agent.model,

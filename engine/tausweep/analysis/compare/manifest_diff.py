@@ -11,7 +11,7 @@ from tausweep.store.record import Record, Setup
 
 
 @dataclass(frozen=True)
-class Change:
+class FieldChange:
     field: str
     baseline: list[Any]
     """These are the values that the baseline's runs have, with None where one lacks the field."""
@@ -31,16 +31,16 @@ def of_run(record: Record) -> Json:
     return dict(flat(stored))
 
 
-def changes(baselines: Sequence[Json], candidate: Json) -> list[Change]:
+def changes(baselines: Sequence[Json], candidate: Json) -> list[FieldChange]:
     found = []
     for field in dict.fromkeys(name for record in (candidate, *baselines) for name in record):
-        values = {spelled(record.get(field)): record.get(field) for record in baselines}
-        if list(values) != [spelled(candidate.get(field))]:
-            found.append(Change(field, list(values.values()), candidate.get(field)))
+        values = {as_text(record.get(field)): record.get(field) for record in baselines}
+        if list(values) != [as_text(candidate.get(field))]:
+            found.append(FieldChange(field, list(values.values()), candidate.get(field)))
     return found
 
 
-def spelled(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
         return ", ".join(value)
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tausweep.analysis.names import agent_names, conditions
+from tausweep.analysis.names import agent_names, agent_traits
 from tausweep.analysis.tables.groups import Group
 from tausweep.errors import UsageError
 from tausweep.store.differences import SetupDifference, differences, listed
-from tausweep.text import suggest
+from tausweep.text import choose, suggest
 
 _SHARED = "pass --shared to compare them on what they share"
 _SAME_TEST = ("edition", "split", "hashes.database", "rules.")
@@ -53,6 +53,14 @@ def select(groups: Sequence[Group], name: str) -> list[Group]:
             return found
     choices = suggest(name, dict.fromkeys(names.values()))
     raise UsageError(f"{groups[0].run.location} has no agent {name!r}: {choices}.")
+
+
+def narrowed(groups: Sequence[Group], domain: str | None, agent: str | None) -> list[Group]:
+    """Keep the groups that `--domain` and `--agent` name."""
+    if domain:
+        names = dict.fromkeys(group.setup.measured.domain for group in groups)
+        groups = _in(groups, choose("domain", domain, names))
+    return select(groups, agent) if agent else list(groups)
 
 
 def pair_up(
@@ -175,9 +183,7 @@ def _pool(baselines: list[Group]) -> tuple[list[Group], list[str]]:
 
 def _traits(group: Group) -> list[object]:
     """These traits tell apart the groups of one run that share a label."""
-    measured = group.setup.measured
-    fixed = [value for name, value in conditions(measured).items() if name != "seed"]
-    return [measured.agent.model, measured.agent.strategy, *fixed]
+    return [value for name, value in agent_traits(group.setup.measured).items() if name != "seed"]
 
 
 def _where(group: Group) -> str:

@@ -64,10 +64,10 @@ def _board(summaries: list[Summary]) -> Board:
 def _test_of(group: Group) -> object:
     measured = group.setup.measured
     shared = conditions(measured) | {"seed": None, "persona": measured.persona}
-    parties = [each and each.model_dump() for each in (measured.user, measured.judge)]
+    others = [role.model_dump() for by, role in measured.roles.items() if by != "agent"]
     rules = measured.rules | {"seed": None, "database": measured.hashes.get("database")}
     return (
         measured.domain,
-        json.dumps([shared, parties, rules, group.setup.simulated], sort_keys=True),
+        json.dumps([shared, others, rules, group.setup.simulated], sort_keys=True),
         frozenset((task.id, task.hash) for task in group.tasks),
     )

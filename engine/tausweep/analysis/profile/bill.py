@@ -10,8 +10,7 @@ from tausweep.analysis.pass_k import Floats
 from tausweep.analysis.tables.calls import CallArrays
 from tausweep.analysis.tables.rates import FIELDS, CallRates, rates_paid
 from tausweep.store.record import Record
-
-_NAMES = {"user": "customer"}
+from tausweep.text import role_name
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Bill:
 
     @property
     def whose(self) -> str:
-        return f"the {_NAMES.get(self.by, self.by)}'s"
+        return f"the {role_name(self.by)}'s"
 
     @property
     def endpoint(self) -> str:

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tausweep.analysis.pass_k import Floats
+from tausweep.analysis.pass_k import Floats, Mask
 from tausweep.analysis.profile.bill import Bill, Saving
 
 _LIFETIME, _LONG_LIFETIME = 300.0, 3600.0
@@ -15,8 +14,6 @@ _LEAST_CACHED = 1024
 _BLOCK = 256
 """Caches hold whole blocks, so a hit may fall this far short of the prompt before."""
 _AN_HOUR = 'cache_control = { type = "ephemeral", ttl = "1h" }'
-
-Mask = NDArray[np.bool_]
 
 
 class _Turns:

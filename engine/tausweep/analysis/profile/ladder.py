@@ -7,8 +7,8 @@ from datetime import datetime
 import numpy as np
 
 from tausweep.analysis.names import titles
-from tausweep.analysis.pass_k import Floats, curve, per_task, percentile
-from tausweep.analysis.profile.speed import MEASURED, Mask, Speed, speed, turns
+from tausweep.analysis.pass_k import Floats, Mask, curve, per_task, percentile
+from tausweep.analysis.profile.speed import MEASURED, Speed, speed, turns
 from tausweep.analysis.tables.calls import CallArrays
 from tausweep.analysis.tables.groups import Group
 from tausweep.store.record import LadderStep, LaunchRecord

@@ -48,8 +48,8 @@ def _tiers(bill: Bill, cost: float) -> Iterator[Saving]:
         everywhere = all(
             any(each.tier == tier and each.rates for each in bill.record.rates.get(role.model, ()))
             for setup in bill.record.setups
-            for role in (setup.measured.agent, setup.measured.user, setup.measured.judge)
-            if role and role.model
+            for role in setup.measured.roles.values()
+            if role.model
         )
         how = f'tier = "{tier}" in {bill.whose} table, as --tier {tier} is for every model'
         how = f"--tier {tier}" if everywhere or tier == "standard" else how

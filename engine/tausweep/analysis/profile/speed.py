@@ -4,19 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tausweep.analysis.pass_k import Floats, percentile
+from tausweep.analysis.pass_k import Floats, Mask, percentile
 from tausweep.analysis.tables.calls import CallArrays, model_of, owners
-from tausweep.analysis.tables.columns import PARTIES
+from tausweep.analysis.tables.columns import STORED_ROLES
 from tausweep.analysis.tables.groups import Group
 
 MEASURED = ("latency", "first_token", "input_tokens", "cached_tokens", "output_tokens")
 FIELDS = ("started", "queue_wait", "retry_wait", *MEASURED)
-AGENT, CUSTOMER = PARTIES.index("agent"), PARTIES.index("user")
+AGENT, CUSTOMER = STORED_ROLES.index("agent"), STORED_ROLES.index("user")
 _LAST_CALLS, _FEWEST_CALLS = 50_000, 10
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -58,7 +55,10 @@ def arrivals(calls: CallArrays) -> Floats:
 def at_agents_endpoint(groups: Sequence[Group], calls: CallArrays) -> Mask:
     """Pick the calls of every role that an agent's endpoint served. `groups` are a whole run's."""
     endpoints = np.array(
-        [[model_of(group.setup.measured, by).split("/")[0] for by in PARTIES] for group in groups]
+        [
+            [model_of(group.setup.measured, by).split("/")[0] for by in STORED_ROLES]
+            for group in groups
+        ]
     )
     chosen: Mask = np.isin(endpoints, endpoints[:, AGENT])[owners(groups)[calls.row], calls.by]
     return chosen

@@ -1,6 +1,6 @@
 """Where a run's money and time went."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -16,9 +16,9 @@ from tausweep.analysis.profile.savings import merged, savings
 from tausweep.analysis.profile.speed import arrivals, at_agents_endpoint, slowdown
 from tausweep.analysis.profile.token_costs import TokenCosts, token_costs
 from tausweep.analysis.profile.unscored import unscored_costs
-from tausweep.analysis.scores import total_cost
+from tausweep.analysis.scores import known_total, total_cost
 from tausweep.analysis.tables.calls import CallArrays, load_calls, model_of, owners, timeouts
-from tausweep.analysis.tables.columns import PARTIES
+from tausweep.analysis.tables.columns import STORED_ROLES, UNMETERED
 from tausweep.analysis.tables.groups import Group
 from tausweep.analysis.tables.rows import Rows
 from tausweep.store.record import LaunchRecord
@@ -28,7 +28,6 @@ _FIELDS = (
     "cached_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens", "cost", "spent",
     "first_token",
 )  # fmt: skip
-_UNMETERED = ("unmetered_agent", "unmetered_customer")
 _TASKS_LISTED = 10
 _BINS, _PER_BIN = 60, 20
 _PAUSE = 60.0
@@ -63,6 +62,11 @@ class ModelUsage:
     first_token_p99: float | None
     agent: str | None = None
     """The agent's name, where several agents use this model."""
+
+    @property
+    def traffic(self) -> ModelTraffic:
+        tokens = self.input_tokens, self.output_tokens, self.cached_tokens
+        return ModelTraffic(self.model, self.requests, *(count or 0 for count in tokens))
 
 
 @dataclass(frozen=True)
@@ -121,10 +125,7 @@ def profile(groups: Sequence[Group], latency: float | None = None) -> Profile:
     timeline, steps = _timeline(calls, ends), ladder(groups, calls, ends, served, latency)
     seconds = timeline.step * len(timeline.requests_per_second) if timeline else None
     time = _time(groups[0].rows, calls) if timeline else None
-    late: dict[str, int] = defaultdict(int)
-    for counts in timeouts(groups).values():
-        for model, number in counts.items():
-            late[model] += number
+    late = sum(map(Counter, timeouts(groups).values()), Counter[str]())
     episodes = sum(group.indices.size for group in groups)
     unusable = calls["cost"][calls["spent"] == 1]
     unscored = np.array(unscored_costs(run), np.float64)
@@ -137,17 +138,8 @@ def profile(groups: Sequence[Group], latency: float | None = None) -> Profile:
             cpu=_cpu(launches),
             rate_limited=sum(each.rate_limited for each in usage),
             retries=sum(each.retries for each in usage),
-            timeouts=int(sum(late.values())),
-            traffic=[
-                ModelTraffic(
-                    u.model,
-                    u.requests,
-                    u.input_tokens or 0,
-                    u.output_tokens or 0,
-                    u.cached_tokens or 0,
-                )
-                for u in usage
-            ],
+            timeouts=late.total(),
+            traffic=[each.traffic for each in usage],
             slowdown=slowdown(calls, ends, served),
             ladder=steps,
         )
@@ -162,9 +154,9 @@ def profile(groups: Sequence[Group], latency: float | None = None) -> Profile:
         cost=total_cost(groups),
         priced_cost=float(np.nansum(groups[0].rows.numbers["priced_cost"])) or None,
         unusable_requests=len(unusable),
-        unusable_cost=_cost(unusable),
+        unusable_cost=known_total(unusable),
         unscored_requests=len(unscored),
-        unscored_cost=_cost(unscored),
+        unscored_cost=known_total(unscored),
         usage=usage,
         dearest_tasks=_most_expensive(groups),
         timeouts=dict(late),
@@ -179,8 +171,8 @@ def profile(groups: Sequence[Group], latency: float | None = None) -> Profile:
 
 def _bills(groups: Sequence[Group], calls: CallArrays) -> Iterator[Bill]:
     roles: dict[tuple[str, str], int] = {}
-    role_of = np.zeros((len(groups), len(PARTIES)), np.int32)
-    for side, by in enumerate(PARTIES):
+    role_of = np.zeros((len(groups), len(STORED_ROLES)), np.int32)
+    for side, by in enumerate(STORED_ROLES):
         for at, group in enumerate(groups):
             role = by, model_of(group.setup.measured, by)
             role_of[at, side] = roles.setdefault(role, len(roles))
@@ -218,8 +210,8 @@ def _usage_of(bill: Bill) -> ModelUsage:
         model=bill.model,
         requests=len(own),
         unpriced_requests=int(np.isnan(costs).sum()),
-        cost=_cost(costs),
-        priced_cost=_cost(costs[np.isfinite(costs)]),
+        cost=known_total(costs),
+        priced_cost=known_total(costs[np.isfinite(costs)]),
         token_costs=token_costs(bill),
         input_tokens=total("input_tokens"),
         cached_tokens=total("cached_tokens"),
@@ -235,10 +227,6 @@ def _usage_of(bill: Bill) -> ModelUsage:
         first_token_p90=percentile(first_token, 90),
         first_token_p99=percentile(first_token, 99),
     )
-
-
-def _cost(costs: Floats) -> float | None:
-    return float(costs.sum()) if costs.size and np.isfinite(costs).all() else None
 
 
 def _most_expensive(groups: Sequence[Group]) -> list[TaskCost]:
@@ -257,7 +245,7 @@ def _time(rows: Rows, calls: CallArrays) -> Time:
     durations, waits = rows.numbers["duration"], ("queue_wait", "retry_wait", "latency")
     limiter, retries, provider = (float(np.nansum(calls[field])) for field in waits)
     unmetered = 0.0
-    if flagged := [rows.flags[flag] for flag in _UNMETERED if flag in rows.flags]:
+    if flagged := [rows.flags[flag] for flag in UNMETERED if flag in rows.flags]:
         own = np.any(flagged, axis=0)[: len(durations)]
         in_calls = sum(np.nansum(calls[field][own[calls.row]]) for field in waits)
         unmetered = max(0.0, float(np.nansum(durations[own]) - in_calls))

@@ -13,7 +13,13 @@ from numpy.typing import NDArray
 
 from tausweep.analysis.pass_k import Floats
 from tausweep.analysis.status import failed_attempts
-from tausweep.analysis.tables.columns import PARTIES, askers, each_part, numbers, read_numbers
+from tausweep.analysis.tables.columns import (
+    STORED_ROLES,
+    each_part,
+    numbers,
+    read_numbers,
+    roles_of,
+)
 from tausweep.analysis.tables.groups import Group, commonest
 from tausweep.messages import RETRIEVAL
 from tausweep.store.record import SetupConfig
@@ -24,7 +30,7 @@ _MEASURES = ("started", "queue_wait", "retry_wait", "latency", "first_token", "c
 
 @dataclass(frozen=True)
 class CallArrays:
-    """Each reply has an entry. `row` is its episode, as in `Group.grid`; `by` indexes `PARTIES`."""
+    """For each reply, `row` is its episode, as in `Group.grid`, and `by` indexes `STORED_ROLES`."""
 
     row: NDArray[np.int32]
     by: NDArray[np.int8]
@@ -47,7 +53,7 @@ def load_calls(group: Group, fields: Sequence[str]) -> CallArrays:
         calls = pc.list_flatten(lists)
         return {
             "row": numbers(pc.list_parent_indices(lists)) + starts[part],
-            "by": askers(calls),
+            "by": roles_of(calls),
             **{name: _numbers(pc.struct_field(calls, name)) for name in fields},
         }
 
@@ -73,15 +79,17 @@ def owners(groups: Sequence[Group]) -> NDArray[np.int64]:
 def model_of(measured: SetupConfig, by: str) -> str:
     if by == "retrieval" and (used := measured.retrieval):
         return " + ".join(used[role]["model"] for role in RETRIEVAL if role in used) or by
-    party = {"agent": measured.agent, "user": measured.user, "judge": measured.judge}.get(by)
-    return (party and party.model) or by
+    role = measured.roles.get(by)
+    return (role and role.model) or by
 
 
 def timeouts(groups: Sequence[Group]) -> dict[Group, dict[str, int]]:
     """Count the requests that timed out, by model. `groups` are those of one run."""
     found: dict[Group, Counter[str]] = {group: Counter() for group in groups}
     for group, counts in found.items():
-        for by, number in zip(PARTIES, group.rows.timeouts[group.indices].sum(axis=0), strict=True):
+        for by, number in zip(
+            STORED_ROLES, group.rows.timeouts[group.indices].sum(axis=0), strict=True
+        ):
             counts[model_of(group.setup.measured, by)] += int(number)
     by_id = {group.setup.id: group for group in groups}
     for entry in failed_attempts(groups[0].run):

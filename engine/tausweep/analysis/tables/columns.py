@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from tausweep.store.reader import Run
 
-PARTIES = ("agent", "user", "judge", "retrieval")
+STORED_ROLES = ("agent", "user", "judge", "retrieval")
+UNMETERED = ("unmetered_agent", "unmetered_customer")
 _READERS = 2
 
 T = TypeVar("T")
@@ -32,10 +33,12 @@ def read_numbers(run: Run, part: Path, columns: Sequence[str], of_calls: Sequenc
     return run.read_part(part, [*columns, "calls"], of_calls)
 
 
-def askers(calls: pa.ChunkedArray) -> NDArray[np.int64]:
-    """Give the role that made each call, as an index into `PARTIES`."""
+def roles_of(calls: pa.ChunkedArray) -> NDArray[np.int64]:
+    """Give the role that made each call, as an index into `STORED_ROLES`."""
     by, names = codes(pc.struct_field(calls, "by"))
-    return np.array([PARTIES.index(name) if name in PARTIES else 0 for name in names], np.int64)[by]
+    return np.array(
+        [STORED_ROLES.index(name) if name in STORED_ROLES else 0 for name in names], np.int64
+    )[by]
 
 
 def numbers(column: pa.Array | pa.ChunkedArray) -> NDArray[np.float64]:

@@ -103,7 +103,7 @@ def _check_plan(run: Run) -> None:
     for setup in setups:
         if setup.trials < 1 or not 0 < len(setup.task_ids) == len(set(setup.task_ids)):
             raise damaged(run, f"setup {setup.id} has no trials, no tasks or a task twice")
-    if sum(len(setup.task_ids) * setup.trials for setup in setups) > MAX_PLANNED:
+    if sum(setup.planned for setup in setups) > MAX_PLANNED:
         raise UsageError(
             f"{run.location} plans more than the {MAX_PLANNED:,} episodes a report takes."
         )

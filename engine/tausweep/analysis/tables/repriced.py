@@ -8,15 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tausweep.analysis.pass_k import Floats
-from tausweep.analysis.tables.columns import codes, numbers
+from tausweep.analysis.pass_k import Floats, Mask
+from tausweep.analysis.tables.columns import UNMETERED, codes, numbers
 from tausweep.analysis.tables.rates import FIELDS, rates_at
-from tausweep.messages import RETRIEVAL
+from tausweep.messages import RETRIEVAL, ROLES
 from tausweep.store.reader import Run
 from tausweep.store.record import PriceList, SetupConfig
 
 _TOTALS = ("cost", "priced_cost", "unpriced_requests")
-_UNMETERED = ("unmetered_agent", "unmetered_customer")
 
 
 def models_of(run: Run) -> list[str]:
@@ -25,8 +24,7 @@ def models_of(run: Run) -> list[str]:
 
 
 def _models(measured: SetupConfig) -> dict[str, str]:
-    roles = {"agent": measured.agent, "user": measured.user, "judge": measured.judge}
-    found = {by: role.model for by, role in roles.items() if role and role.model}
+    found = {by: role.model for by, role in measured.roles.items() if role.model}
     used = measured.retrieval or {}
     return found | {by: used[by]["model"] for by in RETRIEVAL if by in used}
 
@@ -70,9 +68,7 @@ class RepricedRun(Run):
         tokens = {name: numbers(pc.struct_field(calls, name).cast(pa.int64())) for name in FIELDS}
         tokens["started"] = tokens["started"] / 1e6
         costs = numbers(pc.struct_field(calls, "cost")).copy()
-        made_by = {
-            by: _is_in(pc.struct_field(calls, "by"), [by]) for by in ("agent", "user", "judge")
-        }
+        made_by: dict[str, Mask] = {by: _is_in(pc.struct_field(calls, "by"), [by]) for by in ROLES}
         # The embedder and the reranker are stored as one role, and only the reranker writes.
         retrieval = _is_in(pc.struct_field(calls, "by"), ["retrieval"])
         wrote = tokens["output_tokens"] > 0
@@ -91,7 +87,7 @@ class RepricedRun(Run):
         # An imported episode may have a cost and no calls to work it out from.
         unknown = (unpriced > 0) | (np.bincount(rows, minlength=size) == 0)
         flagged = numbers(pc.list_parent_indices(table["flags"])).astype(np.int64)
-        unknown[flagged[_is_in(pc.list_flatten(table["flags"]), _UNMETERED)]] = True
+        unknown[flagged[_is_in(pc.list_flatten(table["flags"]), UNMETERED)]] = True
         new = zip(_TOTALS, (np.where(unknown, np.nan, priced), priced, unpriced), strict=True)
         return costs, {name: np.where(touched, now, numbers(table[name])) for name, now in new}
 

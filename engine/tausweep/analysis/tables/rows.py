@@ -12,12 +12,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tausweep.analysis.tables.columns import (
-    PARTIES,
-    askers,
+    STORED_ROLES,
     codes,
     each_part,
     numbers,
     read_numbers,
+    roles_of,
 )
 from tausweep.errors import UsageError
 from tausweep.store.reader import Run
@@ -56,7 +56,7 @@ class Rows:
         self.stops = np.zeros(planned, np.int32)
         self.stop_names: list[str] = []
         self.flags: dict[str, NDArray[np.bool_]] = defaultdict(lambda: np.zeros(planned, np.bool_))
-        self.timeouts = np.zeros((planned, len(PARTIES)), np.int32)
+        self.timeouts = np.zeros((planned, len(STORED_ROLES)), np.int32)
         self.part_starts = [0]
         """This gives each part's first row, and ends with the number of rows."""
         for parts in _batches(run):
@@ -143,6 +143,6 @@ def _read(run: Run, part: Path) -> _Part:
     late = pc.cast(pc.struct_field(calls, "timeouts"), pa.bool_())
     rows = numbers(pc.list_parent_indices(table["calls"]).filter(late)).astype(np.int64)
     calls = calls.filter(late)
-    timeouts = np.zeros((table.num_rows, len(PARTIES)))
-    np.add.at(timeouts, (rows, askers(calls)), numbers(pc.struct_field(calls, "timeouts")))
+    timeouts = np.zeros((table.num_rows, len(STORED_ROLES)))
+    np.add.at(timeouts, (rows, roles_of(calls)), numbers(pc.struct_field(calls, "timeouts")))
     return flat, timeouts

@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-from tausweep.cli.options import Margin, MaxCostRise, MaxLatencyRise, PricesFile
+from tausweep.cli.options import (
+    JsonFlag,
+    Margin,
+    MarkdownFlag,
+    MaxCostRise,
+    MaxLatencyRise,
+    PricesFile,
+)
 
 
 def command(
@@ -26,8 +33,8 @@ def command(
         bool, typer.Option("--shared", help="If tasks or rules differ, use what the runs share.")
     ] = False,
     prices: PricesFile = None,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
+    json: JsonFlag = False,
+    markdown: MarkdownFlag = False,
     html: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Also write a page, with the tasks that changed."),

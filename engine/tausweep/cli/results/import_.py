@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tausweep.cli.options import flag
+from tausweep.cli.options import JsonFlag, flag
 
 
 def command(
@@ -21,7 +21,7 @@ def command(
     model: Annotated[str | None, flag("The agent's model, as provider/name.", "MODEL")] = None,
     user_model: Annotated[str | None, flag("The customer's model.", "MODEL")] = None,
     agent: Annotated[str | None, flag("The agent's strategy.", "STRATEGY")] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    json: JsonFlag = False,
 ) -> None:
     """Turn upstream's results file into a run, rescoring it from its actions."""
     from tausweep.formats.importer import report as import_report

@@ -2,9 +2,7 @@
 
 from typing import Annotated
 
-import typer
-
-from tausweep.cli.options import PricesFile, StoredRun, flag
+from tausweep.cli.options import JsonFlag, PricesFile, StoredRun, flag
 
 
 def command(
@@ -16,7 +14,7 @@ def command(
         ),
     ] = None,
     prices: PricesFile = None,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    json: JsonFlag = False,
 ) -> None:
     """Show where the money and the time went, and what would make the run faster or cheaper."""
     from tausweep.analysis.profile.usage import profile

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tausweep.cli.options import PricesFile
+from tausweep.cli.options import JsonFlag, MarkdownFlag, PricesFile
 
 
 def command(
@@ -13,8 +13,8 @@ def command(
         list[str], typer.Argument(metavar="RUN...", help="A folder or mirror; several for a trend.")
     ],
     prices: PricesFile = None,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
+    json: JsonFlag = False,
+    markdown: MarkdownFlag = False,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV, a row per group and k.")] = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a self-contained page.")

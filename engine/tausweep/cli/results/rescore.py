@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from tausweep.cli.options import StoredRun
+from tausweep.cli.options import JsonFlag, StoredRun
 from tausweep.cli.results.triage import Budget, Concurrency, Rpm, Tpm, judge_option
 
 
 def command(
     run: StoredRun,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    json: JsonFlag = False,
     tasks: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Grade under these task definitions.")
     ] = None,
@@ -27,7 +27,7 @@ def command(
     tpm: Tpm = None,
     budget: Budget = None,
 ) -> None:
-    """Replay a run to confirm it, or grade its conversations anew into another run.
+    """Replay a run to verify it, or score its conversations again into another run.
 
     Exits 1 if a replay differs. If grading is stopped early, it exits 3 or 130, and the same
     command goes on.

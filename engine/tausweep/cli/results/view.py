@@ -70,17 +70,11 @@ def _announce(url: str) -> None:
 
 
 def _print(run: str, task: str, trial: int, domain: str | None, agent: str | None) -> None:
-    from tausweep.analysis.compare.pairing import select
+    from tausweep.analysis.compare.pairing import narrowed
     from tausweep.analysis.tables.groups import load_groups
     from tausweep.report.conversation import conversation, find_episode
     from tausweep.report.terminal import show
     from tausweep.store.reader import load_run
-    from tausweep.text import choose
 
-    groups = load_groups(load_run(run))
-    if domain is not None:
-        domain = choose("domain", domain, dict.fromkeys(g.setup.measured.domain for g in groups))
-        groups = [group for group in groups if group.setup.measured.domain == domain]
-    if agent is not None:
-        groups = select(groups, agent)
+    groups = narrowed(load_groups(load_run(run)), domain, agent)
     show(conversation(find_episode(groups, task, trial)))

@@ -22,8 +22,6 @@ _CONCURRENCY = 200
 _MOCK = ("mock", "--domain", DOMAIN, "--port", "0", "--latency", "0.04", "--lifetime", "600")
 
 _NEXT = """
-The models and their prices are simulated: these figures say nothing about any real model.
-
 Open {page} in a browser, or try:
   tausweep view {run}
   tausweep profile {run}
@@ -78,7 +76,7 @@ def _sweep(mock: subprocess.Popen[str], out: Path | None) -> Path:
         "out": str(out or free_path(Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-demo"))),
     }
     sweep = Sweep.new(None, options)
-    tell(f"Sweeping {DOMAIN} with two simulated models. Nothing leaves this machine.")
+    tell(f"Sweeping {DOMAIN} with two of the mock's models. Nothing leaves this machine.")
     if status := launch_and_report(sweep):
         tell("The demo's models stop with it: start `tausweep mock` before you resume.")
         raise typer.Exit(status)

@@ -1,11 +1,18 @@
 """`tausweep nightly`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from tausweep.cli.options import Margin, MaxCostRise, MaxLatencyRise, with_sweep_flags
+from tausweep.cli.options import (
+    JsonFlag,
+    Margin,
+    MarkdownFlag,
+    MaxCostRise,
+    MaxLatencyRise,
+    SweepFile,
+    with_sweep_flags,
+)
 
 
 @with_sweep_flags
@@ -13,9 +20,7 @@ def command(
     history: Annotated[
         str, typer.Option(metavar="DIR", help="The folder or object store's URL that keeps nights.")
     ],
-    sweep_file: Annotated[
-        Path | None, typer.Argument(metavar="[SWEEP.toml]", help="Flags override it.")
-    ] = None,
+    sweep_file: SweepFile = None,
     detect: Annotated[
         float | None,
         typer.Option(help="Stop an agent once a fall is shown, or one of this size is ruled out."),
@@ -33,8 +38,8 @@ def command(
         str | None,
         typer.Option(metavar="NIGHT", help="Run nothing, and accept a failed night, or `last`."),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
+    json: JsonFlag = False,
+    markdown: MarkdownFlag = False,
     **options: Any,
 ) -> None:
     """Run a sweep, compare it with the nights before, and keep it in a history.

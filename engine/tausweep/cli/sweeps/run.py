@@ -1,29 +1,21 @@
 """`tausweep run`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from tausweep.cli.options import with_sweep_flags
+from tausweep.cli.options import SweepFile, with_sweep_flags
 
 
 @with_sweep_flags
 def command(
-    sweep_file: Annotated[
-        Path | None, typer.Argument(metavar="[SWEEP.toml]", help="Flags override it.")
-    ] = None,
+    sweep_file: SweepFile = None,
     dry_run: Annotated[
-        bool,
-        typer.Option("--dry-run", help="Print the plan and an estimate."),
+        bool, typer.Option("--dry-run", help="Print the plan and an estimate.")
     ] = False,
-    like: Annotated[
-        str | None,
-        typer.Option(metavar="RUN", help="Estimate from this run."),
-    ] = None,
+    like: Annotated[str | None, typer.Option(metavar="RUN", help="Estimate from this run.")] = None,
     probe: Annotated[
-        bool,
-        typer.Option("--probe", help="Check each model with a few requests."),
+        bool, typer.Option("--probe", help="Check each model with a few requests.")
     ] = False,
     **options: Any,
 ) -> None:

@@ -75,7 +75,7 @@ class Findings:
     def notes(self, setup: Setup) -> Iterator[str]:
         yield from self._rewards(setup)
         yield from self._exceptions()
-        if absent := len(setup.task_ids) * setup.trials - self.episodes:
+        if absent := setup.planned - self.episodes:
             yield f"The file lacks {count(absent, 'episode')} of its tasks and trials."
         if self.unfinished:
             yield f"The score leaves out {count(self.unfinished, 'conversation')} with no end."

@@ -5,10 +5,10 @@ from collections.abc import Hashable
 
 from tausweep.errors import Declined, EndpointError, ModelError, ProviderError, RequestRefused
 from tausweep.messages import RETRIEVAL, Role
+from tausweep.text import role_name
 
 ROLE_FLAGS = {"agent": "--model", "user": "--user-model", "judge": "--judge"}
 ROLE_FLAGS |= {role: f"`{role}` under `retrievals` in a sweep file" for role in RETRIEVAL}
-_ROLES = {"agent": "agent's model", "user": "customer's model"}
 _TASKS_NEEDED = {
     # By whether the words name a lasting cause, and whether the model has answered.
     (True, False): 1,
@@ -26,7 +26,7 @@ def gist(error: ProviderError) -> str:
 
 
 def with_role(error: ModelError, by: Role) -> ModelError:
-    return ModelError(f"{error} It is the {_ROLES.get(by, by)} ({ROLE_FLAGS[by]}).")
+    return ModelError(f"{error} It is the {role_name(by)}'s model ({ROLE_FLAGS[by]}).")
 
 
 class Rejections:

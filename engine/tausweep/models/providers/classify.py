@@ -14,7 +14,7 @@ from tausweep.models.providers.endpoint import Endpoint, secrets
 from tausweep.models.providers.headers import retry_after
 from tausweep.models.providers.presets import PLAIN, Preset, preset_of
 from tausweep.models.providers.signs import SERVER_FLAG, SIGNS, Sign
-from tausweep.text import printable
+from tausweep.text import printable, shortened
 
 _PARSED_BYTES, _READ_CHARACTERS, _QUOTED_CHARACTERS = 1 << 20, 4000, 240
 _STATUS_OF_CODE = {
@@ -140,9 +140,7 @@ def _quote(endpoint: Endpoint, status: int, said: str) -> str:
     # Before it is shortened, since half a key would no longer be recognised.
     for secret in secrets(endpoint):
         said = re.sub(_standing_alone(secret), "***", said)
-    said = printable(" ".join(said[:_READ_CHARACTERS].split()))
-    if len(said) > _QUOTED_CHARACTERS:
-        said = said[:_QUOTED_CHARACTERS] + "…"
+    said = shortened(printable(" ".join(said[:_READ_CHARACTERS].split())), _QUOTED_CHARACTERS)
     return f'HTTP {status}: "{said}"' if said else f"HTTP {status}"
 
 

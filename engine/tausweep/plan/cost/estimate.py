@@ -70,8 +70,8 @@ _SEARCHES, _SEARCH_TOKENS = 5, 4800
 _PROMPT_BYTES_PER_TOKEN, _EXAMPLE_BYTES_PER_TOKEN = 5, 3
 _SECONDS_PER_REQUEST = 1.3
 _SHORTEST_CACHED = 1024
-# Assumed: a thought as long as the reply, and one check of each reply.
-_THINKING, _CHECKING = ("react",), ("verify", "reflection")
+# Assumed: these prompts add a thought as long as the reply, and one check of each reply.
+_THINKING, _CHECKING = {"agent.react_instruction", "user.react_system"}, {"user.verify"}
 
 
 def shape_of(planned: PlannedSetup, by: Role) -> Shape:
@@ -91,17 +91,12 @@ def prompt_tokens(planned: PlannedSetup, by: Role) -> float:
         return 0
     if by == "judge":
         return len(participants.domain.prompt("judge.system")) / _PROMPT_BYTES_PER_TOKEN
-    system = (
-        participants.told(planned.tasks[0])[0]
-        if by == "agent"
-        else participants.customer_system(planned.tasks[0])
-    )
-    in_system = by == "agent" and participants.strategy("agent").writes_text
-    tools = (
-        ""
-        if in_system
-        else to_json(participants.domain.schemas["agent" if by == "agent" else "user"])
-    )
+    task, schemas = planned.tasks[0], participants.domain.schemas
+    if by == "agent":
+        system = participants.told(task)[0]
+        tools = "" if participants.strategy("agent").writes_text else to_json(schemas["agent"])
+    else:
+        system, tools = participants.customer_system(task), to_json(schemas["user"])
     tokens = (len(system.text) + len(tools)) / _PROMPT_BYTES_PER_TOKEN
     if by == "agent" and participants.examples:
         mean = sum(map(len, participants.examples)) / len(participants.examples)
@@ -120,9 +115,9 @@ def _guess(planned: PlannedSetup, by: Role) -> Use:
         judged = sum(task.needs_judge for task in planned.tasks)
         requests *= judged / len(planned.tasks)
     elif by not in RETRIEVAL:
-        strategy = planned.participants.agent if by == "agent" else planned.participants.customer
-        output *= 2 if strategy in _THINKING else 1
-        requests *= 2 if strategy in _CHECKING else 1
+        prompts = planned.participants.strategy("agent" if by == "agent" else "user").prompts
+        output *= 2 if _THINKING.intersection(prompts) else 1
+        requests *= 2 if _CHECKING.intersection(prompts) else 1
     prompt = prompt_tokens(planned, by)
     tokens = requests * (prompt + history)
     # A cache that always hits misses each token once; a history ends at twice its average.

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
-from tausweep.analysis.compare.comparison import Compared, Comparison, Side, TaskChange
-from tausweep.analysis.compare.manifest_diff import Change, spelled
+from tausweep.analysis.compare.comparison import Compared, Comparison, SideTotals, TaskChange
+from tausweep.analysis.compare.manifest_diff import FieldChange, as_text
 from tausweep.analysis.compare.significance import GateVerdict
 from tausweep.analysis.compare.usage import Rise
 from tausweep.analysis.tables.groups import Group
@@ -79,7 +79,7 @@ def _gated(what: str, found: Rise, interval: tuple[float, float], limit: float) 
     )
 
 
-def _name(side: Side) -> str:
+def _name(side: SideTotals) -> str:
     source = side.runs[0] if len(side.runs) == 1 else f"{len(side.runs)} runs"
     return f"{side.agent} ({source})"
 
@@ -131,7 +131,7 @@ def _usage(pair: Compared) -> TableBlock:
     return TableBlock(["", "Baseline", "Candidate", "Change"], rows)
 
 
-def _changes(changes: Sequence[Change], otherwise: str) -> Iterator[Block]:
+def _changes(changes: Sequence[FieldChange], otherwise: str) -> Iterator[Block]:
     rows = [
         [change.field, _clipped(" | ".join(map(_value, change.baseline))), _value(change.candidate)]
         for change in changes
@@ -144,7 +144,7 @@ def _changes(changes: Sequence[Change], otherwise: str) -> Iterator[Block]:
 
 
 def _value(value: Any) -> str:
-    return "–" if value is None else _clipped(spelled(value))
+    return "–" if value is None else _clipped(as_text(value))
 
 
 def _clipped(text: str) -> str:

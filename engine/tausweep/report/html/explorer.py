@@ -52,12 +52,12 @@ class Explorer:
     def link(self, **place: str | Group | Cell) -> str:
         """The address of a place in the page, as address.js reads it."""
 
-        def spelled(value: str | Group | Cell) -> str:
+        def as_text(value: str | Group | Cell) -> str:
             if isinstance(value, Cell):
                 return f"{self.key(value.group)}/{value.key[1]}/{value.trial}"
             return self.key(value) if isinstance(value, Group) else value
 
-        fields = {name: spelled(value) for name, value in place.items()}
+        fields = {name: as_text(value) for name, value in place.items()}
         return f"#{urlencode(fields, errors='replace')}"
 
     def grids(self) -> Json:

@@ -166,7 +166,7 @@ def _environment() -> Environment:
     environment.globals.update(
         version=__version__,
         show=blocks,
-        evidence=manifest_diff,
+        manifest=manifest_diff,
         details=details,
         pair_name=answer.name,
         type=type,

@@ -18,6 +18,7 @@ from tausweep.report.blocks import (
 )
 from tausweep.report.profile.ladder import ladder_report
 from tausweep.report.profile.savings import savings_report
+from tausweep.text import role_name
 
 _TIME_NAMES = {
     "provider": "Waiting for replies",
@@ -44,7 +45,7 @@ def profile_report(found: Profile, latency: float | None = None) -> Iterator[Blo
 
 def role(usage: ModelUsage) -> str:
     named = f" ({usage.agent})" if usage.agent not in (None, usage.model) else ""
-    return f"{'customer' if usage.by == 'user' else usage.by} · {usage.model}{named}"
+    return f"{role_name(usage.by)} · {usage.model}{named}"
 
 
 def money(found: Profile) -> Iterator[Block]:
