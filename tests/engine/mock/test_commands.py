@@ -34,7 +34,7 @@ def test_the_demo_needs_nothing_and_ignores_providers_and_proxies(tmp_path):
     env |= {"MOCK_API_KEY": "not a key", "TAUSWEEP_DATA": str(tmp_path / "data")}
     done = cli("demo", cwd=tmp_path, env=env)
     assert done.returncode == 0, done.stderr
-    assert "simulated" in done.stdout
+    assert (done.stdout + done.stderr).lower().count("simulated") == 1
     assert done.stdout.count("pass^k") == 2
     (run,) = (tmp_path / "runs").iterdir()
     assert str(Path("runs", run.name, "report.html")) in done.stdout

@@ -168,7 +168,7 @@ def test_a_judge_that_only_ever_refuses_is_stopped_and_named(tmp_path):
     with scripted(judge=judge) as server:
         run = server.run(tmp_path, library(tasks=tasks), judge="lab/judge", concurrency=1)
     (reason,) = stopped(run)
-    assert "the judge (--judge)" in reason
+    assert "the judge's model (--judge)" in reason
     assert (len(server.sent("judge")), len(server.sent("agent"))) == (5, 2 * 10)
 
 
