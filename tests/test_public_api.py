@@ -17,6 +17,7 @@ from tausweep.world.world import Result
 MEMBERS = {
     tausweep.AgentView: "random call episode_id model_name base_url api_key mcp_url",
     tausweep.CustomerView: "random",
+    tausweep.Database: "disguised",
     tausweep.DataSource: "read provenance",
     tausweep.Domain: "new_world split splits task prompt with_retrieval",
     tausweep.FetchContext: "embed rerank embedder",

@@ -21,6 +21,7 @@ from .store.reader import Run as Run
 from .store.reader import load_run as load_run
 from .version import __version__ as __version__
 from .world.database import Database as Database
+from .world.disguise import Disguise as Disguise
 from .world.domain import Domain as Domain
 from .world.retrieval import Retrieval as Retrieval
 from .world.rules import Rules as Rules

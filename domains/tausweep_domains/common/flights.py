@@ -4,7 +4,7 @@ from functools import reduce
 from operator import add
 from typing import Any
 
-from tausweep import Database, ToolError
+from tausweep import Database, Disguise, ToolError
 from tausweep_domains.common.tools import Json, look_up, payment_method
 
 NOW = "2024-05-15T15:00:00"
@@ -12,6 +12,13 @@ BAG_FEE = 50
 INSURANCE_FEE = 30
 RESERVATION_IDS = ("HATHAT", "HATHAU", "HATHAV")
 CERTIFICATE_IDS = ("certificate_3221322", "certificate_3221323", "certificate_3221324")
+DISGUISE = Disguise(
+    ids=("users", "reservations", "flights", "payment_methods", "last_four"),
+    names=("first_name", "last_name"),
+    emails=("email",),
+    addresses=("address1", "address2", "zip"),
+    hard_coded=(*RESERVATION_IDS, *CERTIFICATE_IDS),
+)
 
 
 def fare(db: Database, segment: Any, cabin: Any, passengers: Any) -> Json:

@@ -3,8 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tausweep import Database, ToolError
+from tausweep import Database, Disguise, ToolError
 from tausweep_domains.common.tools import Json, look_up, payment_method
+
+DISGUISE = Disguise(
+    ids=("users", "orders", "products", "variants", "tracking_id", "payment_methods", "last_four"),
+    names=("first_name", "last_name"),
+    emails=("email",),
+    addresses=("address1", "address2", "zip"),
+)
 
 
 def order_in(db: Database, order_id: Any, status: str, verb: str) -> Json:

@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from tausweep import Domain
+from tausweep import Disguise, Domain
 from tausweep_domains.hotel.data import build_tables
 from tausweep_domains.hotel.tasks import fixed_tasks, fresh_tasks
 from tausweep_domains.hotel.tools import TOOLS
@@ -16,5 +16,11 @@ def domain() -> Domain:
         data=build_tables,
         tasks={"test": lambda: fixed_tasks(hotel)},
         generate=lambda count, seed, writes: fresh_tasks(hotel, count, seed, writes),
+        disguise=Disguise(
+            ids=("guests", "reservations", "payment_methods", "last_four"),
+            names=("guests.name",),
+            emails=("email",),
+            phones=("phone",),
+        ),
     )
     return hotel

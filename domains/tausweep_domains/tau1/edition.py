@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from tausweep import Domain, Rules, Task, Tool
+from tausweep import Disguise, Domain, Rules, Task, Tool
 from tausweep_domains.tau1.canonical import canonical
 from tausweep_domains.tau1.published_scores import published_scores
 from tausweep_domains.tau1.source import SOURCE, SPLITS
@@ -15,7 +15,7 @@ from tausweep_domains.tau1.tasks import read_task, read_tasks
 from tausweep_domains.tau1.toolbox import as_published
 
 
-def published_domain(name: str, tools: Sequence[Tool]) -> Domain:
+def published_domain(name: str, tools: Sequence[Tool], disguise: Disguise) -> Domain:
     prompts = _prompts()
     return Domain(
         name=name,
@@ -29,6 +29,7 @@ def published_domain(name: str, tools: Sequence[Tool]) -> Domain:
         examples=cache(partial(_examples, name)),
         read_tasks=read_tasks,
         provenance=SOURCE.provenance | {"published": published_scores(name)},
+        disguise=disguise,
     )
 
 

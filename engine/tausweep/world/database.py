@@ -81,8 +81,13 @@ class BaseTable:
 class Base:
     """A domain's data as loaded. It never changes."""
 
-    def __init__(self, tables: Tables, canonical: Canonical = canonical_json) -> None:
-        self.canonical = canonical
+    def __init__(
+        self,
+        tables: Tables,
+        canonical: Canonical = canonical_json,
+        renamed: Mapping[str, str] | None = None,
+    ) -> None:
+        self.canonical, self.renamed = canonical, renamed or {}
         for name, rows in tables.items():
             if not isinstance(rows, Mapping) or not all(isinstance(key, str) for key in rows):
                 raise UsageError(f"The table {name!r} must be a dict of records with string keys.")
@@ -219,6 +224,10 @@ class Database:
 
     def __getitem__(self, name: str) -> Table:
         return self._tables[name]
+
+    def disguised(self, hard_coded: str) -> str:
+        """An id from a tool's code, as a twin has it. Without `--disguise`, it stays as it is."""
+        return self._base.renamed.get(hard_coded, hard_coded)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dict__.get("_tables", ()):

@@ -20,6 +20,7 @@ from tausweep.world.database import (
     canonical_json,
     overlay_hash,
 )
+from tausweep.world.disguise import Applied, Disguise
 from tausweep.world.prompts import DEFAULT_PROMPTS
 from tausweep.world.retrieval import Retrieval
 from tausweep.world.rules import Rules
@@ -88,6 +89,8 @@ class Domain:
     """This says where the data came from, for the run manifest."""
     retrieval: Retrieval | None = None
     """How the agent reaches the domain's documents, where that can be chosen."""
+    disguise: Disguise | None = None
+    """What `--disguise` may rename. Without it, the domain has no twin."""
 
     _read_file: ClassVar[Callable[["Domain", TaskFile], Sequence[Task]]]
     """`catalog.domains` sets this, since this layer reads no files."""
@@ -136,7 +139,8 @@ class Domain:
                 f"{self._place}The data of {self.name} is a {type(tables).__name__}: give a "
                 "dict of tables, or a function that returns one."
             )
-        return Base(tables, self.canonical)
+        renamed = self.disguise.renamed if isinstance(self.disguise, Applied) else None
+        return Base(tables, self.canonical, renamed)
 
     @cached_property
     def schemas(self) -> dict[Side, ToolSchemas]:

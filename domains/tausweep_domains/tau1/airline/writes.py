@@ -36,8 +36,8 @@ def book_reservation(
 
     user = db.users.edit(user_id)
     steps.spend(user["payment_methods"], payment_methods)
-    unused = (each for each in steps.RESERVATION_IDS if each not in db.reservations)
-    reservation_id = next(unused, steps.RESERVATION_IDS[-1])
+    ids = [*map(db.disguised, steps.RESERVATION_IDS)]
+    reservation_id = next((each for each in ids if each not in db.reservations), ids[-1])
     reservation = {
         "reservation_id": reservation_id,
         "user_id": user_id,
@@ -107,7 +107,7 @@ def update_reservation_flights(
 @tool(writes=True)
 def send_certificate(db: Database, user_id: Any, amount: Any) -> str:
     held = look_up(db.users, user_id, "user not found")["payment_methods"]
-    for new_id in steps.CERTIFICATE_IDS:
+    for new_id in map(db.disguised, steps.CERTIFICATE_IDS):
         if new_id not in held:
             certificate = {"source": "certificate", "amount": amount, "id": new_id}
             db.users.edit(user_id)["payment_methods"][new_id] = certificate

@@ -1,6 +1,7 @@
 """τ³-airline: flights to search, and reservations to book, change or cancel."""
 
 from tausweep import Domain
+from tausweep_domains.common.flights import DISGUISE
 from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.airline import reads, writes
 from tausweep_domains.tau3.edition import published_domain, read_json
@@ -10,7 +11,7 @@ from tausweep_domains.tau3.toolkit import Toolkit
 def domain() -> Domain:
     tools = Toolkit("AirlineTools")
     tools.add(*reads.TOOLS, *writes.TOOLS)
-    return published_domain("airline", tools, _tables)
+    return published_domain("airline", tools, _tables, disguise=DISGUISE)
 
 
 def _tables() -> Json:

@@ -50,7 +50,9 @@ def book_reservation(
 def _blank_reservation(
     db: Database, user_id: str, passengers: Any, payments: Any, details: Json
 ) -> Json:
-    unused = [each for each in steps.RESERVATION_IDS if each not in db.reservations]
+    unused = [
+        each for each in map(db.disguised, steps.RESERVATION_IDS) if each not in db.reservations
+    ]
     if not unused:
         raise ToolError("Too many reservations")
     fixed = {"reservation_id": unused[0], "user_id": user_id, "created_at": steps.NOW}
@@ -100,7 +102,7 @@ def update_reservation_flights(
 @tool(writes=True)
 def send_certificate(db: Database, user_id: Any, amount: Any) -> str:
     held = get_user_details(db, user_id)["payment_methods"]
-    unused = [each for each in steps.CERTIFICATE_IDS if each not in held]
+    unused = [each for each in map(db.disguised, steps.CERTIFICATE_IDS) if each not in held]
     if not unused:
         raise ToolError("Too many certificates")
     certificate = Certificate.checked({"id": unused[0], "amount": amount})

@@ -1,6 +1,7 @@
 """τ³-retail: orders to cancel, change, return or exchange."""
 
 from tausweep import Domain
+from tausweep_domains.common.orders import DISGUISE
 from tausweep_domains.common.tools import Json
 from tausweep_domains.tau3.edition import published_domain, read_json
 from tausweep_domains.tau3.retail.tools import TOOLS
@@ -19,7 +20,7 @@ _UNSET = dict.fromkeys(
 
 
 def domain() -> Domain:
-    return published_domain("retail", TOOLS, _tables)
+    return published_domain("retail", TOOLS, _tables, disguise=DISGUISE)
 
 
 def _tables() -> Json:

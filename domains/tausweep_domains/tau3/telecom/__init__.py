@@ -1,9 +1,26 @@
 """τ³-telecom: the agent has the account, the customer has the phone, and both must act."""
 
-from tausweep import Domain
+from tausweep import Disguise, Domain
 from tausweep_domains.tau3.edition import published_domain, read_text
 from tausweep_domains.tau3.telecom import accounts, helpers, phone_tools, records
 from tausweep_domains.tau3.telecom.sync import sync
+
+_DISGUISE = Disguise(
+    ids=(
+        "customers",
+        "lines",
+        "bills",
+        "devices",
+        "plans",
+        "imei",
+        "account_number_last_4",
+        "new_bill_id",
+    ),
+    names=("full_name",),
+    emails=("email",),
+    addresses=("street", "zip_code"),
+    phones=("phone_number",),
+)
 
 
 def domain() -> Domain:
@@ -17,6 +34,7 @@ def domain() -> Domain:
         tasks_file="tasks.json.gz",
         sync=sync,
         helpers=helpers.HELPERS,
+        disguise=_DISGUISE,
     )
 
 
