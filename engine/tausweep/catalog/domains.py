@@ -8,6 +8,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from tausweep.catalog.folder import find_in, folder_domain
 from tausweep.catalog.user_code import import_file, own_frames, user_errors
 from tausweep.errors import UsageError
 from tausweep.text import choose
@@ -27,12 +28,14 @@ def domain_path(name: str) -> Path | None:
         return None
     path = Path(name).expanduser()
     for file in (path, path / "domain.py", path / "__init__.py"):
-        if file.suffix == ".py" and file.is_file():
+        if file.suffix.lower() == ".py" and file.is_file():
             return file.resolve()
-    if path.suffix == ".py" or len(path.parts) > 1 or name.startswith("."):
+    if tools := find_in(path, "tools.py"):
+        return tools.parent.resolve() / tools.name
+    if path.suffix == ".py" or len(path.parts) > 1 or name[:1] == "." or find_in(path, "policy.md"):
         raise UsageError(
-            f"There is no domain at {name}: give a Python file, or a folder with a domain.py, "
-            "such as `tausweep new` writes."
+            f"There is no domain at {name}: give a Python file, or a folder with a tools.py or a "
+            "domain.py, such as `tausweep new` writes."
         )
     return None
 
@@ -66,12 +69,22 @@ def _registered(name: str) -> Domain:
 def _from_file(file: Path) -> Domain:
     with user_errors(f"The domain at {file}"):
         try:
-            return _build(getattr(import_file(file), "domain", None), str(file))
+            return _build(_defined_by(file), str(file))
         except UsageError as error:
             frames = [f for f in own_frames(error) if Path(f.filename).is_relative_to(file.parent)]
             if frames := [f for f in frames if "site-packages" not in f.filename]:
                 error.args = (f"{frames[-1].filename}, line {frames[-1].lineno}: {error}",)
             raise
+
+
+def _defined_by(file: Path) -> Any:
+    module = import_file(file)
+    if hasattr(module, "domain"):
+        return module.domain
+    tools = find_in(file.parent, "tools.py")
+    if tools and file.name in (tools.name, "__init__.py"):
+        return folder_domain(file.parent, import_file(tools))
+    return None
 
 
 def _build(found: Any, where: str) -> Domain:

@@ -2,7 +2,9 @@
 
 import re
 import shutil
+from collections.abc import Iterator
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from tausweep.catalog.domains import domain_names
@@ -21,7 +23,7 @@ def write_domain(folder: Path) -> list[str]:
         )
     if name.lower() in map(str.lower, domain_names()):
         raise UsageError(f"There is already a domain called {name}: choose another name.")
-    texts = _templates(name)
+    texts = dict(_templates(files("tausweep.catalog") / "scaffold_files"))
     try:
         folder.mkdir(parents=True)
     except FileExistsError:
@@ -30,6 +32,7 @@ def write_domain(folder: Path) -> list[str]:
         raise _unwritable(folder, error) from None
     try:
         for file, text in texts.items():
+            (folder / file).parent.mkdir(exist_ok=True)
             (folder / file).write_text(text, encoding="utf-8")
     except OSError as error:
         shutil.rmtree(folder, ignore_errors=True)
@@ -37,15 +40,12 @@ def write_domain(folder: Path) -> list[str]:
     return sorted(texts)
 
 
-def _templates(name: str) -> dict[str, str]:
-    package = f"{name.lower().replace('-', '_')}_domain"
-    return {
-        template.name.removesuffix(".in"): template.read_text(encoding="utf-8")
-        .replace("@NAME@", name)
-        .replace("@PACKAGE@", package)
-        for template in (files("tausweep.catalog") / "scaffold_files").iterdir()
-        if template.name.endswith(".in")
-    }
+def _templates(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, str]]:
+    for each in folder.iterdir():
+        if each.is_dir():
+            yield from _templates(each, f"{prefix}{each.name}/")
+        elif each.name.endswith(".in"):
+            yield prefix + each.name.removesuffix(".in"), each.read_text(encoding="utf-8")
 
 
 def _unwritable(folder: Path, error: OSError) -> UsageError:

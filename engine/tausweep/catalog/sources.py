@@ -83,7 +83,8 @@ class _Search:
         return package in self.packages or _LIBRARIES.isdisjoint(place.parts)
 
     def _add_file(self, file: Path) -> None:
-        if file.suffix == ".py" and file.is_file() and (file := file.resolve()) not in self._files:
+        is_source = file.suffix.lower() == ".py" and file.is_file()
+        if is_source and (file := file.resolve()) not in self._files:
             self._files.add(file)
             self._add_text(file.name, file.read_text("utf-8-sig", "replace"), file)
 

@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -28,7 +29,11 @@ def import_file(file: Path) -> ModuleType:
         sys.modules[package].__path__ = [str(file.parent)]
         sys.path.append(str(file.parent))
     name = f"{package}.{file.stem.replace('.', '_')}"
-    spec = importlib.util.spec_from_file_location(name, file, submodule_search_locations=None)
+    # Python itself takes no other letter case than `.py`.
+    loader = SourceFileLoader(name, str(file)) if file.suffix.lower() == ".py" else None
+    spec = importlib.util.spec_from_file_location(
+        name, file, loader=loader, submodule_search_locations=None
+    )
     if spec is None or spec.loader is None:
         raise UsageError(f"{file} is not a Python file: give one that ends in .py.")
     spec.submodule_search_locations = None

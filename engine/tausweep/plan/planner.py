@@ -84,7 +84,7 @@ def make_plan(
     """The agents of `stored` setups go on spelling their requests as they began."""
     if not settings.domains:
         raise UsageError("No domain is chosen: give --domain, such as hotel, airline or retail.")
-    selections = [resolve.select(entry, settings, objects) for entry in settings.domains]
+    selections = [resolve.select(entry, settings, objects, stored) for entry in settings.domains]
     if not settings.agents:
         raise UsageError("No agent is chosen: give --model, such as openai/gpt-4o.")
     versions = {setup.measured.label: setup.request_version for setup in stored}

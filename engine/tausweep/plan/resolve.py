@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,12 @@ from tausweep.episode.strategies.customers import PERSONAS
 from tausweep.errors import UsageError
 from tausweep.plan.fingerprint import digest
 from tausweep.plan.manifest import Selection
+from tausweep.store.record import Setup
 from tausweep.text import choose, suggest
 from tausweep.text_file import read_text
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
+from tausweep.world.tool import WholeDocstringTool
 
 A2A = "a2a:"
 _NUMBER = re.compile(r"\d{1,18}")
@@ -31,7 +34,9 @@ Objects = Mapping[str, Any]
 """Domains and functions that were handed over in Python, under the names that settings hold."""
 
 
-def select(entry: DomainSettings, settings: Settings, objects: Objects) -> Selection:
+def select(
+    entry: DomainSettings, settings: Settings, objects: Objects, stored: Sequence[Setup] = ()
+) -> Selection:
     domain = _with_limits(objects.get(entry.name) or load_domain(entry.name), settings)
     file, split = entry.tasks or settings.tasks, entry.split or settings.split
     if file:
@@ -45,12 +50,34 @@ def select(entry: DomainSettings, settings: Settings, objects: Objects) -> Selec
     if not everything:
         raise UsageError(f"The split {split!r} of {domain.name} has no tasks: add some.")
     with user_errors(f"The domain {domain.name}"):
+        domain = with_stored_schemas(domain, stored)
         _ = domain.base, domain.schemas
     wanted = entry.task_ids or settings.task_ids
     tasks = _by_id(wanted, everything, f"{domain.name} {split}") if wanted else everything
     tasks = tasks[: entry.num_tasks or settings.num_tasks]
     source = None if entry.name in objects else domain_path(entry.name)
+    if source and Path(entry.name).is_dir():
+        # Only here is a bare name known to be a folder, which `resume` must find from anywhere.
+        entry.name = str(source.parent)
     return Selection(domain, split, everything, tasks, source)
+
+
+def with_stored_schemas(domain: Domain, stored: Iterable[Setup]) -> Domain:
+    """A run whose models were shown each tool's whole docstring goes on showing it."""
+    hashes = {s.measured.hashes.get("tools") for s in stored if s.measured.domain == domain.name}
+    if not hashes or digest(domain.schemas) in hashes:
+        return domain
+    earlier = _with_whole_docstrings(domain)
+    return earlier if digest(earlier.schemas) in hashes else domain
+
+
+@cache
+def _with_whole_docstrings(domain: Domain) -> Domain:
+    return replace(
+        domain,
+        tools=list(map(WholeDocstringTool.of, domain.tools)),
+        user_tools=list(map(WholeDocstringTool.of, domain.user_tools)),
+    )
 
 
 def _with_limits(domain: Domain, settings: Settings) -> Domain:

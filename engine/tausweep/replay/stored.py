@@ -12,12 +12,14 @@ import pyarrow.compute as pc
 from tausweep.analysis.status import how_to_finish
 from tausweep.analysis.tables.groups import SUCCESS, Group, load_groups
 from tausweep.catalog.domains import domain_names, domain_path, load_domain
+from tausweep.catalog.user_code import user_errors
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.outcomes import FINISHED, Stop
 from tausweep.episode.playback import Diverged, as_line, play
 from tausweep.episode.reward import Check
 from tausweep.errors import UsageError
 from tausweep.messages import Json
+from tausweep.plan.resolve import with_stored_schemas
 from tausweep.store.moved import relocated
 from tausweep.store.reader import Run
 from tausweep.store.record import Setup, StoredAction, StoredTask
@@ -77,6 +79,8 @@ def domain_of(run: Run, setup: Setup) -> Domain:
             f"The domain {measured.domain} is neither installed nor at a path under settings."
             f"domains in the run.json of {run.location}: install it, or put its path there."
         )
+    with user_errors(f"The domain {domain.name}"):
+        domain = with_stored_schemas(domain, [setup])
     if chosen := measured.retrieval:
         domain = _varied(domain, chosen["name"], json.dumps(chosen["options"]))
     limits = ((name, measured.rules.get(name, getattr(domain.rules, name))) for name in _LIMITS)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import Annotated, Any, get_args, get_origin, get_type_hints, overload
 
@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from tausweep.errors import ToolError, UsageError
 from tausweep.messages import Json
+from tausweep.world.docstrings import split_args
 
 _PYTHON_TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -58,8 +59,16 @@ class Tool:
             return self.published
         parameters = self._arguments.model_json_schema(schema_generator=_Untitled)
         del parameters["title"]
-        described = {"name": self.name, "description": inspect.getdoc(self.function) or ""}
+        description, arguments = self._descriptions()
+        for name, spec in parameters["properties"].items():
+            if name in arguments:
+                spec.setdefault("description", arguments[name])
+        described = {"name": self.name, "description": description}
         return {"type": "function", "function": {**described, "parameters": parameters}}
+
+    def _descriptions(self) -> tuple[str, dict[str, str]]:
+        names = inspect.signature(self.function).parameters
+        return split_args(inspect.getdoc(self.function) or "", names)
 
     def __call__(self, db: Any, /, *positional: Any, **arguments: Any) -> Any:
         """Call the function as it was written, as one tool may call another."""
@@ -111,7 +120,7 @@ class Tool:
         if not parameters:
             raise UsageError(f"The tool {self.name} needs the database as its first parameter.")
         hints = get_type_hints(self.function, include_extras=True)
-        fields: dict[str, Any] = {}
+        specs: dict[str, Any] = {}
         for parameter in parameters[1:]:
             hint = hints.get(parameter.name, Any)
             notes = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
@@ -120,9 +129,20 @@ class Tool:
             default = ... if parameter.default is parameter.empty else parameter.default
             field: Any = Field(default, alias=parameter.name, **described)  # type: ignore[call-overload]
             # The name is prefixed, so that a parameter may be called `json`, `copy` or `schema`.
-            fields[f"p{parameter.name}"] = (hint, field)
+            specs[f"p{parameter.name}"] = (hint, field)
         config = ConfigDict(extra="forbid", allow_inf_nan=False)
-        return create_model(self.name, __config__=config, **fields)
+        return create_model(self.name, __config__=config, **specs)
+
+
+class WholeDocstringTool(Tool):
+    """Its `Args:` section stays in its description, as in the runs that version 0.1 stored."""
+
+    @classmethod
+    def of(cls, tool: Tool) -> Tool:
+        return cls(**{field.name: getattr(tool, field.name) for field in fields(Tool)})
+
+    def _descriptions(self) -> tuple[str, dict[str, str]]:
+        return inspect.getdoc(self.function) or "", {}
 
 
 def refuse_async(function: Any) -> None:
@@ -150,7 +170,10 @@ def tool(*, writes: bool = False, ends: bool = False) -> Callable[[Callable[...,
 def tool(
     function: Callable[..., Any] | None = None, /, *, writes: bool = False, ends: bool = False
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
-    """Make a tool of a function. Its docstring and `Annotated` strings describe it to the model."""
+    """Make a tool of a function. Its docstring describes it to the model.
+
+    An argument is described by an `Annotated` string, or else in the docstring's `Args:` section.
+    """
     if function is not None:
         return Tool(function)
     return lambda function: Tool(function, writes=writes, ends=ends)

@@ -23,7 +23,14 @@ def shop_with(tmp_path, file, old, new):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("data.py", '"name": f"{given} {family}"', '"name": random.random()', "the data differs"),
+        (
+            "tools.py",
+            "from typing",
+            "import pathlib, random\nfrom tausweep.catalog.tables import read_tables\n"
+            "tables = read_tables(pathlib.Path(__file__).with_name('data'))\n"
+            "DOMAIN_FIELDS = {'data': tables | {'dice': {'1': random.random()}}}\nfrom typing",
+            "the data differs",
+        ),
         (
             "tools.py",
             'return "The customer has been transferred."',
@@ -40,9 +47,11 @@ def test_what_differs_only_between_processes_is_found(tmp_path, file, old, new, 
 
 
 def test_a_domain_that_cannot_load_names_its_line(tmp_path):
-    checked = cli("check", shop_with(tmp_path, "tasks.py", 'order["status"]', 'order["state"]'))
+    checked = cli(
+        "check", shop_with(tmp_path, "tools.py", "from typing", "{}['state']\nfrom typing")
+    )
     assert checked.returncode == 2 and "Traceback" not in checked.stderr
-    assert "tasks.py, line" in checked.stderr and "KeyError: 'state'" in checked.stderr
+    assert "tools.py, line" in checked.stderr and "KeyError: 'state'" in checked.stderr
 
 
 def test_a_wrong_goal_shows_as_a_failure_that_models_agree_on(tmp_path):

@@ -29,5 +29,5 @@ def test_the_tutorial_works_as_written(tmp_path):
         "noop": [0, 0],
         "first": [1] * 8,
         "more": [1],
-        "bikes": [1] * 12,
+        "bikes": [1] * 4,
     }
