@@ -7,8 +7,8 @@ import openai
 import pytest
 
 from tausweep.models.streams import to_events
-from tests.engine.models.test_streams import ODD_TEXT, assembled
 from tests.engine.models.wire_kit import APIS, saying, thinking_reply, wire
+from tests.engine.models.wires.test_streams import ODD_TEXT, assembled
 from tests.scripted import scripted
 
 HELLO = [{"role": "user", "content": "Hello."}]
