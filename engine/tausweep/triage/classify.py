@@ -1,4 +1,4 @@
-"""This module gives a failed episode its class, and asks whether the agent is to blame."""
+"""This module gives a failed episode its class and its first wrong step."""
 
 import re
 from decimal import Decimal
@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from tausweep.episode.outcomes import FINISHED
 from tausweep.text import shortened, typewritten
-from tausweep.triage.alignment import leaves
-from tausweep.triage.case import Case, Class, Fault, is_transfer, shown
+from tausweep.triage.case import Case, Class, Fault, shown
+from tausweep.triage.customer import suspect_customer
 from tausweep.triage.state import first_wrong_call, state_fault
 
 _LIMITS = {
@@ -24,13 +24,6 @@ _UNUSABLE = {
 }
 _STATE = ("db", "assertions", "actions")
 _NUMBER = re.compile(r"(?<![\w.])[0-9]+(?:\.[0-9]+)?(?!\w|\.[0-9])")
-_ASSENT = re.compile(
-    r"\b(yes|yeah|yep|go ahead|please (do|proceed)|let['’]s (do|go|proceed)|do it|I confirm"
-    r"|like to proceed)\b",
-    re.IGNORECASE,
-)
-_ASKING = re.compile(r"\?|confirm|let me know", re.IGNORECASE)
-_IDENTIFIER = re.compile(r"(?=.*[0-9])\S{5,}")
 
 
 class Classification(NamedTuple):
@@ -43,7 +36,7 @@ class Classification(NamedTuple):
 
 def classify(case: Case) -> Classification:
     fault, cosmetic = _fault(case), _cosmetic(case)
-    suspicion = _suspicion(case, fault)
+    suspicion = suspect_customer(case, fault)
     detail = " ".join(filter(None, (fault.detail, cosmetic, suspicion)))
     return Classification(fault.kind, fault.at, detail, bool(cosmetic), bool(suspicion))
 
@@ -137,39 +130,3 @@ def _cosmetic(case: Case) -> str | None:
     if case.stop not in FINISHED or not kinds or kinds - names.keys():
         return None
     return f"It differs from the goal only in {' and '.join(names[k] for k in sorted(kinds))}."
-
-
-def _suspicion(case: Case, fault: Fault) -> str | None:
-    """Give the reason to think that the customer caused the failure, if there is one."""
-    if _agreed_and_left(case, fault):
-        return "The customer agreed and hung up in one message, before the agent could act."
-    if case.stop == "max_steps" and not case.failed() and "repeated_message" in case.flags:
-        return "The customer repeated itself and never hung up."
-    if value := _invented(case, fault):
-        return f"The customer gave {shown(value)}, which is not in its instruction."
-    if "suspected_role_swap" in case.flags and fault.kind != Class.UNUSABLE_REPLY:
-        return "The customer seems to have spoken as the agent."
-    return None
-
-
-def _agreed_and_left(case: Case, fault: Fault) -> bool:
-    asked, answered = case.said_by("agent"), case.said_by("user")
-    if case.stop != "user_stop" or not (fault.undone and asked and answered):
-        return False
-    question, parting = asked[-1][1], answered[-1][1]
-    # Agreeing to a transfer cuts nothing short, unless the transfer is what was left to do.
-    if ("transfer" in parting.lower()) != all(is_transfer(each.name) for each in fault.undone):
-        return False
-    return bool(_ASKING.search(question) and _ASSENT.search(parting))
-
-
-def _invented(case: Case, fault: Fault) -> str | None:
-    """Find a wrong value, such as an id, that the customer was the first to mention."""
-    for mismatch in fault.mismatches:
-        for value in filter(_IDENTIFIER.fullmatch, leaves(mismatch.given)):
-            mentions = (m for m in case.messages[: fault.at] if value in (m["content"] or ""))
-            first = next(mentions, None)
-            known = value in case.task.instruction or value in leaves(mismatch.wanted)
-            if first and first["role"] == "user" and not known:
-                return value
-    return None

@@ -12,7 +12,8 @@ from tausweep.errors import (
 from tausweep.messages import Json
 from tausweep.models.providers.endpoint import Endpoint, secrets
 from tausweep.models.providers.headers import retry_after
-from tausweep.models.providers.presets import PLAIN, Preset, preset_of
+from tausweep.models.providers.preset import Preset
+from tausweep.models.providers.presets import PLAIN, preset_of
 from tausweep.models.providers.signs import SERVER_FLAG, SIGNS, Sign
 from tausweep.text import printable, shortened
 

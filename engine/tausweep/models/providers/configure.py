@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 from tausweep.errors import UsageError
 from tausweep.models.providers.auth import check_login
 from tausweep.models.providers.endpoint import Endpoint, provider_name
-from tausweep.models.providers.presets import GENERIC, PRESETS, REGION, Preset
+from tausweep.models.providers.preset import Preset
+from tausweep.models.providers.presets import GENERIC, PRESETS, REGION
 from tausweep.models.providers.tiers import STANDARD
 from tausweep.text import choose, suggest
 

@@ -19,7 +19,7 @@ from tausweep.errors import (
     TimedOut,
     TransientError,
 )
-from tausweep.models.providers.presets import Preset
+from tausweep.models.providers.preset import Preset
 
 _ANY = range(1000)
 _NOT_429 = frozenset(_ANY) - {429}
