@@ -43,4 +43,17 @@ def check(
     # A tool's bug is reported once, however many calls show it.
     once = {(f.kind, f.task_id, f.message): f for f in findings}
     ordered = sorted(once.values(), key=lambda finding: list(Kind).index(finding.kind))
-    return Checked(domain.name, len(tasks), ordered, notes)
+    return Checked(domain.name, len(tasks), ordered, notes, _unused_tools(domain, tasks))
+
+
+def _unused_tools(domain: Domain, tasks: Sequence[Task]) -> list[str]:
+    actions = [action for task in tasks for action in task.actions]
+    called = {(action.by, action.name) for action in actions}
+    # A hidden tool is named in an argument of the tool that reaches it.
+    named = {v for action in actions for v in action.arguments.values() if isinstance(v, str)}
+    return [
+        name
+        for side, toolbox in domain.toolboxes.items()
+        for name, tool in toolbox.items()
+        if (side, name) not in called and not (tool.hidden and name in named)
+    ]

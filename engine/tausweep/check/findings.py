@@ -15,6 +15,7 @@ class Kind(StrEnum):
     REFERENCE_FAILS = "reference_fails"
     NOOP_PASSES = "noop_passes"
     TRANSFER_PASSES = "transfer_passes"
+    UNKNOWN_ID = "unknown_id"
     ACCIDENTAL_OUTPUT = "accidental_output"
     TYPOGRAPHY = "typography"
     LIST_ORDER = "list_order"
@@ -38,3 +39,5 @@ class Checked(NamedTuple):
     findings: list[Finding]
     notes: list[str]
     """The notes say what could not be checked. None of them is a finding."""
+    unused_tools: Sequence[str] = ()
+    """No task's reference actions call these. That is no finding either."""

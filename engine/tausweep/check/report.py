@@ -32,10 +32,19 @@ _HEADINGS = {
         "The reference does not pass",
         "Nor can any agent. Look for a comma in an output, a false assertion or too many steps.",
     ),
-    Kind.NOOP_PASSES: ("Doing nothing passes", "Add a write or a required output."),
+    Kind.NOOP_PASSES: (
+        "Doing nothing passes",
+        "Add a write. If the right outcome is a refusal, have the customer then ask for a fact "
+        "that the agent must look up, and give it in `outputs`. Or give the look-up in `actions`, "
+        "with `basis: [db, outputs, actions]`.",
+    ),
     Kind.TRANSFER_PASSES: (
         "Transferring at once passes",
         "Add something that must be done or said first.",
+    ),
+    Kind.UNKNOWN_ID: (
+        "Ids and emails in an instruction that are in no table",
+        "Unless the customer is meant to be wrong, correct the instruction or add the record.",
     ),
     Kind.ACCIDENTAL_OUTPUT: (
         "Outputs matched by accident",
@@ -74,6 +83,8 @@ def as_blocks(checked: Checked) -> Iterator[Block]:
     verdict = count(len(checked.findings), "finding") if checked.findings else "no findings"
     verdict += f", in {count(len(bad), 'task')}" if bad else ""
     yield from map(Note, checked.notes)
+    if checked.unused_tools:
+        yield Note(f"No task's actions use these tools: {', '.join(checked.unused_tools)}.")
     yield Heading(f"Checked {count(checked.tasks, 'task')} of {checked.domain}: {verdict}.")
 
 

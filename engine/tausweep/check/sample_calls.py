@@ -45,7 +45,7 @@ def crashes(plays: Sequence[Play], traces: Sequence[Trace], references: int) -> 
     """Give a finding for each line at which a sample call crashes. The tasks' calls come first."""
     found: dict[tuple[str, str], Finding | None] = {}
     for position, (play, trace) in enumerate(zip(plays, traces, strict=True)):
-        if trace and (step := trace[-1]).crashed:
+        if trace and (step := trace[-1]).crashed and not step.shared:
             place = step.name, str(step.failure).rpartition(" at ")[2]
             if position < references or len(trace) <= len(play.setup):
                 found[place] = None  # It is reported as a problem with the task.

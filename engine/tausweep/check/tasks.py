@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from tausweep.check.findings import Finding, Kind
+from tausweep.check.names import unknown_names
 from tausweep.check.order import order_findings
+from tausweep.check.refusals import facts_to_ask_for
 from tausweep.check.tools import Trace, describe_crash
 from tausweep.episode.reward import Score, score
 from tausweep.episode.strategies.scripted import replay, script
@@ -27,6 +30,7 @@ def task_findings(domain: Domain, task: Task, trace: Trace) -> list[Finding]:
         return found
     try:
         found += _scores(domain, task)
+        found += unknown_names(domain, task)
         found += _accidental_outputs(domain, task)
         found += _typography(task)
         found += order_findings(domain, task)
@@ -58,7 +62,11 @@ def _scores(domain: Domain, task: Task) -> Iterator[Finding]:
     if task.needs_judge:
         return  # only a model could say whether a lazy agent passes
     if _play(domain, task, (), ()).reward:
-        yield Finding(Kind.NOOP_PASSES, task.id, "declining, with no call, scores 1")
+        yield Finding(
+            Kind.NOOP_PASSES,
+            task.id,
+            f"declining, with no call, scores 1{_suggestion(domain, task)}",
+        )
     for name, tool in domain.toolboxes["agent"].items():
         # In some editions a transfer is an ordinary call, after which the customer stops.
         if tool.ends or name.startswith("transfer_to_human"):
@@ -66,6 +74,15 @@ def _scores(domain: Domain, task: Task) -> Iterator[Finding]:
             transfer = Action(name, dict.fromkeys(required, "The customer needs help."))
             if _play(domain, task, [transfer], ()).reward:
                 yield Finding(Kind.TRANSFER_PASSES, task.id, f"calling {name} at once scores 1")
+
+
+def _suggestion(domain: Domain, task: Task) -> str:
+    """Name an output that would make the task a sound test of a refusal."""
+    if "outputs" in task.basis and not any(each.write for each in domain.goal(task).results):
+        for fact, value in facts_to_ask_for(domain, task):
+            if not any(_accidental_outputs(domain, replace(task, outputs=[value]))):
+                return f'; the customer could ask for {fact}, with outputs: ["{value}"]'
+    return ""
 
 
 def _accidental_outputs(domain: Domain, task: Task) -> Iterator[Finding]:

@@ -17,8 +17,9 @@ from tausweep.catalog.domains import load_domain
 from tausweep.catalog.user_code import own_frames
 from tausweep.check.findings import Finding, Kind
 from tausweep.errors import UsageError
-from tausweep.world.database import canonical_json, clone, overlay_hash
+from tausweep.world.database import Base, canonical_json, clone, overlay_hash
 from tausweep.world.domain import Domain
+from tausweep.world.read_only import SharedRecordError
 from tausweep.world.task import Action
 from tausweep.world.world import World
 
@@ -39,6 +40,8 @@ class CallEffect(NamedTuple):
     failure: str | None = None
     write: bool = False
     crashed: bool = False
+    shared: str | None = None
+    """The table whose read-only record it tried to change."""
 
 
 Trace = list[CallEffect]
@@ -80,8 +83,10 @@ class GuardedDomain:
     """A domain whose base is compared with a copy after every call."""
 
     def __init__(self, domain: Domain) -> None:
-        self.tables = {name: _Watched(table.records) for name, table in domain.base.tables.items()}
+        self.tables = {name: _Watched(t.readable) for name, t in domain.base.tables.items()}
         self.domain = replace(domain, data=self.tables)
+        # The records are read-only where a run's are. Any others are watched, and never copied.
+        self.domain.base = Base(self.tables, domain.canonical)
         self.culprits: dict[str, str] = {}
 
     def trace(self, play: Play) -> Trace:
@@ -90,6 +95,8 @@ class GuardedDomain:
         for position, action in enumerate([*play.setup, *play.actions]):
             steps.append(_step(world, action, is_setup=position < len(play.setup)))
             self.restore(action.name)
+            if table := steps[-1].shared:
+                self.culprits.setdefault(action.name, table)
             if steps[-1].crashed:
                 break
         return steps
@@ -119,7 +126,8 @@ def _step(world: World, action: Action, *, is_setup: bool) -> CallEffect:
         digest = overlay_hash(world.db) ^ xxh3_64_intdigest(ascii(result.text).encode())
         return CallEffect(action.name, digest, result.text if result.failed else None, result.write)
     except Exception as error:
-        return CallEffect(action.name, 0, describe_crash(error), crashed=True)
+        shared = error.table if isinstance(error, SharedRecordError) else None
+        return CallEffect(action.name, 0, describe_crash(error), crashed=True, shared=shared)
 
 
 def unrepeatable(first: Trace, second: Trace) -> list[Finding]:

@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 from xxhash import xxh3_128_intdigest
 
 from tausweep.errors import UsageError
+from tausweep.world.read_only import ATOMS, DICTS, LISTS, read_only
 
 Tables = Mapping[str, Mapping[str, Any]]
 Canonical = Callable[[Any], bytes]
@@ -18,7 +19,6 @@ KeyOf = Callable[[Any], Hashable]
 _MODULUS = 1 << 128
 _MOST_INDEXES = 32
 _DELETED: Any = object()
-_ATOMS = frozenset({str, int, float, bool, type(None)})
 
 to_json = json.JSONEncoder(default=to_jsonable_python).encode
 """`json.dumps` as the published tools call it, which also takes dataclasses, models and dates."""
@@ -34,11 +34,11 @@ def canonical_json(record: Any) -> bytes:
 def clone(value: Any) -> Any:
     """Make a deep copy, several times faster than `copy.deepcopy` on JSON values."""
     kind = type(value)
-    if kind is dict:
-        return {k: v if type(v) in _ATOMS else clone(v) for k, v in value.items()}
-    if kind is list:
-        return [v if type(v) in _ATOMS else clone(v) for v in value]
-    return value if kind in _ATOMS else copy.deepcopy(value)
+    if kind in DICTS:
+        return {k: v if type(v) in ATOMS else clone(v) for k, v in value.items()}
+    if kind in LISTS:
+        return [v if type(v) in ATOMS else clone(v) for v in value]
+    return value if kind in ATOMS else copy.deepcopy(value)
 
 
 class BaseTable:
@@ -46,8 +46,17 @@ class BaseTable:
 
     def __init__(self, name: str, records: Mapping[str, Any], canonical: Canonical) -> None:
         self.name, self.records, self.canonical = name, records, canonical
+        self.readable, self.view = records, Table
+        """The records as tools get them, and the class that hands them out."""
         self._hashes: dict[str, int] = {}
         self._indexes: dict[KeyOf, dict[Hashable, list[str]]] = {}
+
+    def protect(self) -> None:
+        """Make sure that no tool can change a record for other episodes."""
+        try:
+            self.readable = {key: read_only(each, self.name) for key, each in self.records.items()}
+        except (TypeError, RecursionError):
+            self.view = _CopyingTable
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -57,7 +66,7 @@ class BaseTable:
         index = self._indexes.get(key_of)
         if index is None:
             index = {}
-            for key, record in self.records.items():
+            for key, record in self.readable.items():
                 index.setdefault(key_of(record), []).append(key)
             if len(self._indexes) >= _MOST_INDEXES:
                 # A lambda written inside a tool is a new function at every call.
@@ -105,7 +114,7 @@ class Base:
     def _texts(self) -> dict[int, str]:
         # The base keeps its records alive, so no other object can come to have one of these ids.
         return {
-            id(record): "" for table in self.tables.values() for record in table.records.values()
+            id(record): "" for table in self.tables.values() for record in table.readable.values()
         }
 
     @cached_property
@@ -123,7 +132,7 @@ class Table(MutableMapping[str, Any]):
     __slots__ = ("_base", "_overlay", "_records", "_writes")
 
     def __init__(self, base: BaseTable) -> None:
-        self._base, self._records = base, base.records
+        self._base, self._records = base, base.readable
         self._overlay: dict[str, Any] = {}
         self._writes = 0
 
@@ -205,6 +214,17 @@ class Table(MutableMapping[str, Any]):
         return sorted(keys, key=lambda key: positions.get(key, len(positions)))
 
 
+class _CopyingTable(Table):
+    """Objects such as dataclasses cannot be made read-only, so a read gives the episode a copy."""
+
+    __slots__ = ()
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self._overlay:
+            self._overlay[key] = clone(self._records[key])
+        return super().__getitem__(key)
+
+
 class Database:
     """An episode's tables, as `db.orders` or `db["orders"]`.
 
@@ -217,7 +237,7 @@ class Database:
     scratch: dict[str, Any]
 
     def __init__(self, base: Base) -> None:
-        tables = {name: Table(table) for name, table in base.tables.items()}
+        tables = {name: table.view(table) for name, table in base.tables.items()}
         scratch: dict[str, Any] = {}
         self.__dict__.update(_base=base, _tables=tables, _scratch=scratch, scratch=scratch)
         self.__dict__.update(tables)

@@ -140,7 +140,18 @@ class Domain:
                 "dict of tables, or a function that returns one."
             )
         renamed = self.disguise.renamed if isinstance(self.disguise, Applied) else None
-        return Base(tables, self.canonical, renamed)
+        base = Base(tables, self.canonical, renamed)
+        # The tests of the built-in domains show that they leave it alone, which spares them a copy.
+        if not self._is_built_in():
+            for table in base.tables.values():
+                table.protect()
+        return base
+
+    def _is_built_in(self) -> bool:
+        tools = (tool.function for tool in (*self.tools, *self.user_tools))
+        code = (*tools, *self.helpers.values(), self.sync, self.prepare, self.settle)
+        modules = (getattr(getattr(f, "func", f), "__module__", "") for f in code if f)
+        return all(str(module).startswith("tausweep_domains.") for module in modules)
 
     @cached_property
     def schemas(self) -> dict[Side, ToolSchemas]:

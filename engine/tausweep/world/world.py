@@ -7,6 +7,7 @@ from tausweep.errors import AbortEpisode, ToolError
 from tausweep.messages import Side
 from tausweep.world import database
 from tausweep.world.database import Database, clone, write_count
+from tausweep.world.read_only import SharedRecordError
 
 if TYPE_CHECKING:
     from tausweep.world.domain import Domain
@@ -55,7 +56,8 @@ class World:
         except AbortEpisode as error:
             return Result(str(error), error=True, write=tool.writes, aborts=True)
         except Exception as error:
-            if not (rules.catch_all or isinstance(error, ToolError)):
+            shown = rules.catch_all and not isinstance(error, SharedRecordError)
+            if not (shown or isinstance(error, ToolError)):
                 raise
             write = tool.writes or write_count(self.db) != before
             return Result(f"Error: {error}", True, write, tool.ends)

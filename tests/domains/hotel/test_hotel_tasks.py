@@ -46,7 +46,7 @@ def test_the_test_split_has_several_writes_refusals_and_answers():
 
 def test_every_task_passes_check_and_is_distinct(thousand):
     tasks = [*HOTEL.split("test"), *thousand]
-    assert check(HOTEL, tasks) == ("hotel", 1050, [], [])
+    assert check(HOTEL, tasks)[:4] == ("hotel", 1050, [], [])
     assert len({task.id for task in tasks}) == len({task.instruction for task in tasks}) == 1050
 
 

@@ -1,5 +1,6 @@
 import itertools
 import random
+from collections import deque
 from dataclasses import replace
 
 import pytest
@@ -58,7 +59,51 @@ def kinds(*tools, **options):
 
 
 def test_a_sound_domain_has_no_findings():
-    assert planted() == ("shop", 1, [], [])
+    assert planted() == ("shop", 1, [], [], ["get_order", "transfer"])
+
+
+def shop(instruction, *actions, **fields):
+    data = {
+        "orders": {"A1250": {"on": "2026-05-04", "items": [], "hidden": None, "total": 349}},
+        "people": {"mia_li_36": {"email": "Mia@example.com", "cards": [{"id": "gift_card_7"}]}},
+        "tickets": {"1001": {}},
+        "bookings": {"XPFF": {}},
+    }
+    task = Task("t", instruction, actions, **fields)
+    tools = [get_order, set_items, transfer]
+    domain = Domain(name="shop", policy="Write to help@shop.com.", tools=tools, data=data, tasks=[])
+    return [(f.kind, f.message) for f in check(domain, [task]).findings]
+
+
+@pytest.mark.parametrize(
+    ("instruction", "unknown"),
+    [
+        ("You are mia@example.com (mia_li_36). Change #a1250's card to gift_card_7.", []),
+        ("Get 2 PS5s and B12 for $1500 by 2026-05-09, ticket 1001. Ticket 25 says HELP.", []),
+        ("Write to help@shop.com about booking XPFF.", []),
+        (
+            "You are mia@exmaple.com. Change A125 to gift_card_8.",
+            ["mia@exmaple.com", "A125", "gift_card_8"],
+        ),
+        ("Your ticket number is 1002, for booking XPFG.", ["1002", "XPFG"]),
+    ],
+)
+def test_an_id_or_email_that_is_in_no_table(instruction, unknown):
+    assert shop(instruction, SET) == [("unknown_id", f"{x!r} is in no table") for x in unknown]
+
+
+def test_a_new_value_that_the_task_writes_is_not_unknown():
+    write = Action("set_items", {"order_id": "A1250", "items": ["new@example.com"]})
+    assert shop("Send it to new@example.com.", write) == []
+
+
+def test_both_forms_that_are_suggested_for_a_refusal_pass():
+    (kind, message), _ = shop("Cancel A1250.")
+    assert kind == "noop_passes" and message.endswith('the total of A1250, with outputs: ["349"]')
+    assert shop("Cancel A1250. If refused, ask for its total.", outputs=["349"]) == []
+    assert shop("Cancel A1250, of $349.")[0][1].endswith("scores 1")
+    look_up = Action("get_order", {"order_id": "A1250"})
+    assert shop("Cancel A1250.", look_up, basis=["db", "outputs", "actions"]) == []
 
 
 def test_a_reference_action_that_fails():
@@ -173,6 +218,16 @@ def test_a_read_that_no_task_calls_and_that_changes_the_base():
     assert kind == "changes_base" and message.startswith("list_items")
 
 
+def test_a_change_to_a_shared_object_is_found():
+    @tool
+    def tag(db):
+        db.tags["a"].append(1)
+
+    domain = Domain(name="d", policy="", tools=[tag], data={"tags": {"a": deque()}}, tasks=[])
+    domain = replace(domain, canonical=lambda record: repr(record).encode())
+    assert [f.kind for f in check(domain, []).findings] == ["changes_base"]
+
+
 @pytest.mark.parametrize("source", [random.random, itertools.count().__next__])
 def test_a_tool_that_is_not_deterministic(source):
     @tool
@@ -217,6 +272,7 @@ PUBLISHED = {
     "retail": {
         "action_fails": "2 3 4 12 13 21 35 36 37 38 39 46 47 54 55 64 67 68 106",
         "noop_passes": "10 12 25 50 57 65 106",
+        "unknown_id": "107",
         "accidental_output": "2 3 4 40 43",
         "call_order": "22",
         "duplicate": "95",
@@ -224,6 +280,7 @@ PUBLISHED = {
     "tau3-retail": {
         "action_fails": "2 3 4 35 37 38 39 46 47 54 55 64 67 68 105",
         "noop_passes": "10 12 25 50 57 65",
+        "unknown_id": "36 106",
         "list_order": "20 21 36 37 100",
         "call_order": "22",
     },
