@@ -2,8 +2,11 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
+
+from tausweep.text import typewritten
 
 Cells = Sequence[tuple[int, str]]
 """The line and text of each cell that is not empty."""
@@ -15,15 +18,15 @@ _CODES = re.compile(
 # A spreadsheet saves these in the language of its menus.
 _BOOLEANS = dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar"), True)
 _BOOLEANS |= dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), False)
-_LOOKS_LIKE_A_CODE = re.compile(r"\+|0\d|\d{10}")
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d{2,3}", re.IGNORECASE)
+_LOOKS_LIKE_A_CODE = re.compile(r"0\d|\+?\d{10}|\+\d+[ -]")
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+[1-9]\d{1,2}", re.IGNORECASE)
 _FAILED_FORMULA = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?|##+)")
 _SIGNIFICANT_DIGITS = 15
 _RESTORE = "format the column as Text in the spreadsheet, enter its values again, and save"
 
 
 def _numeral(point: str, group: str) -> re.Pattern[str]:
-    whole = rf"\d+|[1-9]\d{{0,2}}([{group}'’\xa0\u202f]\d{{3}})+"
+    whole = rf"\d+|[1-9]\d{{0,2}}([{group}' ]\d{{3}})+"
     return re.compile(rf"[-+]?(({whole})([{point}]\d+)?|[{point}]\d+)([eE][-+]\d+)?", re.ASCII)
 
 
@@ -42,7 +45,7 @@ def name_and_type(heading: str) -> tuple[str, str | None]:
 
 
 def typed_column(
-    name: str, cells: Cells, declared: str | None, *, is_id: bool, delimiter: str
+    name: str, cells: Cells, declared: str | None, *, is_key: bool, delimiter: str
 ) -> dict[int, Any]:
     """Give each cell's value, by its line."""
     if declared == "text":
@@ -50,10 +53,14 @@ def typed_column(
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
     if not declared:
         _refuse_ruined(name, words, cells)
-        if not is_id and all(text.lower() in _BOOLEANS for _, text in cells):
+        if not is_key and all(text.lower() in _BOOLEANS for _, text in cells):
             return {line: _BOOLEANS[text.lower()] for line, text in cells}
-        if is_id or _CODES.search(words) or any(_LOOKS_LIKE_A_CODE.match(t) for _, t in cells):
+        if is_key or _CODES.search(words) or any(_LOOKS_LIKE_A_CODE.match(t) for _, t in cells):
             return dict(cells)
+    return _numbers_or_text(name, cells, declared=bool(declared), delimiter=delimiter)
+
+
+def _numbers_or_text(name: str, cells: Cells, *, declared: bool, delimiter: str) -> dict[int, Any]:
     readings = {point: found for point in _NUMERALS if (found := _numbers(cells, point))}
     if len(readings) == 2 and readings["."] != readings[","]:
         line, text = next(c for c in cells if readings["."][c[0]] != readings[","][c[0]])
@@ -61,16 +68,22 @@ def typed_column(
         if "," in text or (delimiter != "," and not declared):
             remedy = "save the column with no thousands separator, and with other than 3 decimals"
             raise _at(line, name, f"{text!r} may hold thousands or decimals: {remedy}")
-    if declared and cells and not readings:
-        line, text = next((c for c in cells if not _numbers([c], ".")), cells[0])
-        raise _at(line, name, f"{text[:60]!r} is not a number: write it in digits, with no unit")
-    return next(iter(readings.values()), dict(cells))
+    if readings or not cells:
+        return next(iter(readings.values()), {})
+    odd = min(([c for c in cells if not _numbers([c], point)] for point in _NUMERALS), key=len)
+    # One stray word would otherwise turn a column of amounts into text, unnoticed.
+    if declared or 2 * len(odd) < len(cells):
+        line, text = (odd or cells)[0]
+        remedy = f"write it in digits, leave it empty, or name the column `{name}:text`"
+        raise _at(line, name, f"{text[:60]!r} is not a number like the others: {remedy}")
+    return dict(cells)
 
 
 def _numbers(cells: Cells, point: str) -> dict[int, float] | None:
     """Read every cell with this decimal mark. One fraction makes all of them floats."""
     plain = {}
-    for line, text in cells:
+    for line, cell in cells:
+        text = cell if cell.isascii() else typewritten(unicodedata.normalize("NFKC", cell))
         if len(text) > 60 or not _NUMERALS[point].fullmatch(text):
             return None
         plain[line] = re.sub(rf"[^-+\deE{point}]", "", text).replace(",", ".")

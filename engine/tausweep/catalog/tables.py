@@ -30,12 +30,25 @@ def read_tables(folder: Path) -> dict[str, Json]:
         text = read_text(file, "table", MAX_MEGABYTES * 1_000_000)
         try:
             is_json = file.suffix.lower() == ".json"
-            tables[name] = _json_table(text) if is_json else _csv_table(text, files)
+            tables[name] = _json_table(name, text) if is_json else _csv_table(name, text)
         except TableError as error:
             raise UsageError(
                 f"{', '.join([str(file), *error.args[:-1]])}: {error.args[-1]}."
             ) from None
+    for name, file in files.items():
+        if file.suffix.lower() != ".json":
+            _link(tables[name], {other: tables[other] for other in tables if other != name})
     return tables
+
+
+def _link(table: Json, others: dict[str, Json]) -> None:
+    """A column `member` that holds keys of `members` is text, as those keys are."""
+    for column in next(iter(table.values()), ()):
+        keys = others.get(f"{column.lower()}s", ())
+        records = [record for record in table.values() if type(record[column]) is int]
+        if any(str(record[column]) in keys for record in records):
+            for record in records:
+                record[column] = str(record[column])
 
 
 def _table_files(folder: Path) -> dict[str, Path]:
@@ -57,19 +70,17 @@ def _table_files(folder: Path) -> dict[str, Path]:
     return found
 
 
-def _csv_table(text: str, tables: Collection[str]) -> Json:
+def _csv_table(table: str, text: str) -> Json:
     delimiter, rows = _split(text)
     if not rows:
         raise TableError("it is empty: give it a first row of column names")
     header, *body = rows
     columns = _columns(header, body)
-    key = _key_among(columns)
+    key = _key_among(columns, table)
     values = {}
     for name, (at, declared) in columns.items():
         cells = [(line, row[at]) for line, row in body if at < len(row) and row[at]]
-        # An id that is text in its own table must be text wherever another refers to it.
-        is_id = name == key or not {name.lower(), f"{name.lower()}s"}.isdisjoint(tables)
-        values[name] = typed_column(name, cells, declared, is_id=is_id, delimiter=delimiter)
+        values[name] = typed_column(name, cells, declared, is_key=name == key, delimiter=delimiter)
     records = ((line, {name: each.get(line) for name, each in values.items()}) for line, _ in body)
     return _by_key(records, key, "line")
 
@@ -116,6 +127,8 @@ def _columns(header: Row, body: list[Row]) -> dict[str, tuple[int, str | None]]:
     for line, cells in body:
         if cells == headings:
             raise TableError(f"line {line}", "this repeats the column names: remove it")
+        if line == body[-1][0] and re.fullmatch(r"(grand |sub)?totals?:?", cells[0], re.IGNORECASE):
+            raise TableError(f"line {line}", "this is a row of totals, and no record: remove it")
         for at, cell in enumerate(cells):
             if cell and at not in named:
                 raise TableError(
@@ -127,8 +140,11 @@ def _columns(header: Row, body: list[Row]) -> dict[str, tuple[int, str | None]]:
     return columns
 
 
-def _key_among(names: Collection[str]) -> str:
-    return next((name for name in names if name.lower() == "id"), next(iter(names), "id"))
+def _key_among(names: Collection[str], table: str) -> str:
+    """The key of `orders` is `id`, or else `order_id`, or else the first."""
+    folded = {re.sub(r"[\W_]", "", name.lower()): name for name in names}
+    own = table.removesuffix("s").replace("_", "") + "id"
+    return folded.get("id") or folded.get(own) or next(iter(names), "id")
 
 
 def _by_key(records: Iterable[tuple[int, Json]], name: str, unit: str) -> Json:
@@ -148,7 +164,7 @@ def _by_key(records: Iterable[tuple[int, Json]], name: str, unit: str) -> Json:
     return table
 
 
-def _json_table(text: str) -> Json:
+def _json_table(table: str, text: str) -> Json:
     too_nested = TableError(f"values are nested more than {MAX_DEPTH} deep: flatten them")
     try:
         found = json.loads(text, object_pairs_hook=_unrepeated)
@@ -167,7 +183,7 @@ def _json_table(text: str) -> Json:
         raise TableError(
             "it is not a table: give a list of objects, or an object of records by key"
         )
-    return _by_key(enumerate(found, 1), _key_among(found[0] if found else ()), "record")
+    return _by_key(enumerate(found, 1), _key_among(found[0] if found else (), table), "record")
 
 
 def _unrepeated(pairs: list[tuple[str, Any]]) -> Json:

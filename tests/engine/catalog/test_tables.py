@@ -61,7 +61,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, content):
     [
         ("Billing ZIP", "94110 60614", None),
         ("customerId", "7 8", None),
-        ("order", "7 8", None),
+        ("order", "0 1", [0, 1]),
         ("x", "007 8", None),
         ("x", "4111111111111111111 8", None),
         ("x", "+14155550123 +4930123", None),
@@ -72,6 +72,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, content):
         ("number_of_guests", "0 12", [0, 12]),
         ("x", "1.234 0.5 1E-05", [1.234, 0.5, 0.00001]),
         ("x", "1.234", [1.234]),
+        ("x", "−7 +3 １２ 1.2E+03", [-7.0, 3.0, 12.0, 1200.0]),
         ("x", "1,234,567 1,000", [1234567, 1000]),
         ("account: Number", "12345678901 007", [12345678901, 7]),
     ],
@@ -93,8 +94,10 @@ def test_a_columns_type(read, name, cells, values):
         ('id,x\na,"1,234"\n', "thousands or decimals"),
         ("id;x\na;1.234\n", "thousands or decimals"),
         ("id,x:number\na,1\nb,$5\n", r"line 3, column 'x': '\$5' is not a number"),
-        ('id,x\na,"1\n2"\nb,2\n a ,3\n', "line 5: the key 'a' is also on line 2"),
+        ('id,x\na,"p\nq"\nb,r\n a ,s\n', "line 5: the key 'a' is also on line 2"),
         ("id,x\na,1\n,9\n", "line 3: the key, 'id', holds no"),
+        ("id,x\na,1\nb,(2)\nc,3\n", r"line 3, column 'x': '\(2\)' is not a number"),
+        ("id,x\na,1\nTotal,1\n", "line 3: this is a row of totals"),
         ("id,x,x\n", "two columns are named 'x'"),
         ("id,x\na,1\nid,x\n", "line 3: this repeats the column names"),
         ("Orders in May\nid,x\na,1\n", "remove any title"),
@@ -109,6 +112,17 @@ def test_a_columns_type(read, name, cells, values):
 def test_a_bad_csv_file_is_refused_with_its_place(read, content, message):
     with pytest.raises(UsageError, match=f"orders.csv.*{message}"):
         read(content)
+
+
+def test_the_key_is_an_id_or_else_the_first_column(read):
+    for header, key in (("a,ID,order_id", "2"), ("a,b,Order Id", "3"), ("a,b,user_id", "1")):
+        assert list(read(f"{header}\n1,2,3")["orders"]) == [key]
+
+
+def test_a_column_that_refers_to_another_table_is_text(read):
+    read("id\n7", "members.csv"), read("id\nlate", "fines.csv")
+    found = read("id,member,fine,members\na,7,7,7")["orders"]
+    assert found == {"a": {"id": "a", "member": "7", "fine": 7, "members": 7}}
 
 
 def test_any_text_survives_a_csv_writer(read):
