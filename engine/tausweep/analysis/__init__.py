@@ -1,1 +1,1 @@
-"""Statistics over stored runs. Reads the store only."""
+"""This layer works out statistics from stored runs, and reads nothing else."""

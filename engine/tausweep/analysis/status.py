@@ -13,7 +13,7 @@ _TASKS_NAMED = 12
 _CAUSES_SHOWN = 3
 _CAUSE_LENGTH = 200
 _Episode = tuple[str, str, str]
-"""Its setup, task and trial."""
+"""The episode's setup, task and trial."""
 
 
 @dataclass(frozen=True)

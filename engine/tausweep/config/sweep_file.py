@@ -1,4 +1,4 @@
-"""Reading sweep files and `.env`, with messages that name the place of a mistake."""
+"""This module reads sweep files and `.env`. Its messages name the place of a mistake."""
 
 import os
 import re

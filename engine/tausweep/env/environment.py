@@ -71,7 +71,7 @@ class Environment:
         self._tasks = {task.id: task for task in self._planned.tasks}
         self._replicas = itertools.count()
         self.cost: float | None = 0.0
-        """Dollars spent by all rollouts; None if any call's price is unknown."""
+        """The dollars spent by all rollouts, or None if any call's price is unknown."""
 
     @property
     def task_ids(self) -> list[str]:
@@ -174,7 +174,7 @@ class Rollout:
 
     @property
     def components(self) -> dict[str, float]:
-        """Once done, the share of checks passed for each component that counts in the reward."""
+        """The share of checks passed for each component that counts, once the episode is done."""
         passed: dict[str, list[bool]] = {}
         for check in self._score.checks if self._score else ():
             if check.counts:

@@ -60,7 +60,7 @@ class ResultsFormat:
     drops_errors: bool = False
     """The edition's pass^k leaves out an episode with no reward. If not, that one fails."""
     submit: Submit | None = None
-    """From complete setups and the submitter's details, a leaderboard's folder and remarks on it.
+    """This makes a leaderboard's folder, and remarks, from setups and a submitter's details.
 
     The folder is each file's text by its path, and is written in that order. What breaks the
     leaderboard's rules raises `UsageError`.

@@ -1,1 +1,1 @@
-"""Talking to providers: wire formats, limits, retries and prices. Knows no benchmark."""
+"""This layer talks to providers, with limits, retries and prices. It knows no benchmark."""

@@ -1,4 +1,4 @@
-"""From settings to a plan: every setup of the sweep, checked before anything is spent."""
+"""The planner turns settings into setups, and checks each before anything is spent."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -46,7 +46,7 @@ class PlannedSetup:
     models: dict[Role, Model]
     agent: AgentSettings
     stored: dict[str, int] = field(default_factory=dict)
-    """For each task, a bit per trial that an earlier launch scored."""
+    """Each task has a bit for every trial that an earlier launch scored."""
     _seeded: dict[int, dict[Role, Model]] = field(default_factory=dict)
 
     def models_for(self, trial: int) -> dict[Role, Model]:

@@ -1,4 +1,4 @@
-"""From `provider/name` and its settings to a model that can be asked."""
+"""This module turns `provider/name` and its settings into a model that can be asked."""
 
 import os
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""From `--retrieval` to each domain's variants, and the models that their tools use."""
+"""This module turns `--retrieval` into each domain's variants, and their tools' models."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -117,7 +117,7 @@ class _Exchange:
         return conversation.transcript[before].message
 
     def _request(self) -> str:
-        """Asks for a call that changes nothing, with a task's own arguments if there are some."""
+        """Ask for a call that changes nothing, with a task's own arguments if there are some."""
         tools = {name: self.conversation.domain.toolboxes[self.side][name] for name in self.offered}
         reads = [name for name, tool in tools.items() if not (tool.writes or tool.ends)]
         known = {a.name: dict(a.arguments) for task in self.planned.tasks for a in task.actions}
@@ -203,7 +203,7 @@ async def context(probe: Probe, planned: PlannedSetup) -> None:
 
 
 def _long_conversation(words: int) -> list[Message]:
-    """Follows a user's turn or a tool's result."""
+    """These messages follow a user's turn or a tool's result."""
     draws, messages = Random(0), []
     for at in range(_EXCHANGES):
         filler = " ".join(draws.choices(_WORDS, k=words // _EXCHANGES))

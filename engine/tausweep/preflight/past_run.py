@@ -30,7 +30,7 @@ class PastRun:
                 self._totals[totals.pop("setup"), totals.pop("by")].update(totals)
 
     def nearest(self, planned: PlannedSetup, by: Role) -> Setup | None:
-        """Of the setups on this domain that counted this role's tokens, the most alike."""
+        """Find the most alike of this domain's setups that counted this role's tokens."""
         wanted = planned.setup
         usable = [
             setup

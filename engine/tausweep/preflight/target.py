@@ -42,7 +42,7 @@ class Probe:
     model: Model
     title: str
     first_timeout: float
-    """For the first reply, so that a server that is stuck is soon given up."""
+    """This limits the first reply, so that a server that is stuck is soon given up."""
     later_timeout: float
     episode: tuple[object, ...] = ()
     """What `tausweep mock` is told that it is playing."""

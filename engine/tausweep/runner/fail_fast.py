@@ -1,4 +1,4 @@
-"""Noticing early that a setup is broken, before a whole sweep has been paid for."""
+"""This module notices that a setup is broken before a whole sweep has been paid for."""
 
 from collections import Counter
 from collections.abc import Sequence

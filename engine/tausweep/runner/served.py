@@ -1,4 +1,4 @@
-"""Noticing that a provider has begun to serve another model under the same name."""
+"""This module notices when a provider begins to serve another model under the same name."""
 
 import re
 from collections.abc import Sequence

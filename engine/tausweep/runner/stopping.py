@@ -1,4 +1,4 @@
-"""Stopping a setup after a whole trial, once a rule says that its answer is known."""
+"""A setup stops after a whole trial, once a rule says that its answer is known."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ from tausweep.plan.planner import PlannedSetup
 from tausweep.store.record import EarlyStop, Setup
 
 StopRule = Callable[[Setup, Sequence[int], int], str | None]
-"""From each task's successes in this many whole trials, the reason to stop, if there is one."""
+"""A rule gives any reason to stop, from each task's successes in this many whole trials."""
 
 
 class Looks:

@@ -25,7 +25,7 @@ class SetupDifference(NamedTuple):
     role: str
     """`agent`, `user`, `judge`, `domain`, or `run` for the label, the seed and `simulated`."""
     field: str
-    """Its place in `Setup.measured` or in `Setup`, such as `agent.sent.temperature`."""
+    """The field's place in `Setup.measured` or in `Setup`, such as `agent.sent.temperature`."""
     was: Any
     now: Any
 

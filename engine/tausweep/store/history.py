@@ -29,7 +29,7 @@ class Night(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     name: str = Field(pattern=r"^[^./\\][^/\\]*$")
-    """Its run's folder in the history."""
+    """The folder of the night's run, in the history."""
     outcome: Literal["incomplete", "passed", "regressed", "accepted"] = "incomplete"
     regressed: list[str] = []
     """The ids of the setups that failed the gate."""
@@ -75,7 +75,7 @@ class History:
         return f"{base.rstrip('/')}/{name}{mark}{options}"
 
     def has_run(self, night: Night) -> bool:
-        """Not if the job was killed at its very start, or the user has removed the night."""
+        """The run is missing if the job was killed at its start, or the user has removed it."""
         with self._using():
             return self._remote.exists(f"{night.name}/run.json")
 
@@ -88,7 +88,7 @@ class History:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """For one job at a time. `nights` are read again once the lock is held."""
+        """Admit one job at a time. `nights` are read again once the lock is held."""
         with ExitStack() as stack:
             with self._using():
                 self.workspace.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Finding a run's own files again after its project has been moved or renamed."""
+"""This module finds a run's own files again after its project has been moved or renamed."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Opening a run, in its folder or its mirror, which may still be growing."""
+"""This module opens a run, in its folder or its mirror. The run may still be growing."""
 
 import json
 import os
@@ -27,7 +27,7 @@ class Run:
 
     def __init__(self, path: Path, url: str | None = None) -> None:
         self.path = path
-        """Its folder. For a mirror, that is a copy in the cache."""
+        """The run's folder. For a mirror, that is a copy in the cache."""
         self.location = url or str(path)
         """The folder or URL by which the user knows it."""
         self.parts = sorted((path / "episodes").glob("*.parquet"))

@@ -1,1 +1,1 @@
-"""Databases, tools, tasks and domains. No I/O and no async."""
+"""This layer holds databases, tools, tasks and domains. It does no I/O, and is not async."""

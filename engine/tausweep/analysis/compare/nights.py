@@ -41,11 +41,11 @@ def line_changes(old: Setup, new: Setup) -> list[str]:
 class Judged:
     groups: list[Group]
     comparison: Comparison | None
-    """None if no group has anything to be compared with."""
+    """The comparison is None if no group has anything to be compared with."""
     new_lines: dict[Group, str]
     """Why each of these has no baseline."""
     regressed: list[str]
-    """Setups' ids."""
+    """These are the ids of setups."""
     warnings: list[str]
     pairs: Sequence[Pair] = ()
     """The groups behind each of the comparison's pairs."""
@@ -64,7 +64,7 @@ class Baselines:
         self.reference = load_groups(load_run(night.reference)) if night.reference else []
 
     def rolling(self, setup: Setup) -> list[Group]:
-        """Its line's last nights, oldest first, back to one whose fall was accepted."""
+        """Give a line's last nights, oldest first, back to one whose fall was accepted."""
         found: list[Group] = []
         for night, groups in self._nights():
             found[:0] = alike = _alike(groups, setup)

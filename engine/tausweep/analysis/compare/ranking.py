@@ -31,7 +31,7 @@ class Board:
 
     summaries: list[Summary]
     gaps: dict[tuple[int, int], Gap]
-    """For each two places, the better one first."""
+    """The gap between each two places, with the better place first."""
 
     def tied_with(self, place: int) -> list[int]:
         ties = (places for places, gap in self.gaps.items() if place in places and not gap.clear)

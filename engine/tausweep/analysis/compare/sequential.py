@@ -31,7 +31,7 @@ class Design:
     """How many comparisons share the chance of a false alarm."""
 
     def critical(self, baseline_trials: float) -> tuple[float, ...]:
-        """For each look, how many standard errors make a change significant."""
+        """Give, for each look, how many standard errors make a change significant."""
         alpha = ALPHA / self.tests
         if self.gate.detect is None:
             return (NormalDist().inv_cdf(1 - alpha),) * self.trials

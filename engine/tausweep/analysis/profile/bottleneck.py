@@ -12,7 +12,7 @@ _BUSY = 0.75
 _MUCH = 0.2
 """A wait counts as a bottleneck at this share of the episodes' time."""
 _LITTLE_GAIN, _FULL_GAIN = 0.25, 0.75
-"""Gains in throughput from twice the concurrency."""
+"""These are gains in throughput from twice the concurrency."""
 _FIND_THE_PEAK = "Leave out --concurrency to have the best found, or give a ladder such as {}."
 _LEVEL = 0.1
 _MORE_HARDWARE = "Only a faster server, a larger cache or more replicas would speed the run up."

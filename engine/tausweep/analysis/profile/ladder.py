@@ -24,7 +24,7 @@ class StepScore:
     pass_hat_1: float
     pass_hat_1_interval: tuple[float, float]
     cost_per_success: float | None
-    """At the step's settled cost of a reply, so that no step pays for the run's idle end."""
+    """This uses the step's settled cost of a reply, so no step pays for the run's idle end."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def token_costs(bill: Bill) -> TokenCosts | None:
 
 
 def _inferred(calls: CallArrays, own: NDArray[np.int64]) -> TokenCosts | None:
-    """None where anything is unknown, the rates varied, or too few replies differ to tell."""
+    """Give None where anything is unknown, the rates varied, or too few replies differ."""
     costs, tokens = calls["cost"][own], np.empty((len(_FIELDS), len(own)))
     for kind, field in zip(tokens, _FIELDS, strict=True):
         kind[:] = calls[field][own]

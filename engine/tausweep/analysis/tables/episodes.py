@@ -105,7 +105,7 @@ def _inner(call: Json) -> str:
 
 
 def _episode(row: Json) -> Json:
-    """With what a reply held besides its message put beside that message."""
+    """Put whatever else a reply held beside its message."""
     for name in ("flags", "checks", "diff", "messages"):
         row[name] = row[name] or []
     messages, row["unsaid"] = row["messages"], []

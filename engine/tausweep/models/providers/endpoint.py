@@ -62,9 +62,9 @@ class Endpoint:
     attempts: int = 14
     patience: float | None = None
     price_per_hour: float | None = None
-    """Dollars for the whole endpoint, in place of any price for tokens."""
+    """This is the price of the whole endpoint, and replaces any price for tokens."""
     prices: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    """By model name or `*`: dollars per million `input`, `cached`, `cache_write`, `output`."""
+    """The dollars per million `input`, `cached`, `cache_write` and `output`, by model or `*`."""
 
 
 @dataclass(frozen=True, kw_only=True)

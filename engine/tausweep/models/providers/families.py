@@ -103,7 +103,7 @@ def gpt_version(model: str) -> tuple[int, int] | None:
 
 
 def claude_version(model: str) -> tuple[int, int] | None:
-    """None for another maker's model. A Claude with no number in its name is a recent one."""
+    """Give None for another maker's model. A Claude with no number in its name is a recent one."""
     if found := _CLAUDE.search(model.lower()):
         return int(found[1]), int(found[2] or 0)
     return _NEWEST if _bare(model).startswith("claude-") else None

@@ -83,7 +83,7 @@ def _date(text: str | None) -> float | None:
 
 
 def _duration(text: str) -> float:
-    """Seconds in the likes of `6m0s`, `20ms` and `2 seconds`."""
+    """Read the seconds in a text such as `6m0s`, `20ms` or `2 seconds`."""
     amounts = re.findall(_AMOUNT, text.lower())
     return sum(
         float(amount) * _SECONDS["ms" if unit.startswith(("ms", "mil")) else unit[0]]

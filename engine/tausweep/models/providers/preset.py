@@ -34,7 +34,7 @@ class Preset:
 
     # What a cloud adds.
     login: str | None = None
-    """Whose library in `auth.py` gives the credentials when no key is set."""
+    """This names the library in `auth.py` that gives the credentials when no key is set."""
     regional_url: Callable[[str], str] | None = None
     region_envs: tuple[str, ...] = ()
     default_region: str | None = None
@@ -68,7 +68,7 @@ class Preset:
     turn_defaults: Json = field(default_factory=dict)
     """Reasoning state that every assistant turn must have, even one that another model wrote."""
     call_defaults: Json = field(default_factory=dict)
-    """The same, for a turn's first tool call."""
+    """The reasoning state that a turn's first tool call must have."""
     needs_cache_key: bool = False
     marks_claude_cache: bool = False
 

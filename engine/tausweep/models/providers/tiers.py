@@ -33,7 +33,7 @@ class Tier:
     window: str | None = None
     """It is OpenAI's background mode, with so long to finish a response."""
     share: float | None = None
-    """Its price as a share of the standard one, where genai-prices lists none."""
+    """The tier's price as a share of the standard one, where genai-prices lists none."""
 
     @property
     def cheap(self) -> bool:

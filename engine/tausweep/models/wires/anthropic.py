@@ -37,7 +37,7 @@ from tausweep.text import json_bytes
 
 SAMPLING_VERSION, CURRENT_VERSION = "2023-06-01", "2026-10-21"
 PLACEHOLDER = "."
-"""Stands for a turn with nothing in it, which the API refuses."""
+"""This stands for a turn with nothing in it, which the API refuses."""
 
 _KINDS = ("text", "tool_use")
 _BLANK = json_bytes({"type": "text", "text": PLACEHOLDER})

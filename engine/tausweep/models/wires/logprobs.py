@@ -7,7 +7,7 @@ from tausweep.models.wires.reading import string
 
 
 def from_choice(logprobs: Any) -> list[TokenLogprob] | None:
-    """Chat's `logprobs`. Some hosts answer in the older form, as lists side by side."""
+    """Read Chat's `logprobs`. Some hosts answer in the older form, as lists side by side."""
     if type(logprobs) is not dict:
         return None
     listed = _list(logprobs.get("content")) + _list(logprobs.get("refusal"))

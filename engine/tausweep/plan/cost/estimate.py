@@ -23,7 +23,7 @@ class Use(NamedTuple):
 
     @property
     def cost(self) -> float | None:
-        """With no help from a prompt cache."""
+        """This is the cost with no help from a prompt cache."""
         return self._priced(0, 0)
 
     @property
@@ -105,7 +105,7 @@ def prompt_tokens(planned: PlannedSetup, by: Role) -> float:
 
 
 def guess(planned: PlannedSetup) -> dict[Role, Use]:
-    """From the size of this setup's prompts and the shape of a typical conversation."""
+    """Estimate from the size of this setup's prompts and the shape of a typical conversation."""
     return {by: _guess(planned, by) for by in planned.models}
 
 

@@ -1,4 +1,4 @@
-"""Starting Ray on this machine, or joining a cluster, and putting workers on it."""
+"""This module starts Ray on this machine or joins a cluster, and puts workers on it."""
 
 import logging
 import os

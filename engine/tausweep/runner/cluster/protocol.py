@@ -41,7 +41,7 @@ class Report:
     unscored: list[tuple[str, Unscored]] = field(default_factory=list)
     given_up: dict[int, str] = field(default_factory=dict)
     wants: list[int] = field(default_factory=list)
-    """For each lane, how many more jobs it could start."""
+    """This is how many more jobs each lane could start."""
     in_flight_requests: int = 0
     """This includes the requests that wait only for more budget."""
     status: ExecutorStatus | None = None

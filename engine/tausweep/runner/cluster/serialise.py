@@ -1,4 +1,4 @@
-"""Sending a plan to workers that have none of its files: not the data, nor the user's code."""
+"""A plan is sent to workers that have none of its files: not the data, nor the user's code."""
 
 import io
 import pickle

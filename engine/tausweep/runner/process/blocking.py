@@ -1,4 +1,4 @@
-"""Finding an agent or customer that blocks the event loop, and so every episode."""
+"""This module finds an agent or customer that blocks the event loop, and so every episode."""
 
 import inspect
 import sys
@@ -22,7 +22,7 @@ class Blocking:
 
     def __init__(self, plan: Iterable[PlannedSetup]) -> None:
         self._owners: dict[str, str] = {}
-        """Whose code each source file holds."""
+        """This says whose code each source file holds."""
         for planned in plan:
             for role, own in (
                 ("agent", planned.participants.agent),

@@ -1,4 +1,4 @@
-"""Copying a run from its mirror: into the cache to read it, or into a new folder to resume it."""
+"""A run is copied from its mirror: into the cache to read it, or to a new folder to resume it."""
 
 import re
 import shutil

@@ -13,7 +13,7 @@ from tausweep.secret_patterns import POSSIBLE_SECRET_NAME
 
 _PASSWORD = re.compile(r"://[^/@]*:[^@]*@")
 _WHOLE_WRITES = {"s3", "gcs", "abfs"}
-"""Stores that show what was written only once it is complete, and have no cheap rename."""
+"""These stores show what was written only once it is complete, and have no cheap rename."""
 _GCS_RETRY_SECONDS = 15
 """Arrow's own limit is 15 minutes, and it retries even missing credentials for that long."""
 

@@ -13,11 +13,11 @@ from tausweep.store.mirror.remote import STORE_ERRORS, Remote, cause_of
 
 _ATTEMPTS = 3
 _REST_SECONDS = 30.0
-"""After a file's attempts have run out, before the next are made."""
+"""This is the pause after a file's attempts have run out, before the next are made."""
 _STALL_SECONDS, _CLOSE_SECONDS = 30.0, 600.0
 """Closing waits this long for any one file, and this long in all."""
 _STALE_SEGMENTS = "stale segments"
-"""Queued like a file, but stands for their removal."""
+"""This is queued like a file, and stands for the removal of the mirror's stale segments."""
 _ORDER = ("tasks", "run.json", "episodes", "journal", "errors.jsonl", "log.jsonl", _STALE_SEGMENTS)
 """A file goes after those that it relies on, so the mirror is a readable run at every moment."""
 
