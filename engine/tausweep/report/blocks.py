@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import accumulate
 
 UNKNOWN = "?"
@@ -69,8 +70,8 @@ def percent(share: float | None) -> str:
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"
-    if 0 < abs(amount) < 0.0001:
-        return f"${amount:.1e}"
+    if 0 < abs(amount) < 0.001:
+        return f"${Decimal(f'{amount:.1e}'):f}"
     return f"${amount:.4f}" if 0 < abs(amount) < 1 else f"${amount:,.2f}"
 
 

@@ -15,6 +15,10 @@ from tausweep.report.headline import cautions, incomplete
 from tausweep.report.ranking import order_note, rankings
 from tausweep.store.differences import differences
 
+INTERVAL = (
+    "A score's 95% interval is for tasks like these: it allows for chance in the choice of tasks, "
+    "as well as in the trials."
+)
 _PARTIAL = "* This run is incomplete, so the figure comes from the episodes scored so far."
 
 
@@ -24,6 +28,7 @@ def full_report(summaries: Sequence[Summary], classify: Classify | None = None) 
     yield report_answer(summaries, classify)
     yield from cautions(groups)
     yield from run_notes(summaries)
+    yield Note(INTERVAL)
     current = latest(summaries)
     names = titles(groups)
     for summary in current:

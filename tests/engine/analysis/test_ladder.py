@@ -66,7 +66,8 @@ def test_a_step_that_never_settled_is_unknown(tmp_path):
 def test_the_page_draws_the_ladder(tmp_path):
     write_page([loaded(tmp_path / "run", "11 " * 4, stepped, LADDER)[0].run], tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text("utf-8")
-    assert 'aria-label="Replies a second by concurrency"' in page
+    assert 'aria-label="Replies by concurrency"' in page
+    assert "█" not in page
     assert "Time per output token, median" in page
 
 

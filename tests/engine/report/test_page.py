@@ -196,7 +196,7 @@ def test_filters_and_search(page):
 def test_charts_follow_the_colour_scheme_and_a_phone_does_not_scroll_sideways(page):
     expect(page.locator("figure svg")).to_have_count(6)
     expect(page.locator(".warning")).to_contain_text("INCOMPLETE")
-    expect(page.locator("#evidence")).to_contain_text("hashes.database")
+    expect(page.locator("#manifest")).to_contain_text("hashes.database")
     fills = set()
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)

@@ -13,6 +13,7 @@ from tausweep.analysis.tables.groups import load_all
 from tausweep.errors import UsageError
 from tausweep.replay.stored import scored_groups
 from tausweep.report import output
+from tausweep.report.blocks import dollars
 from tausweep.report.conversation import conversation, find_episode
 from tausweep.report.overview import full_report
 from tausweep.report.terminal import print_scores, show
@@ -275,6 +276,14 @@ def test_every_number_fits_80_columns(tmp_path, capsys, trials):
     assert short.count("1.000") == 2 * min(trials, 17)
     assert max(map(len, (short + Report(capsys, [tmp_path]).raw).splitlines())) <= 80
     assert trials > 8 or "  pass^k" + "  1.000" * 8 in short
+
+
+@pytest.mark.parametrize(
+    ("amount", "text"),
+    [(7.6e-5, "$0.000076"), (1.04e-4, "$0.00010"), (0.0046, "$0.0046"), (0, "$0.00")],
+)
+def test_a_small_cost_keeps_two_digits_and_has_no_exponent(amount, text):
+    assert dollars(amount) == text
 
 
 def test_the_short_table_imports_nothing_heavy(tmp_path):

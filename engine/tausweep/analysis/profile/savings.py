@@ -19,7 +19,7 @@ def savings(bill: Bill) -> list[Saving]:
     if bill.rated:
         found = [*_tiers(bill, cost), *cache_savings(bill)]
     else:
-        change = f"Any, for {bill.whose} calls, as the run lacks their rates or tokens"
+        change = f"The run lacks the rates or tokens of {bill.whose} calls"
         found = [Saving("unknown", bill.model, change, "--prices FILE gives the rates", None)]
     found += _other_measurements(bill, cost)
     return [each for each in found if each.dollars is None or each.dollars > _LEAST_SHARE * cost]

@@ -132,16 +132,14 @@ class Charts:
                 axes.stairs(values, edges, baseline=None, color=_SERIES[0], linewidth=1.6)
                 axes.set(xlim=(0, edges[-1]), ylim=(0, None))
                 axes.locator_params(nbins=5)
-                if max(values) >= 1000:
-                    axes.yaxis.set_major_formatter(EngFormatter(sep=""))
                 chart = self._chart(axes, f"{name} a second", "By when each reply arrived.")
             yield chart
 
     def ladder(self, steps: Sequence[Step]) -> Iterator[Chart]:
         figures = (
-            ("Replies a second by concurrency", "replies_per_second", "The ring marks the peak."),
-            ("Output tokens a second by concurrency", "output_tokens_per_second", "Once settled."),
-            ("Customer's wait by concurrency", "wait_p95", "The 95th percentile, in seconds."),
+            ("Replies by concurrency", "replies_per_second", "The ring marks the most a second."),
+            ("Output by concurrency", "output_tokens_per_second", "It is in tokens a second."),
+            ("Customer's wait by concurrency", "wait_p95", "It is the p95, in seconds."),
         )
         for title, field, caption in figures:
             known = [step for step in steps if getattr(step, field) is not None]
@@ -151,7 +149,7 @@ class Charts:
             with self._axes("Episodes in flight", "", _SMALL) as axes:
                 across, up, _ = zip(*points, strict=True)
                 axes.plot(across, up, color=_SERIES[0], marker="o")
-                for x, y, _ in (point for point in points if point[2]):
+                for x, y, _ in (p for p in points if p[2] and field == "replies_per_second"):
                     axes.plot(x, y, "o", color=_SERIES[0], fillstyle="none", markersize=11)
                 axes.set(xscale="log", ylim=(0, 1.15 * max(up) or 1))
                 axes.set_xticks(across, [f"{each:,}" for each in across])
@@ -171,6 +169,8 @@ class Charts:
     def _chart(
         self, axes: Axes, title: str, caption: str, legend: Sequence[tuple[str, int]] = ()
     ) -> Chart:
+        if axes.get_ylim()[1] >= 1000:
+            axes.yaxis.set_major_formatter(EngFormatter(sep=""))
         drawing = io.StringIO()
         FigureCanvasSVG(axes.figure).print_figure(drawing, format="svg")  # type: ignore[arg-type]
         root = ElementTree.fromstring(drawing.getvalue())

@@ -25,7 +25,7 @@ from tausweep.report.html.charts import Chart, Charts, Series
 from tausweep.report.html.explorer import Explorer
 from tausweep.report.html.subject import Explain, Subject, gaps_in_trends, last_against_earlier
 from tausweep.report.profile import usage as profile_text
-from tausweep.report.profile.ladder import ladder_report
+from tausweep.report.profile.ladder import ladder_tables
 from tausweep.report.profile.savings import savings_report
 from tausweep.report.ranking import rankings
 from tausweep.store.parts import saving
@@ -147,7 +147,7 @@ def _profile(charts: Charts, run: Run, summaries: Sequence[Summary]) -> Json:
         "run": run,
         "bottleneck": found.bottleneck,
         "charts": [*charts.ladder(found.ladder), *drawn],
-        "ladder": list(ladder_report(found.ladder)) if found.ladder else [],
+        "ladder": [blocks.Heading("Ladder"), *ladder_tables(found.ladder)] if found.ladder else [],
         "money": list(profile_text.money(found)),
         "time": list(profile_text.time(found)),
         "savings": list(savings_report(found.savings)) if found.savings else [],
@@ -165,6 +165,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         version=__version__,
+        interval=overview.INTERVAL,
         show=blocks,
         manifest=manifest_diff,
         details=details,

@@ -39,10 +39,10 @@ def ladder_report(steps: Sequence[Step], latency: float | None = None) -> Iterat
     yield TableBlock(["Concurrency", "Replies a second", ""], _bars(steps, latency), labels=3)
     if latency and not any(step.within_latency for step in steps):
         yield Note(f"No step is known to keep the customer's wait within {latency:g} s at p95.")
-    yield from _tables(steps)
+    yield from ladder_tables(steps)
 
 
-def _tables(steps: Sequence[Step]) -> Iterator[Block]:
+def ladder_tables(steps: Sequence[Step]) -> Iterator[Block]:
     header = ["Concurrency", *(f"{step.concurrency:,}" for step in steps)]
     rows = [[name, *(show(getattr(s, field)) for s in steps)] for name, field, show in _FIGURES]
     yield TableBlock(header, rows)

@@ -22,7 +22,7 @@ def savings_report(found: Sequence[Saving]) -> Iterator[Block]:
 def _line(saving: Saving) -> Note:
     amount = dollars(saving.dollars)
     if saving.dollars is None:
-        amount = "Unknown"
+        amount = "An unknown amount"
     elif saving.at_most:
         amount = f"Up to {amount}"
     return Note(f"{amount} on {saving.model}. {saving.change}: {saving.how}")

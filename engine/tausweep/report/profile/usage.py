@@ -185,8 +185,8 @@ def rates(timeline: Timeline) -> dict[str, list[float]]:
 def _throughput(timeline: Timeline) -> Iterator[Block]:
     for name, values in rates(timeline).items():
         if peak := max(values):
-            mean = sum(values) / len(values)
-            yield Note(f"{name} a second: {mean:,.1f} on average, {peak:,.1f} at the peak")
+            mean, form = sum(values) / len(values), ",.1f" if peak < 1000 else ",.0f"
+            yield Note(f"{name} a second: {mean:{form}} on average, {peak:{form}} at the peak")
             yield Note("|" + "".join(_BARS[round(value / peak * 8)] for value in values) + "|")
 
 
