@@ -54,14 +54,21 @@ class Library:
         self._names = list(self._loaded) or domain_names()
         self._only = {d: choose(f"{d.name} split", split, d.splits) for d in domains if split}
         self._splits: dict[tuple[Domain, str], dict[str, MockTask]] = {}
+        self._drafts: dict[tuple[str, str, str], MockTask] = {}
         if file:
             self._only[domains[0]] = _FROM_FILE
             self._add_split(domains[0], _FROM_FILE, read_tasks(file, domains[0]))
         self.labelled = lru_cache(1 << 16)(self._labelled)
         self.prompted = lru_cache(1 << 12)(self._prompted)
 
+    def remember(self, draft: MockTask) -> None:
+        """The mock knows a task that it wrote, so that it can play the solver too."""
+        self._drafts.setdefault((draft.domain.name, draft.split, draft.task.id), draft)
+
     def _labelled(self, name: str, split: str, task_id: str) -> MockTask:
-        if domain := self._domain(name):
+        if draft := self._drafts.get((name, split, task_id)):
+            return draft
+        if domain := self.domain(name):
             splits = self._split_names(domain)
             for each in [split] if split in splits else splits:
                 if case := self._cases(domain, each).get(task_id):
@@ -78,11 +85,11 @@ class Library:
         return found[0] if found else None
 
     def _everything(self) -> Iterator[MockTask]:
-        for domain in filter(None, map(self._domain, self._names)):
+        for domain in filter(None, map(self.domain, self._names)):
             for split in self._split_names(domain):
                 yield from self._cases(domain, split).values()
 
-    def _domain(self, name: str) -> Domain | None:
+    def domain(self, name: str) -> Domain | None:
         # The name must be known from the start, so that no request can make the mock run a file.
         if name in self._names and name not in self._loaded and not _awaits_download(name):
             try:

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from tausweep.episode.strategies.scripted import DECLINE
 from tausweep.errors import UsageError
 from tausweep.messages import Json, Message
-from tausweep.mock import judges, utterances
+from tausweep.mock import drafts, judges, utterances
 from tausweep.mock.library import Library, MockTask, not_known
 from tausweep.mock.mistakes import bare_name, intent, slipped
 from tausweep.mock.plans import AgentPlan, reference_plan
@@ -40,6 +40,8 @@ class Simulation:
         first = chat.text(0)
         if len(chat.roles) <= 2 and not chat.has_tools and (verdict := self._grade(chat, first)):
             return say(verdict)
+        if first.startswith(drafts.WRITER_SIGN) and len(chat.roles) > 1:
+            return say(self._draft(chat))
         if label := chat.label or _label_in_text(chat):
             case, trial = self._episode(label)
             if case.task.instruction in first:
@@ -58,6 +60,17 @@ class Simulation:
     def _find_episode(self, text: str) -> tuple[MockTask, int]:
         label = EpisodeLabel.parse(text)
         return self.library.labelled(label.domain, label.split, label.task), label.trial
+
+    def _draft(self, chat: Chat) -> str:
+        if not chat.label:
+            raise needs_label("The draft's domain is not known.")
+        label = EpisodeLabel.parse(chat.label)
+        domain = self.library.domain(label.domain)
+        if domain is None:
+            raise not_known(f"the domain {label.domain:.200}")
+        if task := drafts.draft(domain, label.task, chat.text(1)):
+            self.library.remember(MockTask(domain, label.split, task))
+        return drafts.reply(task)
 
     def _grade(self, chat: Chat, first: str) -> str | None:
         last = chat.text(-1)

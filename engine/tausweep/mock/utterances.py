@@ -55,18 +55,18 @@ def _in_words(value: Any) -> str:
     return ("yes" if value else "no") if isinstance(value, bool) else str(value)
 
 
-def _described(action: Action) -> str:
+def described(action: Action) -> str:
     details = ", ".join(f"{_words(k)}: {_in_words(v)}" for k, v in action.arguments.items())
     return f"{_words(action.name)} ({details})" if details else _words(action.name)
 
 
 def proposal(action: Action) -> str:
-    return f"Here is what I am about to do: {_described(action)}. Shall I go ahead?"
+    return f"Here is what I am about to do: {described(action)}. Shall I go ahead?"
 
 
 def request(action: Action) -> str:
     """Asks the customer to use one of their own tools."""
-    return f"Please try this on your side: {_described(action)}. What do you see?"
+    return f"Please try this on your side: {described(action)}. What do you see?"
 
 
 def answers(outputs: Sequence[str]) -> str:

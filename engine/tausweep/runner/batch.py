@@ -36,12 +36,16 @@ _SYNC_SECONDS = 1.0
 class Wording(NamedTuple):
     """How a batch's messages name its work."""
 
-    done: str
+    status: Callable[[Progress], str]
     some_failed: str
     all_failed: str
 
 
-JUDGING = Wording("judged", "The judge failed on", "No episode could be judged")
+JUDGING = Wording(
+    lambda progress: f"{progress.finished:,} judged",
+    "The judge failed on",
+    "No episode could be judged",
+)
 
 
 def endpoint_settings(settings: Json) -> Json:
@@ -180,7 +184,7 @@ class Batch(Supervisor):
         if progress.requests and progress.elapsed >= self._shown_at + _PROGRESS_SECONDS:
             self._shown_at = progress.elapsed
             cost = "cost unknown" if progress.unpriced else f"${progress.spent:,.2f}"
-            tell(f"{progress.finished:,} {self._wording.done}  {cost}")
+            tell(f"{self._wording.status(progress)}  {cost}")
 
     def skips(self, job: BatchJob) -> bool:
         return False

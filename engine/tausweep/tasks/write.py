@@ -30,10 +30,10 @@ def generate_tasks(domain: Domain, count: int, seed: int, writes: int | None) ->
     return domain.generate(count, seed, writes)
 
 
-def refuse_existing(path: Path) -> None:
+def refuse_existing(path: Path, remedy: str = "choose another --out") -> None:
     """Never overwrite a file, which may be a test set whose seed is lost."""
     if os.path.lexists(path):
-        raise UsageError(f"Cannot write {path} (File exists): choose another --out.")
+        raise UsageError(f"Cannot write {path} (File exists): {remedy}.")
 
 
 def write_new(path: Path, text: str) -> None:
@@ -44,7 +44,7 @@ def write_new(path: Path, text: str) -> None:
 
 def dump_tasks(tasks: Sequence[Task], syntax: str) -> str:
     """Write the text of a file that `read_tasks` reads back. Defaults are left out."""
-    entries = json.loads(to_json([_entry(task) for task in tasks]))
+    entries = json.loads(to_json([task_entry(task) for task in tasks]))
     entries = [entry if is_tidy(entry) else entry | {"verbatim": True} for entry in entries]
     if syntax == "yaml":
         text = yaml.dump(entries, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
@@ -56,7 +56,7 @@ def dump_tasks(tasks: Sequence[Task], syntax: str) -> str:
     return text.replace("\xa0", "\\u00a0")
 
 
-def _entry(task: Task) -> Json:
+def task_entry(task: Task) -> Json:
     entry: Json = {f.name: getattr(task, f.name) for f in fields(task) if f.name != "source"}
     for name in ("actions", "setup", "assertions"):
         entry[name] = [_call_entry(call) for call in entry[name]]

@@ -1,0 +1,1 @@
+"""Drafting new tasks with a model, and keeping those that pass every filter."""

@@ -1,0 +1,104 @@
+"""The folder beside the output, which holds all that drafting has paid for."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock, Timeout
+
+from tausweep.errors import UsageError
+from tausweep.messages import Json
+from tausweep.runner.job.call_log import CallLog
+from tausweep.store.journal import Journal, read_line
+from tausweep.store.parts import appearing
+from tausweep.text import json_bytes
+
+_SETTINGS, _OUTCOME = "drafting.json", "outcome"
+
+
+class Outcome(NamedTuple):
+    """This is what became of a draft. It is journalled, so that no launch decides it again."""
+
+    number: int
+    writes: list[str]
+    dropped_by: str | None
+    reason: str | None
+    solver: str | None
+    task: str | None
+    """The task, as a line of a task file."""
+
+
+def journal_outcome(calls: CallLog, outcome: Outcome) -> None:
+    calls.keep_result((0, _OUTCOME, 0), json_bytes(outcome._asdict()))
+
+
+def journalled_outcomes(journal: Journal) -> list[Outcome]:
+    entries = (read_line(line) for lines in journal.loaded.values() for line in lines)
+    found = [(entry.started, body) for entry, body in entries if entry.request == _OUTCOME]
+    outcomes = []
+    for _, body in sorted(found):
+        try:
+            outcomes.append(Outcome(**json.loads(body)))
+        except (ValueError, TypeError):
+            continue  # The draft is decided again, from its replies.
+    return outcomes
+
+
+class Folder:
+    def __init__(self, out: Path) -> None:
+        self.path = out.with_name(f"{out.name}.drafts")
+
+    @contextmanager
+    def opened(self) -> Iterator[Journal]:
+        try:
+            if any(self.path.glob("*")) and not (self.path / "journal").is_dir():
+                raise UsageError(f"{self.path} holds other files: choose another --out.")
+            (self.path / "journal").mkdir(parents=True, exist_ok=True)
+            with FileLock(self.path / ".lock", blocking=False):
+                journal = Journal(self.path / "journal")
+                try:
+                    yield journal
+                finally:
+                    journal.close()
+        except Timeout:
+            raise UsageError(
+                f"Another process is drafting in {self.path}: wait for it to end, or stop it first."
+            ) from None
+        except OSError as error:
+            raise UsageError(
+                f"Cannot write {self.path} ({error.strerror}): make room, or choose another --out."
+            ) from None
+
+    def settle(self, wanted: Json, *, begun: bool) -> Json:
+        """Store what the drafts depend on or, once some are paid for, refuse to change it.
+
+        A seed of None takes the stored one.
+        """
+        if not begun:
+            return wanted
+        file = self.path / _SETTINGS
+        try:
+            stored = dict(json.loads(file.read_bytes()))
+            stored["--seed"] = int(stored["--seed"])
+        except (FileNotFoundError, ValueError, TypeError, KeyError):
+            raise UsageError(
+                f"{file} is missing or damaged: restore it, or choose another --out."
+            ) from None
+        for name, value in wanted.items():
+            if value != (before := stored.get(name)) and (name, value) != ("--seed", None):
+                was = f"with {name} {before}" if before is not None else f"with no {name}"
+                was = was if name.startswith("--") else f"before the domain's {name} changed"
+                raise UsageError(
+                    f"The drafts in {self.path} were begun {was}: go back to that, or choose "
+                    "another --out."
+                )
+        return stored
+
+    def store(self, settings: Json) -> None:
+        self.write(_SETTINGS, json.dumps(settings, indent=2) + "\n")
+
+    def write(self, name: str, text: str) -> None:
+        with appearing(self.path, name) as file:
+            file.write_bytes(text.encode())
