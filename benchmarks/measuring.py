@@ -74,10 +74,12 @@ def measure(
     every: float = 0.05,
 ) -> Cost:
     """Run a command in an empty folder. `watch` is called often with the seconds gone."""
+    # An installed package has its bytecode, so compiling a checkout is no part of any figure.
+    env = {**os.environ, **env, "PYTHONDONTWRITEBYTECODE": ""}
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
         began = time.monotonic()
         process = subprocess.Popen(
-            list(map(str, command)), env=os.environ | env, cwd=folder, stdout=output, stderr=output
+            list(map(str, command)), env=env, cwd=folder, stdout=output, stderr=output
         )
         try:
             while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:

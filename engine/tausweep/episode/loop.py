@@ -148,8 +148,9 @@ def as_message(said: object) -> Message:
         texts = [said.content or "", said.source or ""]
         for call in said.tool_calls:
             texts += (call.name, call.arguments, call.id)
-        if not all(isinstance(text, str) for text in texts):
-            raise TypeError(f"a Message's content and calls must hold strings: {said!r:.200}")
+        for text in texts:
+            if not isinstance(text, str):
+                raise TypeError(f"a Message's content and calls must hold strings: {said!r:.200}")
         return said if said.role == "assistant" else replace(said, role="assistant")
     if isinstance(said, str):
         return Message("assistant", said)

@@ -6,12 +6,12 @@ import math
 import socket
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import suppress
-from functools import partial
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
 
 import aiohttp
+from aiohttp.abc import AbstractStreamWriter
 from yarl import URL
 
 from tausweep.errors import (
@@ -36,9 +36,9 @@ _CLOSING_SECONDS = 0.5
 _CONNECT_SECONDS = 30.0
 _TICKS = 50
 _MOST_REDIRECTS = 20
+_LARGE_BODY = 64 << 10
 
 Answer = tuple[int, Mapping[str, str], bytes]
-_ReadStream = Callable[[aiohttp.StreamReader], Awaitable[bytes]]
 
 
 def open_session() -> aiohttp.ClientSession:
@@ -94,6 +94,27 @@ class _Deadlines:
             limit.reschedule(0)
 
 
+class _SentOnce(aiohttp.Payload):
+    """aiohttp keeps a body that is given as bytes until the reply comes. This one is let go."""
+
+    def __init__(self, body: bytes) -> None:
+        super().__init__(None)
+        self._unsent, self.sent = body, False
+
+    @property
+    def size(self) -> int:
+        return len(self._unsent)
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return self._unsent.decode(encoding, errors)
+
+    async def write(self, writer: AbstractStreamWriter) -> None:
+        body, self._unsent, self.sent = self._unsent, b"", True
+        if len(body) > _LARGE_BODY:
+            writer.send_headers()  # Otherwise aiohttp copies the body, to join it to them.
+        await writer.write(body)
+
+
 class Route:
     """One URL of an endpoint. No redirect to another origin is followed, as it has the key."""
 
@@ -118,33 +139,34 @@ class Route:
         headers: Mapping[str, str] | None = None,
         stream: Assembler | None = None,
     ) -> Answer:
-        """The answer's status, headers and body. `headers` are added for this request alone."""
-        headers = {**self._headers, **(headers or {}), "Content-Length": str(len(body))}
-        unsent = [body]
+        """Return the answer's status, headers and body. `headers` go with this request alone."""
+        headers = {**self._headers, **headers} if headers else self._headers
+        payload = _SentOnce(body)
         del body
         try:
             async with asyncio.timeout(None) as limit:
                 self._deadlines.add(limit)
-                read = partial(self._assemble, stream, limit) if stream else None
                 try:
-                    answer = await self._request(
-                        session, "POST", self.url, headers, _once(unsent), read
-                    )
+                    async with self._open(session, "POST", self.url, headers, payload) as response:
+                        answer = await self._read(response, stream, limit)
                     if answer[0] == 303:
-                        answer = await self._see_other(session, answer, headers, read)
+                        answer = await self._see_other(session, answer, headers, stream, limit)
                     return answer
                 finally:
                     self._deadlines.remove(limit)
         except (aiohttp.ClientError, OSError) as error:
-            if limit.expired() and not unsent:
+            if limit.expired() and payload.sent:
                 late = "the stream was silent for" if stream else "no whole reply within"
                 raise TimedOut(f"{late} {self.endpoint.timeout:g} s") from None
-            raise self._failure(error, connected=not unsent) from None
+            raise self._failure(error, connected=payload.sent) from None
 
     async def get(self, session: aiohttp.ClientSession) -> Answer:
         try:
-            async with asyncio.timeout(self.endpoint.timeout):
-                return await self._request(session, "GET", self.url, self._headers)
+            async with (
+                asyncio.timeout(self.endpoint.timeout) as limit,
+                self._open(session, "GET", self.url, self._headers) as response,
+            ):
+                return await self._read(response, None, limit)
         except (aiohttp.ClientError, OSError) as error:
             raise self._failure(error, connected=True) from None
 
@@ -153,7 +175,8 @@ class Route:
         session: aiohttp.ClientSession,
         answer: Answer,
         sent: Mapping[str, str],
-        read: _ReadStream | None,
+        stream: Assembler | None,
+        limit: asyncio.Timeout,
     ) -> Answer:
         """A host such as Modal answers a slow request with the address of its result."""
         headers = {k: v for k, v in sent.items() if not k.lower().startswith("content-")}
@@ -161,35 +184,35 @@ class Route:
         for _ in range(_MOST_REDIRECTS):
             if answer[0] != 303 or not (target := _within_origin(url, answer[1].get("Location"))):
                 break
-            url, answer = target, await self._request(session, "GET", target, headers, None, read)
+            async with self._open(session, "GET", target, headers) as response:
+                url, answer = target, await self._read(response, stream, limit)
         return answer
 
-    async def _request(
+    def _open(
         self,
         session: aiohttp.ClientSession,
         method: str,
         url: URL,
         headers: Mapping[str, str],
-        body: AsyncIterator[bytes] | None = None,
-        read: _ReadStream | None = None,
+        body: aiohttp.Payload | None = None,
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        proxy, ssl = self._proxy, self._ssl
+        return session.request(
+            method, url, data=body, headers=headers, proxy=proxy, ssl=ssl, allow_redirects=False
+        )
+
+    async def _read(
+        self, response: aiohttp.ClientResponse, stream: Assembler | None, limit: asyncio.Timeout
     ) -> Answer:
-        async with session.request(
-            method,
-            url,
-            data=body,
-            headers=headers,
-            proxy=self._proxy,
-            ssl=self._ssl,
-            allow_redirects=False,
-        ) as response:
-            raw, content = bytearray(), response.content
-            if read and response.status == 200 and response.content_type == "text/event-stream":
-                return 200, response.headers, await read(content)
-            while not content.at_eof():
-                raw += await content.readany()
-                if len(raw) > MAX_REPLY_BYTES:
-                    raise _too_large(MAX_REPLY_BYTES)
-            return response.status, response.headers, bytes(raw)
+        content = response.content
+        if stream and response.status == 200 and response.content_type == "text/event-stream":
+            return 200, response.headers, await self._assemble(stream, limit, content)
+        chunks, size = [], 0
+        while not content.at_eof():
+            chunks.append(await content.readany())
+            if (size := size + len(chunks[-1])) > MAX_REPLY_BYTES:
+                raise _too_large(MAX_REPLY_BYTES)
+        return response.status, response.headers, b"".join(chunks)
 
     async def _assemble(
         self, stream: Assembler, limit: asyncio.Timeout, content: aiohttp.StreamReader
@@ -254,11 +277,6 @@ def _within_origin(url: URL, location: str | None) -> URL | None:
         ):
             return target.with_user(None)
     return None
-
-
-async def _once(unsent: list[bytes]) -> AsyncIterator[bytes]:
-    """aiohttp keeps a body that is given as bytes until the reply comes, and lets this one go."""
-    yield unsent.pop()
 
 
 _OTHER_FILES, _MOST_UNASKED = 128, 32_768

@@ -113,9 +113,10 @@ class Recorder:
     def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None:
         journal = self.writer.journal
         journal.append(job_id, line)
-        self.progress.requests += bool(model)  # A tool's fetched result has no model.
-        if warning := self._served.changed(model, line):
-            self.tell(warning)
+        if model:  # A tool's fetched result has none.
+            self.progress.requests += 1
+            if warning := self._served.changed(model, line):
+                self.tell(warning)
         if cost is None:
             self._unpriced(model)
         else:

@@ -1,7 +1,7 @@
 """The agent strategies of the τ-bench paper. Each is written as a user's own would be."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from random import Random
 
 from tausweep.episode.outcomes import Stop
@@ -14,8 +14,8 @@ from tausweep.world.domain import Domain
 FEW_SHOTS = 5
 
 
-async def tool_calling(view: AgentView) -> Message:
-    return await view.model(view.messages, view.tools)
+def tool_calling(view: AgentView) -> Awaitable[Message]:
+    return view.model(view.messages, view.tools)
 
 
 def few_shot(domain: Domain, examples: Sequence[str]) -> Agent:

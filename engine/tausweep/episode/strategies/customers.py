@@ -1,5 +1,7 @@
 """The customer strategies of the τ-bench paper, with the defects that bear on its scores."""
 
+from collections.abc import Awaitable
+
 from tausweep.episode.views import Customer, CustomerView
 from tausweep.messages import Message
 from tausweep.world.domain import Domain
@@ -31,8 +33,8 @@ def with_persona(system: str, persona: str | None) -> str:
     )
 
 
-async def llm(view: CustomerView) -> Message:
-    return await view.model(view.messages, view.tools)
+def llm(view: CustomerView) -> Awaitable[Message]:
+    return view.model(view.messages, view.tools)
 
 
 def _own_history(view: CustomerView) -> list[Message]:

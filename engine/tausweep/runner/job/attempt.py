@@ -46,8 +46,8 @@ class EpisodeJob(Runnable):
         if planned.stored and task.id not in planned.stored:
             self.suspect = "agent", "user"  # An earlier launch may have failed on this task alone.
 
-    async def run(self, calls: CallLog) -> Row | Unscored:
-        return await _attempt(self, calls)
+    def run(self, calls: CallLog) -> Awaitable[Row | Unscored]:
+        return _attempt(self, calls)
 
 
 def episode_jobs(planned: PlannedSetup) -> Iterator[EpisodeJob]:

@@ -1,6 +1,6 @@
 """What the scheduler needs of a job, whether that is an episode or a question for a judge."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from tausweep.messages import Call, Json, Role
@@ -17,7 +17,7 @@ class Runnable(Protocol):
     suspect: tuple[Role, ...] = ()
     """These roles' errors may be this job's own, and so are no sign of an outage."""
 
-    async def run(self, calls: CallLog) -> Any:
+    def run(self, calls: CallLog) -> Awaitable[Any]:
         """Return the result for the recorder, or `Unscored`."""
 
 

@@ -34,11 +34,13 @@ class Bm25:
         self._spans = {token: slice(end - n, end) for token, n, end in spans}
 
     def scores(self, query: str) -> Scores:
-        scores = np.zeros(self._size)
-        for token in query.lower().split():
-            if span := self._spans.get(token):
-                scores[self._places[span]] += self._weights[span]
-        return scores
+        spans = [self._spans[token] for token in query.lower().split() if token in self._spans]
+        if not spans:
+            return np.zeros(self._size)
+        places = np.concatenate([self._places[span] for span in spans])
+        weights = np.concatenate([self._weights[span] for span in spans])
+        # It adds in the order of the query's words, and so rounds as `rank-bm25` does.
+        return np.bincount(places, weights, self._size).astype(np.float64, copy=False)
 
 
 @cache
