@@ -19,7 +19,7 @@ _CODES = re.compile(
 _BOOLEANS = dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar"), True)
 _BOOLEANS |= dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), False)
 _LOOKS_LIKE_A_CODE = re.compile(r"0\d|\+?\d{10}|\+\d+[ -]")
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+[1-9]\d{1,2}", re.IGNORECASE)
+_EXPONENT = re.compile(r"\d(?:[.,]\d+)?E\+(\d{2,3})", re.IGNORECASE)
 _FAILED_FORMULA = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?|##+)")
 _SIGNIFICANT_DIGITS = 15
 _RESTORE = "format the column as Text in the spreadsheet, enter its values again, and save"
@@ -52,10 +52,11 @@ def typed_column(
         return dict(cells)
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
     if not declared:
-        _refuse_ruined(name, words, cells)
+        is_code = is_key or bool(_CODES.search(words))
+        _refuse_ruined(name, words, cells, is_code=is_code)
         if not is_key and all(text.lower() in _BOOLEANS for _, text in cells):
             return {line: _BOOLEANS[text.lower()] for line, text in cells}
-        if is_key or _CODES.search(words) or any(_LOOKS_LIKE_A_CODE.match(t) for _, t in cells):
+        if is_code or any(_LOOKS_LIKE_A_CODE.match(t) for _, t in cells):
             return dict(cells)
     return _numbers_or_text(name, cells, declared=bool(declared), delimiter=delimiter)
 
@@ -92,10 +93,10 @@ def _numbers(cells: Cells, point: str) -> dict[int, float] | None:
     return numbers if all(map(math.isfinite, numbers.values())) else None
 
 
-def _refuse_ruined(name: str, words: str, cells: Cells) -> None:
+def _refuse_ruined(name: str, words: str, cells: Cells, *, is_code: bool) -> None:
     keep = f"If it is right, name the column `{name}:text`"
     for line, text in cells:
-        if _ROUNDED.fullmatch(text):
+        if (found := _EXPONENT.fullmatch(text)) and (is_code or int(found[1]) >= 10):
             problem = f"a spreadsheet has rounded a long number to {text}, and its digits are lost"
             raise _at(line, name, f"{problem}: {_RESTORE}. {keep} or `{name}:number`")
         if _FAILED_FORMULA.fullmatch(text):

@@ -7,7 +7,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tausweep.catalog.tables import read_tables
 from tausweep.errors import UsageError
 from tausweep.text import suggest
 from tausweep.text_file import read_text
@@ -31,6 +30,8 @@ def find_in(folder: Path, *names: str) -> Path | None:
 
 def folder_domain(folder: Path, module: ModuleType) -> Domain:
     """`module` is the folder's `tools.py`, whose `DOMAIN_FIELDS` replace what the files give."""
+    from tausweep.catalog.tables import read_tables
+
     fields = _declared(module)
     if "policy" not in fields:
         fields["policy"] = _policy(folder)

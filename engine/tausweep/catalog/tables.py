@@ -15,7 +15,7 @@ from tausweep.text import MAX_DEPTH, explain_bad_json, too_deep, well_formed
 from tausweep.text_file import read_text
 
 MAX_MEGABYTES = 64
-MAX_COLUMNS = 1000
+MAX_CELLS = 5_000_000
 _SUFFIXES = (".csv", ".tsv", ".json")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _DELIMITERS = ",;\t"
@@ -121,8 +121,10 @@ def _columns(header: Row, body: list[Row]) -> dict[str, tuple[int, str | None]]:
             raise TableError(f"line {start}", f"two columns are named {name!r}: rename one")
         if name:
             columns[name] = at, declared
-    if not 0 < len(columns) <= MAX_COLUMNS:
-        raise TableError(f"it names {len(columns):,} columns: give from 1 to {MAX_COLUMNS:,}")
+    if not columns:
+        raise TableError(f"line {start}", "no column has a name: give each one")
+    if len(columns) * len(body) > MAX_CELLS:
+        raise TableError(f"it has over {MAX_CELLS:,} cells: keep the records that tasks may need")
     named = {at for at, _ in columns.values()}
     for line, cells in body:
         if cells == headings:

@@ -106,7 +106,9 @@ def test_a_columns_type(read, name, cells, values):
         ('id,x\na,"open\nb,"shut"\n', "line 2: this is not valid CSV"),
         ("id,x\na,Núñez\n".encode("cp1252"), "is not UTF-8 text: save it as UTF-8"),
         ("\n", "it is empty"),
-        (",".join(map(str, range(1001))), "1,001 columns"),
+        pytest.param(",".join(map(str, range(2500))) + "\na" * 2001, "5,000,000 cells", id="wide"),
+        ("id,x\na,4.11111111111111E+018\n", "rounded"),  # as LibreOffice saves it
+        ("id,phone\na,4.16E+09\n", "rounded"),
     ],
 )
 def test_a_bad_csv_file_is_refused_with_its_place(read, content, message):
