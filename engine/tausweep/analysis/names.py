@@ -31,6 +31,7 @@ def conditions(measured: SetupConfig) -> dict[str, str]:
         "policy": measured.policy,
         "persona": shortened(measured.persona or "none", 40),
         "seed": str(measured.seed),
+        "disguise": "none" if measured.disguise is None else str(measured.disguise),
         **({"retrieval": measured.retrieval["label"]} if measured.retrieval else {}),
     }
 
@@ -44,6 +45,8 @@ def agent_names(groups: Sequence[Group]) -> dict[Group, str]:
     for (_, label), members in alike.items():
         every = [agent_traits(group.setup.measured) for group in members]
         varying = [key for key in every[0] if len({found[key] for found in every}) > 1]
+        if every[0]["disguise"] != "none" and "disguise" not in varying:
+            varying.append("disguise")  # A twin's score never stands under the bare name.
         drafts = [
             ", ".join([label, *(f"{key} {found[key]}" for key in varying)]) for found in every
         ]

@@ -42,6 +42,7 @@ FLAGS = {
         "TEXT", "none, impatient, confused, terse, pushy, a file or text.", "personas", env=True
     ),
     "retrieval": Option("NAME", "How to search documents, such as bm25.", "retrievals", env=True),
+    "disguise": Option("SEED", "Rename ids and people, so that memory cannot help.", env=True),
     "temperature": Option("X", "The agent's temperature; `default` sends none."),
     "reasoning_effort": Option("EFFORT", "The agent's reasoning effort."),
     "max_tokens": Option("N", "The most tokens in a reply of the agent."),

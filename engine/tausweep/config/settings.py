@@ -275,6 +275,7 @@ class Settings(SettingsTable):
     num_tasks: Count | None = None
     tasks: Name | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    disguise: Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_not_boolean)] | None = None
     max_steps: Count | None = None
     max_errors: Count | None = None
 

@@ -64,6 +64,7 @@ def export_run(
     groups = chosen_groups(runs, agent, domain, retrieval)
     if details and format != "submission":
         raise UsageError("Only a submission has a submitter's details: add --format submission.")
+    _check_disguise(groups, format)
     if format == "chat":
         texts = {target: _chat_lines(groups, successes, rewards)}
         for warning in _training_warnings(groups, successes):
@@ -113,6 +114,16 @@ def _check_target(runs: Sequence[Run], out: Path, *, is_folder: bool) -> None:
             raise UsageError(f"{out} would damage the run itself: choose another --out.")
     if out.is_dir() and not is_folder:
         raise UsageError(f"{out} is a folder: give --out a file, such as {out / 'results.json'}.")
+
+
+def _check_disguise(groups: Sequence[Group], format: str) -> None:
+    twin = next((group.setup.measured.domain for group in groups if group.setup.twin_of), None)
+    cause = f"{twin} was played in disguise, so its score is no leaderboard score"
+    if twin and format == "submission":
+        raise UsageError(f"{cause}: run it again without --disguise.")
+    if twin and format == "upstream":
+        caution = "Upstream's format cannot say so, and its tools cannot replay these episodes."
+        print(printable(f"{cause}. {caution}"), file=sys.stderr)
 
 
 def _check_complete(groups: Sequence[Group], why: str, remedy: str) -> None:

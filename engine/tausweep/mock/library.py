@@ -1,7 +1,9 @@
 """Finds the task of a request, by the episode's label or by the customer's prompt."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.metadata import entry_points
@@ -17,6 +19,7 @@ from tausweep.world.domain import Domain
 from tausweep.world.task import Task
 
 _FROM_FILE = "file"
+_TWIN = re.compile(r"(.+)~([0-9]{1,19})")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +76,8 @@ class Library:
             for each in [split] if split in splits else splits:
                 if case := self._cases(domain, each).get(task_id):
                     return case
+        elif twin := _TWIN.fullmatch(name):
+            return _disguised(self.labelled(twin[1], split, task_id), int(twin[2]))
         raise not_known(f"the task {str(EpisodeLabel(name, split, task_id, 0))[:-2]:.200}")
 
     def _prompted(self, prompt: str) -> MockTask | None:
@@ -109,6 +114,16 @@ class Library:
 
     def _add_split(self, domain: Domain, split: str, tasks: Sequence[Task]) -> None:
         self._splits[domain, split] = {task.id: MockTask(domain, split, task) for task in tasks}
+
+
+def _disguised(case: MockTask, seed: int) -> MockTask:
+    from tausweep.tasks.disguise.twin import twin_of
+
+    with suppress(UsageError):
+        twin = twin_of(case.domain, seed)
+        for task in twin.disguised([case.task]).tasks:
+            return MockTask(twin.domain, case.split, task)
+    raise not_known(f"a twin of the task {case.task.id:.200}")
 
 
 def _awaits_download(name: str) -> bool:

@@ -1,7 +1,7 @@
 """The evidence record of a setup: what was measured, and the files that explain it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -21,7 +21,9 @@ from tausweep.store.record import (
     StoredAction,
     StoredTask,
     TaskSet,
+    TwinOf,
 )
+from tausweep.world.disguise import Applied
 from tausweep.world.domain import Domain
 from tausweep.world.prompts import DEFAULT_PROMPTS
 from tausweep.world.retrieval import Retrieval
@@ -38,6 +40,19 @@ class Selection:
     tasks: Sequence[Task]
     file: Path | None = None
     """The file that the domain was loaded from."""
+    plain: "Selection | None" = None
+    """For a twin, what it was made from. `everything` is then the plain domain's too."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def twin_of(self) -> TwinOf | None:
+        if self.plain is None:
+            return None
+        return TwinOf(
+            hashes={name: self.plain.hashes[name] for name in ("database", "tools")},
+            tasks={task.id: fingerprint.task_hash(task) for task in self.plain.tasks},
+            left_out=dict(self.left_out),
+        )
 
     @cached_property
     def hashes(self) -> dict[str, str]:
@@ -45,12 +60,14 @@ class Selection:
 
     @cached_property
     def suite(self) -> TaskSet:
+        disguise = self.domain.disguise
         return TaskSet(
             domain=self.domain.name,
             split=self.split,
             tools=list(self.domain.schemas["agent"]),
             user_tools=list(self.domain.schemas["user"]),
             tasks=[self._stored(task) for task in self.tasks],
+            published_ids=list(disguise.published_ids) if isinstance(disguise, Applied) else [],
         )
 
     def _stored(self, task: Task) -> StoredTask:
@@ -133,6 +150,7 @@ def describe(
         seed=seed,
         rules=fingerprint.recorded_rules(domain.rules),
         retrieval=_retrieval(domain.retrieval, roles) if domain.retrieval else None,
+        disguise=domain.disguise.seed if isinstance(domain.disguise, Applied) else None,
         hashes={
             "policy": fingerprint.digest(participants.policy),
             "prompts": fingerprint.prompts_hash(prompts, participants.examples),
@@ -143,7 +161,7 @@ def describe(
     code = {
         "agent": fingerprint.strategy_code(participants.agent, references[0]),
         "user": fingerprint.strategy_code(participants.customer, references[1]),
-        "domain": fingerprint.domain_code(domain, selection.file),
+        "domain": fingerprint.domain_code((selection.plain or selection).domain, selection.file),
     }
     setup = Setup(
         id=fingerprint.setup_id(measured),
@@ -154,5 +172,6 @@ def describe(
         prompts_file=fingerprint.prompts_file(prompts),
         provenance=dict(domain.provenance),
         code={role: files for role, files in code.items() if files},
+        twin_of=selection.twin_of,
     )
     return setup, {setup.tasks_file: selection.suite, setup.prompts_file: prompts}

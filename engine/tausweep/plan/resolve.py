@@ -37,7 +37,8 @@ Objects = Mapping[str, Any]
 def select(
     entry: DomainSettings, settings: Settings, objects: Objects, stored: Sequence[Setup] = ()
 ) -> Selection:
-    domain = _with_limits(objects.get(entry.name) or load_domain(entry.name), settings)
+    loaded = objects.get(entry.name) or load_domain(entry.name)
+    domain = _with_limits(loaded, settings)
     file, split = entry.tasks or settings.tasks, entry.split or settings.split
     if file:
         from tausweep.tasks.read import read_tasks
@@ -59,7 +60,26 @@ def select(
     if source and Path(entry.name).is_dir():
         # Only here is a bare name known to be a folder, which `resume` must find from anywhere.
         entry.name = str(source.parent)
-    return Selection(domain, split, everything, tasks, source)
+    if settings.disguise is None:
+        return Selection(domain, split, everything, tasks, source)
+    twin = disguised(Selection(loaded, split, everything, tasks, source), settings.disguise)
+    return replace(twin, domain=_with_limits(twin.domain, settings))
+
+
+def disguised(plain: Selection, seed: int) -> Selection:
+    """The same tasks on the domain's twin, but for those that cannot be disguised safely."""
+    from tausweep.tasks.disguise.twin import twin_of
+
+    with user_errors(f"The domain {plain.domain.name}"):
+        twin = twin_of(plain.domain, seed)
+        tasks, left_out = twin.disguised(plain.tasks)
+    if not tasks:
+        task_id, reason = next(iter(left_out.items()))
+        raise UsageError(
+            f"No chosen task of {plain.domain.name} can be disguised safely (task {task_id}: "
+            f"{reason}): choose others, or correct the domain's Disguise."
+        )
+    return replace(plain, domain=twin.domain, tasks=tasks, plain=plain, left_out=left_out)
 
 
 def with_stored_schemas(domain: Domain, stored: Iterable[Setup]) -> Domain:

@@ -23,7 +23,7 @@ def failing_references(sweep: Sweep) -> Iterator[str]:
 
 
 def setting_warnings(sweep: Sweep) -> list[str]:
-    """Warnings of the models' settings and of the ladder, each once."""
+    """Warnings of the models' settings, the ladder and the disguise, each once."""
     found = (
         f"Warning: {model.name} {caution}"
         for planned in sweep.plan
@@ -31,4 +31,11 @@ def setting_warnings(sweep: Sweep) -> list[str]:
         for caution in cautions(model.endpoint, model.request)
     )
     short = warn_of_short(sweep.settings.ladder, sweep.episodes, sweep.per_trial)
-    return [*dict.fromkeys(found), *short]
+    unsafe = (
+        f"Warning: task {task_id} of {planned.setup.measured.domain} is left out, since once it is "
+        f"disguised, {reason}."
+        for planned in sweep.plan
+        if planned.setup.twin_of
+        for task_id, reason in planned.setup.twin_of.left_out.items()
+    )
+    return [*dict.fromkeys((*found, *unsafe)), *short]

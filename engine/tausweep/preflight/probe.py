@@ -66,7 +66,7 @@ async def _run(probe: Probe, cases: list[PlannedSetup], budgeted: bool) -> None:
 
 async def _check_turns(probe: Probe, planned: PlannedSetup) -> None:
     measured = planned.setup.measured
-    probe.episode = measured.domain, measured.split, planned.tasks[0].id, 0
+    probe.episode = *measured.played, planned.tasks[0].id, 0
     for name, check in checks.turns(probe, planned):
         title = f"{name}, {measured.domain}"
         with _reporting(probe, title):

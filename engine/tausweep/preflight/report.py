@@ -52,6 +52,7 @@ def _plan(sweep: Sweep) -> Iterator[Block]:
         customer = _named(measured.user) + (f", {measured.persona}" if measured.persona else "")
         numbers = len(setup.task_ids), setup.trials, setup.planned
         variant = f", {measured.retrieval['label']}" if measured.retrieval else ""
+        variant += "" if measured.disguise is None else f", disguise {measured.disguise}"
         names = f"{measured.domain} {measured.split}{variant}", measured.label, customer
         rows.append([*names, *(f"{number:,}" for number in numbers)])
     yield Heading(f"Plan: {count(sweep.episodes, 'episode')}")

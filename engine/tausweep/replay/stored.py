@@ -70,8 +70,8 @@ def find_domain(run: Run, name: str) -> Domain | None:
     return load_domain(name) if name in domain_names() else None
 
 
-def domain_of(run: Run, setup: Setup) -> Domain:
-    """Load the setup's domain as it is today, under the limits that the run had."""
+def domain_of(run: Run, setup: Setup, *, plain: bool = False) -> Domain:
+    """Load the setup's domain as it is today, under the limits and disguise that the run had."""
     measured = setup.measured
     domain = find_domain(run, measured.domain)
     if domain is None:
@@ -81,6 +81,10 @@ def domain_of(run: Run, setup: Setup) -> Domain:
         )
     with user_errors(f"The domain {domain.name}"):
         domain = with_stored_schemas(domain, [setup])
+    if measured.disguise is not None and not plain:
+        from tausweep.tasks.disguise.twin import twin_of
+
+        domain = twin_of(domain, measured.disguise).domain
     if chosen := measured.retrieval:
         domain = _varied(domain, chosen["name"], json.dumps(chosen["options"]))
     limits = ((name, measured.rules.get(name, getattr(domain.rules, name))) for name in _LIMITS)

@@ -42,7 +42,16 @@ def answer(verdict: str, table: TableBlock, notes: Sequence[str]) -> Answer:
 def comparison_answer(found: Comparison, candidate: Sequence[Group], warnings: list[str]) -> Answer:
     table = TableBlock(COLUMNS, [row(pair) for pair in worst_first(found)], labels=2)
     notes = [cost(candidate, "The candidate's cost"), findings(found), caveats(found, warnings)]
-    return answer(f"Verdict: {in_words(found.outcome)}", table, notes)
+    verdict = f"Verdict: {in_words(found.outcome)}"
+    if gaps := [(pair, pair.memory_gap) for pair in worst_first(found) if pair.memory_gap]:
+        pair, gap = max(gaps, key=lambda each: each[1].gap)
+        which = (
+            "The memory gap" if len(found.pairs) == 1 else f"The widest memory gap ({name(pair)})"
+        )
+        verdict = (
+            f"{which} is {signed(gap.gap)}, 95% interval {signed_span(gap.interval)}. {verdict}"
+        )
+    return answer(verdict, table, notes)
 
 
 def report_answer(summaries: Sequence[Summary], classify: Classify | None) -> Answer:

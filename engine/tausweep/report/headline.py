@@ -17,6 +17,7 @@ from tausweep.report.blocks import (
     dollars,
     ks_shown,
     percent,
+    some,
 )
 
 _LEANS = "Such a score leans toward its verdict; `tausweep resume` runs the remaining trials."
@@ -64,8 +65,19 @@ def cautions(groups: Sequence[Group]) -> Iterator[Block]:
         labels = ", ".join(dict.fromkeys(group.setup.measured.label for group in simulated))
         text = f"Simulated models ({labels}): these scores and costs say nothing about real ones."
         yield Note(text, warning=True)
+    yield from _disguised(groups)
     yield from _model_written(groups)
     yield from _repriced(groups)
+
+
+def _disguised(groups: Sequence[Group]) -> Iterator[Block]:
+    twins = {(g.setup.measured.domain, g.setup.measured.disguise): g.setup.twin_of for g in groups}
+    for (domain, seed), origin in twins.items():
+        if origin:
+            text = f"{domain} is disguised with seed {seed}, so this is no leaderboard score."
+            if unsafe := [f"{task} ({why})" for task, why in origin.left_out.items()]:
+                text += f" These tasks cannot be disguised, and are left out: {some(unsafe, 300)}."
+            yield Note(text)
 
 
 def _model_written(groups: Sequence[Group]) -> Iterator[Block]:

@@ -107,6 +107,7 @@ def _identity(summary: Summary) -> Json:
         "policy": measured.policy,
         "retrieval": measured.retrieval and measured.retrieval["label"],
         "simulated": setup.simulated,
+        "disguise": measured.disguise,
     }
 
 

@@ -15,7 +15,7 @@ from tausweep.episode.strategies.registry import agent_strategy
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.models.model import Model
-from tausweep.plan import fingerprint
+from tausweep.plan import fingerprint, resolve
 from tausweep.plan.fingerprint import task_hash
 from tausweep.plan.manifest import Selection
 from tausweep.plan.planner import role_config
@@ -25,7 +25,6 @@ from tausweep.rescore.verify import changed_data
 from tausweep.store.record import Prompts, Setup
 from tausweep.tasks.read import read_tasks
 from tausweep.text import choose
-from tausweep.world.domain import Domain
 from tausweep.world.prompts import DEFAULT_PROMPTS
 from tausweep.world.task import Task
 
@@ -114,7 +113,11 @@ def make_plan(
         old = [stored.task_from(task) for task in group.tasks]
         selection = Selection(domain, group.setup.measured.split, old, old)
         if file:
-            selection = _select(domain, file.name, read(file, domain), old, plan.changes)
+            plain = stored.domain_of(run, group.setup, plain=True)
+            new = Selection(plain, file.name, read(file, plain), read(file, plain))
+            if (seed := group.setup.measured.disguise) is not None:
+                new = resolve.disguised(new, seed)
+            selection = _select(replace(new, domain=domain), old, plan.changes)
         if selection.tasks:
             # A run that was told to do without a judge goes on without one.
             had_judge = group.setup.measured.judge is not None
@@ -140,12 +143,10 @@ def of_domain(groups: Sequence[Group], name: str | None, file: Path | None) -> l
     return [group for group in groups if group.setup.measured.domain in wanted]
 
 
-def _select(
-    domain: Domain, split: str, new: Sequence[Task], old: Sequence[Task], changes: TaskChanges
-) -> Selection:
-    by_id = {task.id: task for task in new}
+def _select(new: Selection, old: Sequence[Task], changes: TaskChanges) -> Selection:
+    by_id = {task.id: task for task in new.tasks}
     kept = {task.id for task in old if changes.kept(task, by_id.get(task.id))}
-    return Selection(domain, split, new, [task for task in new if task.id in kept])
+    return replace(new, tasks=[task for task in new.tasks if task.id in kept])
 
 
 def _check(plan: RescorePlan, groups: Sequence[Group], file: Path | None) -> None:
@@ -215,6 +216,7 @@ def _describe(rescoring: SetupRescoring, *, from_file: bool) -> None:
         "tasks_file": fingerprint.tasks_file(measured, task_ids),
         "prompts_file": fingerprint.prompts_file(prompts),
         "reported_models": reported,
+        "twin_of": selection.twin_of or old.twin_of,
     }
     setup: Setup = old.model_copy(update=changes)
     rescoring.setup = setup

@@ -51,11 +51,29 @@ class SetupConfig(_Stored):
     retrieval: Json | None = None
     """Where the domain has one: its `name`, `options`, `label`, a hash of the `documents`, and the
     `model` and `sent` of any `embedder` and `reranker`."""
+    disguise: int | None = None
+    """The seed of the twin that was played in place of the domain."""
+
+    @property
+    def played(self) -> tuple[str, str]:
+        """The domain and split as `tausweep mock` is told them. A twin is DOMAIN~SEED."""
+        return self.domain + ("" if self.disguise is None else f"~{self.disguise}"), self.split
 
     @property
     def roles(self) -> dict[str, RoleConfig]:
         judged = {"judge": self.judge} if self.judge else {}
         return {"agent": self.agent, "user": self.user, **judged}
+
+
+class TwinOf(_Stored):
+    """What a twin was made from, by which it is paired with a run that has no disguise."""
+
+    hashes: dict[str, str]
+    """Those of the plain domain's `database` and `tools`."""
+    tasks: dict[str, str]
+    """Each task's hash before it was disguised."""
+    left_out: dict[str, str] = {}
+    """For each task that was asked for and cannot be disguised safely, the reason."""
 
 
 class EarlyStop(_Stored):
@@ -89,6 +107,7 @@ class Setup(_Stored):
     """How its requests are encoded, which a resume keeps to."""
     early_stop: EarlyStop | None = None
     """If it stopped early, `trials` is cut to those that it ran, so it counts as complete."""
+    twin_of: TwinOf | None = None
 
     @property
     def planned(self) -> int:
@@ -227,6 +246,8 @@ class TaskSet(_Stored):
     tools: list[Json]
     user_tools: list[Json] = []
     tasks: list[StoredTask]
+    published_ids: list[str] = []
+    """In a twin, the ids and emails that were replaced. An agent that uses one remembers it."""
 
 
 class Prompts(_Stored):

@@ -147,7 +147,7 @@ class FaultJudge:
                 yield None
                 continue
             asked.add(question)
-            episode = setup.measured.domain, setup.measured.split, task.id, row["trial"]
+            episode = *setup.measured.played, task.id, row["trial"]
             work = partial(self._ask, prompts, intro, context)
             yield BatchJob(question, {"judge": self.model}, episode, work)
 

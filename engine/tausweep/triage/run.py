@@ -1,6 +1,6 @@
 """This module works out why each failed episode of a run failed, from the store alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ from tausweep.store.schema import EPISODES
 from tausweep.text import well_formed
 from tausweep.triage.case import Case
 from tausweep.triage.classify import classify
+from tausweep.triage.recall import Recall
 
 KEYS = ("episode_id", "setup", "task_id", "trial")
 CLASSES = pa.schema(
@@ -27,6 +28,14 @@ CLASSES = pa.schema(
         ("detail", pa.string()),
         ("cosmetic", pa.bool_()),
         ("customer_suspected", pa.bool_()),
+    ]
+)
+RECALLED = pa.schema(
+    [
+        *map(EPISODES.field, KEYS[1:]),
+        ("flag", pa.string()),
+        ("message", pa.int64()),
+        ("id", pa.string()),
     ]
 )
 CASE_COLUMNS = ("stop", "flags", "messages", "checks", "diff")
@@ -53,6 +62,14 @@ def triage(groups: Sequence[Group]) -> pa.Table:
     table = table_of(rows, CLASSES).sort_by([(key, "ascending") for key in KEYS[1:]])
     annotate(groups[0].run, "classes.parquet", table)
     return table
+
+
+def store_recalls(run: Run, found: Iterable[Sequence[Recall]]) -> list[Json]:
+    """Store the flags as `triage/recalled.parquet`, and return its rows."""
+    table = table_of([tuple(each) for own in found for each in own], RECALLED)
+    annotate(run, "recalled.parquet", table)
+    rows: list[Json] = table.to_pylist()
+    return rows
 
 
 def table_of(rows: Sequence[object], schema: pa.Schema) -> pa.Table:

@@ -35,5 +35,8 @@ class Disguise:
 class Applied(Disguise):
     """A twin has this in place of its domain's declaration."""
 
+    seed: int
     renamed: Mapping[str, str] = field(default_factory=dict)
     """What each hard-coded id became."""
+    published_ids: Sequence[str] = ()
+    """The ids and emails that the twin no longer has."""

@@ -19,6 +19,7 @@ from tausweep.analysis.compare.significance import (
     verdicts,
 )
 from tausweep.analysis.compare.task_changes import fallen
+from tausweep.analysis.compare.twins import MemoryGap, memory_gap
 from tausweep.analysis.compare.usage import Rise, rise
 from tausweep.analysis.names import agent_names
 from tausweep.analysis.pass_k import Counts, Floats, percentile
@@ -102,6 +103,7 @@ class Compared:
     failed: list[str]
     """The gates that it failed: pass^1, cost or latency."""
     new_failure: NewFailure | None = None
+    memory_gap: MemoryGap | None = None
 
 
 @dataclass(frozen=True)
@@ -204,13 +206,15 @@ def _compared(
     complete = all(group.complete for group in (*pair.baselines, pair.candidate))
     rises, unchecked = _rises(pair, calls, gate if complete else Gate())
     records = [manifest_diff.of_setup(group.setup) for group in pair.baselines]
+    pass_hat = by_k(differences(before, after) if both.size else [])
+    setups = pair.baselines[-1].setup, pair.candidate.setup
     return Compared(
         domain=pair.candidate.setup.measured.domain,
         complete=complete,
         tasks=int(both.size),
         baseline=_side(pair.baselines, calls, names),
         candidate=_side([pair.candidate], calls, names),
-        pass_hat=by_k(differences(before, after) if both.size else []),
+        pass_hat=pass_hat,
         verdict=None,
         broke=moved(broke),
         fixed=moved(fallen(after, before)),
@@ -221,6 +225,7 @@ def _compared(
         cost=rises["cost"],
         latency=rises["latency"],
         failed=[name for name, each in rises.items() if each and each.regressed],
+        memory_gap=memory_gap(*setups, pass_hat.get(1)) if complete else None,
     )
 
 

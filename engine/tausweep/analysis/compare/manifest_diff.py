@@ -19,7 +19,7 @@ class FieldChange:
 
 
 def of_setup(setup: Setup) -> Json:
-    stored = setup.model_dump(exclude={"id", "tasks_file", "prompts_file"})
+    stored = setup.model_dump(exclude={"id", "tasks_file", "prompts_file", "twin_of"})
     for figures in ("published", "leaderboard"):
         stored["provenance"].pop(figures, None)
     return dict(flat(stored.pop("measured") | stored))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from tausweep.analysis.compare import twins
 from tausweep.analysis.names import agent_names, agent_traits
 from tausweep.analysis.tables.groups import Group
 from tausweep.errors import UsageError
@@ -124,10 +125,18 @@ def _match(before: list[Group], after: list[Group]) -> dict[Group, Group]:
 
 def paired(baselines: list[Group], candidate: Group, shared: bool) -> Pair:
     domain = candidate.setup.measured.domain
-    sides = [{(task.id, task.hash) for task in group.tasks} for group in (*baselines, candidate)]
+    groups = [*baselines, candidate]
+    sides = [twins.plain_tasks(group) for group in groups]
+    setups, unsafe = [group.setup for group in groups], []
+    if twins.are_twins(groups):
+        setups, unsafe = [*map(twins.undisguised, setups)], twins.left_out(groups)
     common = {task_id for task_id, _ in set.intersection(*sides)}
-    others = sorted({task_id for side in sides for task_id, _ in side} - common)
-    changes = {d.field: d for each in baselines for d in differences(each.setup, candidate.setup)}
+    others = sorted({task_id for side in sides for task_id, _ in side} - common - {*unsafe})
+    changes = {d.field: d for each in setups[:-1] for d in differences(each, setups[-1])}
+    if twins.are_twins(groups) and all(
+        each.measured.agent.strategy == "few-shot" for each in setups
+    ):
+        changes.pop("hashes.prompts", None)  # The examples are disguised too.
     if not common:
         raise UsageError(f"The runs have no {domain} task in common, so they cannot be compared.")
     caveats = []
@@ -142,6 +151,10 @@ def paired(baselines: list[Group], candidate: Group, shared: bool) -> Pair:
     if caveats and not shared:
         raise UsageError(f"{'. '.join(caveats)}: {_SHARED}.")
     caveats += _caveats(changes)
+    if unsafe:
+        caveats.append(
+            f"Tasks that cannot be disguised are left out of both sides: {', '.join(unsafe)}"
+        )
     if any(_source(group) == _source(candidate) for group in baselines):
         caveats.append("Both sides are the very same episodes")
     order = [task.id for task in candidate.tasks if task.id in common]
@@ -183,7 +196,11 @@ def _pool(baselines: list[Group]) -> tuple[list[Group], list[str]]:
 
 def _traits(group: Group) -> list[object]:
     """These traits tell apart the groups of one run that share a label."""
-    return [value for name, value in agent_traits(group.setup.measured).items() if name != "seed"]
+    return [
+        value
+        for name, value in agent_traits(group.setup.measured).items()
+        if name not in ("seed", "disguise")
+    ]
 
 
 def _where(group: Group) -> str:

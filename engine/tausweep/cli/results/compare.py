@@ -54,6 +54,7 @@ def command(
     from tausweep.report.compare.comparison import comparison_report
     from tausweep.report.headline import warnings
     from tausweep.triage.kinds import explain, failure_kinds
+    from tausweep.triage.recall import signs_of_memory
 
     if len(runs) < 2:
         raise UsageError(
@@ -68,22 +69,24 @@ def command(
     sides = [loaded[run] if label is None else select(loaded[run], label) for run, label in named]
     found = compare(sides[:-1], sides[-1], gate=limits, shared=shared, classify=failure_kinds)
     groups = list(dict.fromkeys(group for side in sides for group in side))
+    signs = signs_of_memory(groups)
+    blocks = list(comparison_report(found, groups, sides[-1], signs))
     if html:
         from tausweep.analysis.summary import summarise
         from tausweep.report.html.page import save_page
         from tausweep.report.html.subject import Subject, Verdict
 
         pairs = zip(pair_up(sides[:-1], sides[-1], shared)[0], found.pairs, strict=True)
-        verdict = Verdict(list(comparison_report(found, groups, sides[-1])), list(pairs))
+        verdict = Verdict(blocks, list(pairs))
         save_page(Subject(summarise(groups), verdict, explain), html)
         typer.echo(f"Wrote {terminal.one_line(str(html))}", err=True)
     if json:
-        terminal.warn(warnings(groups))
+        terminal.warn([*warnings(groups), *signs])
         terminal.write(output.as_json(found))
     elif markdown:
-        terminal.write(output.as_markdown(comparison_report(found, groups, sides[-1])))
+        terminal.write(output.as_markdown(blocks))
     else:
-        terminal.show(comparison_report(found, groups, sides[-1]))
+        terminal.show(blocks)
     raise typer.Exit(3 if not found.complete else int(gate and found.outcome == "regressed"))
 
 

@@ -42,8 +42,9 @@ def command(
     from tausweep.runner.batch import exit_status
     from tausweep.store.reader import load_run
     from tausweep.triage.labels import FaultJudge
+    from tausweep.triage.recall import recall_notes, recalled
     from tausweep.triage.report import triage_data, triage_report
-    from tausweep.triage.run import triage
+    from tausweep.triage.run import store_recalls, triage
 
     limits = {"concurrency": concurrency, "rpm": rpm, "tpm": tpm, "budget": budget}
     if not judge and (given := [name for name in limits if limits[name]]):
@@ -53,10 +54,12 @@ def command(
     classes = triage(groups)
     labelled = fault_judge.label() if fault_judge else None
     data = triage_data(groups, classes, labelled)
+    recalls = recalled(groups)
+    data["recalled"] = store_recalls(groups[0].run, recalls.values())
     if json:
         terminal.write(output.as_json(data))
     else:
-        terminal.show(triage_report(groups, data))
+        terminal.show([*recall_notes(recalls), *triage_report(groups, data)])
     typer.echo(terminal.one_line(f"The results are in {groups[0].run.path / 'triage'}."), err=True)
     if labelled and labelled.unlabelled:
         raise typer.Exit(exit_status(labelled.causes, interrupted=labelled.interrupted))

@@ -7,6 +7,7 @@ from typing import Any
 from tausweep.analysis.compare.comparison import Compared, Comparison, SideTotals, TaskChange
 from tausweep.analysis.compare.manifest_diff import FieldChange, as_text
 from tausweep.analysis.compare.significance import GateVerdict
+from tausweep.analysis.compare.twins import MemoryGap
 from tausweep.analysis.compare.usage import Rise
 from tausweep.analysis.tables.groups import Group
 from tausweep.report import answer
@@ -43,12 +44,16 @@ _USAGE = (
 
 
 def comparison_report(
-    found: Comparison, groups: Sequence[Group], candidate: Sequence[Group]
+    found: Comparison,
+    groups: Sequence[Group],
+    candidate: Sequence[Group],
+    notes: Sequence[Block] = (),
 ) -> Iterator[Block]:
     """`groups` are those of both sides."""
     yield from incomplete(groups)
     yield answer.comparison_answer(found, candidate, [answer.simulated(groups)])
     yield from cautions(groups)
+    yield from notes
     if len(found.pairs) > 1:
         yield Note(f"The verdicts are corrected for making {len(found.pairs)} comparisons.")
     for pair in found.pairs:
@@ -64,6 +69,8 @@ def pair_details(pair: Compared, result: str) -> Iterator[Block]:
     yield Note(f"Result: {result}")
     yield from (Note(caveat, warning=True) for caveat in pair.caveats)
     yield from _scores(pair)
+    if pair.memory_gap:
+        yield from _memory(pair.memory_gap)
     yield _usage(pair)
     for what, found in (("cost per episode", pair.cost), ("agent's mean latency", pair.latency)):
         if found and found.interval and found.limit is not None:
@@ -110,6 +117,25 @@ def _scores(pair: Compared) -> Iterator[Block]:
     yield from (_moved("Tasks that broke", pair.broke), _moved("Tasks that were fixed", pair.fixed))
     if pair.fell:
         yield _moved("Tasks that fell, perhaps by chance", pair.fell)
+
+
+def _memory(found: MemoryGap) -> Iterator[Block]:
+    low, high = found.interval
+    reading = (
+        "The agent does better where the published names and ids hold."
+        if low > 0
+        else "The agent does better in disguise, which memory does not explain."
+        if high < 0
+        else "That is within chance."
+    )
+    yield Note(
+        f"Memory gap: {signed(found.gap)} (95% interval {signed_span(found.interval)}), which is "
+        f"pass^1 on the plain tasks minus pass^1 on their twins. {reading}"
+    )
+    yield Note(
+        "A small gap does not show that the tasks are new to the model: it may remember a task's "
+        "solution without its ids. A gap also counts whatever else the new names change."
+    )
 
 
 def _moved(name: str, tasks: Sequence[TaskChange]) -> Note:

@@ -42,7 +42,7 @@ class EpisodeJob(Runnable):
         measured = planned.setup.measured
         self.id = episode_id(planned.setup.id, task.id, trial)
         self.models = planned.models_for(trial)
-        self.episode = measured.domain, measured.split, task.id, trial
+        self.episode = *measured.played, task.id, trial
         if planned.stored and task.id not in planned.stored:
             self.suspect = "agent", "user"  # An earlier launch may have failed on this task alone.
 

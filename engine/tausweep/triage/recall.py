@@ -1,0 +1,192 @@
+"""Signs that an agent remembers the tasks: it uses ids that nothing in its episode told it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tausweep.analysis.names import titles
+from tausweep.analysis.tables.episodes import fetch_rows, sample
+from tausweep.analysis.tables.groups import Group
+from tausweep.episode.arguments import parse_arguments
+from tausweep.episode.strategies.registry import agent_strategy
+from tausweep.errors import UsageError
+from tausweep.messages import Json
+from tausweep.report.blocks import Block, Note, count, some
+from tausweep.store.record import StoredTask
+from tausweep.world.database import to_json
+
+_MOST_EPISODES = 1000
+"""A report or comparison reads this many conversations. `triage` reads them all."""
+_TOKEN = re.compile(r"\w+(?:[-.+@/]\w+)*")
+_ID = re.compile(r".+@.+|[A-Z]{6,}|\d{7,}|(?=.*\d)(?=.*[A-Za-z])[\w-]{5,}")
+_MEASURE = re.compile(r"\d{4}-\d\d-\d\d.*|\d+[a-z]+|\d+[A-Z]{1,2}|\d+-[a-z]+")
+_ID_ARGUMENT = re.compile(r"(^|_)(ids?|number|email)$")
+_LAST_NUMBER = re.compile(r"(.*?)(\d{1,18})")
+_TELLING_DIGITS = 6
+
+
+class Recall(NamedTuple):
+    """The first message in which an episode's agent used such an id."""
+
+    setup: str
+    task_id: str
+    trial: int
+    flag: str
+    """`published_id` in a disguised run, or `unseen_id`."""
+    message: int
+    id: str
+
+
+def recalled(groups: Sequence[Group], most: int | None = None) -> dict[Group, list[Recall]]:
+    """Flag episodes from their stored conversations. Each group's list is in the tasks' order."""
+    # The reference agent is handed the answers.
+    readers = {g: _Reader(g) for g in groups if g.setup.measured.agent.strategy != "reference"}
+    cells = sample(list(readers), most or sum(g.indices.size for g in readers)) if readers else []
+    found = defaultdict(list)
+    for cell, row in fetch_rows(cells, ("episode_id", "task_id", "trial", "messages")):
+        for sign in readers[cell.group].signs(cell.group.tasks[cell.task], row.to_pylist()[0]):
+            found[cell.group].append((cell.task, Recall(*cell.key, *sign)))
+    return {group: [each for _, each in sorted(found[group])] for group in groups}
+
+
+def signs_of_memory(groups: Sequence[Group]) -> list[Block]:
+    """The notes of a report or comparison. The mock's models know every answer, by design."""
+    real = [group for group in groups if not group.setup.simulated]
+    notes = list(recall_notes(recalled(real, _MOST_EPISODES)))
+    if notes and (total := sum(group.indices.size for group in real)) > _MOST_EPISODES:
+        read = f"{_MOST_EPISODES:,} of {total:,} episodes"
+        notes.append(Note(f"Those signs come from {read}: `tausweep triage` reads them all."))
+    return notes
+
+
+def recall_notes(found: dict[Group, list[Recall]]) -> Iterator[Block]:
+    what = {
+        "published_id": "a published id, which this twin does not have",
+        "unseen_id": "a real id that it was never shown",
+    }
+    names = titles(list(found))
+    for group, recalls in found.items():
+        for flag, text in what.items():
+            if own := [each for each in recalls if each.flag == flag]:
+                where = [f"{each.id} in task {each.task_id}, trial {each.trial}" for each in own]
+                yield Note(
+                    f"Sign of memory ({flag}): in {count(len(own), 'episode')} of {names[group]}, "
+                    f"the agent used {text} ({some(where, room=100)}).",
+                    warning=True,
+                )
+
+
+class _Reader:
+    def __init__(self, group: Group) -> None:
+        self._group, self._real = group, dict[str, Set[str]]()
+        suite = group.run.suite(group.setup)
+        self._published = frozenset(suite.published_ids)
+        self._tools = to_json(suite.tools)
+
+    def signs(self, task: StoredTask, row: Json) -> Iterator[tuple[str, int, str]]:
+        messages = row["messages"]
+        used = [(at, token) for at, each in enumerate(messages) for token in _written(each)]
+        if published := next((each for each in used if each[1] in self._published), None):
+            yield "published_id", *published
+        real = self._in_the_answer(task) | set(_looked_up(messages))
+        seen = [_seen(each) for each in messages]
+        first_uses = {token: at for at, token in reversed(used) if token in real}
+        for token, at in sorted(first_uses.items(), key=lambda use: use[::-1]):
+            texts = (*seen[:at], self._tools, self._system)
+            if any(token in text for text in texts) or _follows(token, " ".join(texts)):
+                continue
+            if not _follows(token, self._own_system(row)):
+                yield "unseen_id", at, token
+                return
+
+    def _in_the_answer(self, task: StoredTask) -> Set[str]:
+        if task.id not in self._real:
+            values = [[action.arguments for action in task.actions], task.goal, task.outputs]
+            self._real[task.id] = {
+                *_ids(values),
+                *(key for t in task.goal.values() for key in _ids([*t])),
+            }
+        return self._real[task.id]
+
+    @cached_property
+    def _system(self) -> str:
+        return self._group.run.prompts(self._group.setup).agent_system
+
+    def _own_system(self, row: Json) -> str:
+        """Examples and a task's documents are not stored, so they are rebuilt only on suspicion."""
+        measured = self._group.setup.measured
+        if agent_strategy(measured.agent.strategy).uses_examples or measured.retrieval:
+            from tausweep.replay.history import Histories
+
+            with suppress(UsageError):
+                history = Histories(self._group.run, self._group.setup).of(row | {"messages": []})
+                return str(history[0]["content"])
+        return ""
+
+
+def _ids(value: Any) -> Iterator[str]:
+    """The tokens among these values that look like ids, and not like dates or sizes."""
+    for text in _texts(value):
+        yield from (
+            t for t in _TOKEN.findall(text) if _ID.fullmatch(t) and not _MEASURE.fullmatch(t)
+        )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _written(message: Json) -> Iterator[str]:
+    if message["role"] == "assistant":
+        calls = [
+            parse_arguments(c["arguments"]) or c["arguments"] for c in message["tool_calls"] or ()
+        ]
+        for text in _texts([message["source"] or message["content"], calls]):
+            yield from _TOKEN.findall(text)
+
+
+def _seen(message: Json) -> str:
+    """What the agent was told in this message. The customer's own calls are hidden from it."""
+    said = message["role"] == "user" and not message["tool_calls"]
+    result = message["role"] == "tool" and message["by"] == "agent"
+    return (message["content"] or "") if said or result else ""
+
+
+def _looked_up(messages: Sequence[Json]) -> Iterator[str]:
+    """An id is real too if a tool that was given nothing else found its record."""
+    calls: dict[str, str] = {}
+    for message in messages:
+        calls |= {call["id"]: call["arguments"] for call in message["tool_calls"] or ()}
+        text = message["content"] or ""
+        if message["role"] == "tool" and not message["error"] and text.startswith('{"'):
+            arguments = parse_arguments(calls.get(message["tool_call_id"], "")) or {}
+            if (
+                len(arguments) == 1
+                and _ID_ARGUMENT.search(min(arguments))
+                and '"error"' not in text
+            ):
+                yield from _ids(arguments)
+
+
+def _follows(token: str, shown: str) -> bool:
+    """Whether the id could be derived: by respelling, by adding a prefix, or by counting on."""
+    letters = re.sub(r"[\W_]+", "", shown.lower())
+    if re.sub(r"[\W_]+", "", token.lower()) in letters:
+        return True
+    parts = re.findall(r"[a-z]+|\d+", token.lower())
+    if any(part.isdigit() and len(part) >= _TELLING_DIGITS and part in letters for part in parts):
+        return True
+    words = set(re.findall(r"[a-z]+|\d+", shown.lower()))
+    if len(parts) > 1 and words.issuperset(parts):
+        return True  # as mia_li_3668 is from "Mia Li, number 3668"
+    if (found := _LAST_NUMBER.fullmatch(token)) is None:
+        return False
+    prefix, number = found.groups()
+    return any(f"{prefix}{int(number) + step:0{len(number)}}" in shown for step in (-1, 1))
