@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 from xxhash import xxh3_128_intdigest
 
 from tausweep.errors import UsageError
-from tausweep.world.read_only import ATOMS, DICTS, LISTS, read_only
+from tausweep.world.read_only import ATOMS, DICTS, LISTS, note_stored, read_only
 
 Tables = Mapping[str, Mapping[str, Any]]
 Canonical = Callable[[Any], bytes]
@@ -158,6 +158,7 @@ class Table(MutableMapping[str, Any]):
         return len(self._records) + gained
 
     def __setitem__(self, key: str, record: Any) -> None:
+        note_stored(record)
         # A copy, since the record may be built from parts of the base.
         self._overlay[key] = clone(record)
         self._writes += 1

@@ -4,6 +4,7 @@ They are read as fast as plain dicts and lists, and every copy of one is plain.
 """
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -54,20 +55,38 @@ class ReadOnlyList(list[Any]):
 
 
 # Python assigns the result of `db.table[key] += …` or `|= …` to the table, so a new record will do.
+# On a variable, the change would be lost, so each new record is noted until a table stores it.
+_unstored: ContextVar[tuple[tuple[Any, Any], ...]] = ContextVar("unstored", default=())
+
+
+def _replacing(record: Any, new: Any) -> Any:
+    _unstored.set((*_unstored.get(), (record, new)))
+    return new
+
+
+def note_stored(new: Any) -> None:
+    if waiting := _unstored.get():
+        _unstored.set(tuple(pair for pair in waiting if pair[1] is not new))
+
+
+def refuse_unstored() -> None:
+    if waiting := _unstored.get():
+        _unstored.set(())
+        _refuse(waiting[0][0])
 
 
 class _DictRecord(ReadOnlyDict):
     __slots__ = ()
 
     def __ior__(self, other: Any) -> Any:  # type: ignore[misc]
-        return {**self, **dict(other)}
+        return _replacing(self, {**self, **dict(other)})
 
 
 class _ListRecord(ReadOnlyList):
     __slots__ = ()
 
     def __iadd__(self, other: Iterable[Any]) -> Any:  # type: ignore[misc]
-        return [*self, *other]
+        return _replacing(self, [*self, *other])
 
 
 DICTS = frozenset({dict, ReadOnlyDict, _DictRecord})

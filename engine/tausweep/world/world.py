@@ -7,7 +7,7 @@ from tausweep.errors import AbortEpisode, ToolError
 from tausweep.messages import Side
 from tausweep.world import database
 from tausweep.world.database import Database, clone, write_count
-from tausweep.world.read_only import SharedRecordError
+from tausweep.world.read_only import SharedRecordError, refuse_unstored
 
 if TYPE_CHECKING:
     from tausweep.world.domain import Domain
@@ -59,6 +59,7 @@ class World:
             shown = rules.catch_all and not isinstance(error, SharedRecordError)
             if not (shown or isinstance(error, ToolError)):
                 raise
+            refuse_unstored()
             write = tool.writes or write_count(self.db) != before
             return Result(f"Error: {error}", True, write, tool.ends)
         return Result(text, False, write, tool.ends)
@@ -75,6 +76,7 @@ class World:
     def sync(self) -> None:
         if self.syncs and self.domain.sync:
             self.domain.sync(self.db)
+        refuse_unstored()
 
     def changes(self) -> dict[str, dict[str, Any]]:
         """`{table: {key: record}}` for the records that differ from the base; None if deleted."""

@@ -26,6 +26,7 @@ def domain_with(statement, data=DATA, **fields):
     "statement",
     [
         "db.notes['a'] += ['new']",
+        "notes = db.notes['a']; notes += ['new']; db.notes['a'] = notes",
         "db.loans['L1'] |= {'n': 1}; db.loans.edit('L1')['tags'].append('y')",
         "r = copy.deepcopy(db.loans['L1']); r['legs'][0]['n'] = 2; db.loans['L1'] = r",
         "r = pickle.loads(pickle.dumps(db.loans['L1'])); r['tags'] += 'y'; db.loans['L1'] = r",
@@ -50,6 +51,8 @@ def test_a_change_that_is_stored_is_the_episodes_own(statement):
         "dict(db.loans['L1'])['tags'].sort()",
         "for loan in db.loans.values(): loan.setdefault('n', 1)",
         "del db.loans['L1']['tags']",
+        "notes = db.notes['a']; notes += ['lost']; db.notes['b'] = []",
+        "loan = db.loans['L1']; loan |= {'n': 1}; raise ValueError",
         "db.loans.find(lambda loan: loan.pop('tags'), 1)",
     ],
 )
