@@ -48,7 +48,7 @@ def journalled_outcomes(journal: Journal) -> list[Outcome]:
 
 class Folder:
     def __init__(self, out: Path) -> None:
-        self.path = out.with_name(f"{out.name}.drafts")
+        self.path = out.parent / f"{out.name}.drafts"
 
     @contextmanager
     def opened(self) -> Iterator[Journal]:
@@ -68,7 +68,7 @@ class Folder:
             ) from None
         except OSError as error:
             raise UsageError(
-                f"Cannot write {self.path} ({error.strerror}): make room, or choose another --out."
+                f"Cannot write {self.path} ({error.strerror}): fix that, or choose another --out."
             ) from None
 
     def settle(self, wanted: Json, *, begun: bool) -> Json:

@@ -28,7 +28,8 @@ def drafting_report(drafted: Drafted) -> Iterator[Block]:
     for name, meaning in _FILTERS.items():
         left -= dropped[name]
         rows.append([meaning, f"{dropped[name]:,}", f"{left:,}"])
-    yield TableBlock(["Filter", "Dropped", "Left"], rows)
+    if drafted.outcomes:
+        yield TableBlock(["Filter", "Dropped", "Left"], rows)
     if drafted.simulated:
         yield Note("Simulated models: these counts say nothing about real ones.", warning=True)
     reasons = [each.reason or "" for each in drafted.outcomes if each.dropped_by == Filter.UNSOLVED]

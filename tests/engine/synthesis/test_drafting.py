@@ -182,6 +182,7 @@ def test_a_second_process_and_a_users_own_folder_are_refused(tmp_path):
         ("hotel --draft 3 --generate 3", "without --generate"),
         ("hotel --draft 0 --model mock/a --out x.yaml", "give 1 to 10,000"),
         ("hotel --draft 3 --model mock/a --out x.txt", "not named as a task file"),
+        ("hotel --draft 3 --model mock/a --out .", "not named as a task file"),
         ("hotel --draft 3 --model gpt --out x.yaml", "provider/name"),
         ("hotel --draft 3 --model mock/a --solver= --out x.yaml", "--solver is empty"),
         ("hotel --draft 3 --model mock/a --out x.yaml --writes 9", "give 0 to 8"),

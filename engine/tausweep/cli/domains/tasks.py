@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _count(help: str) -> object:
-    return typer.Option(min=1, metavar="N", help=help, show_default=False)
+    return typer.Option(min=1, max=10**9, metavar="N", help=help, show_default=False)
 
 
 def command(
@@ -25,7 +25,10 @@ def command(
         int | None, typer.Option(metavar="N", help="Write this many fresh tasks instead.")
     ] = None,
     seed: Annotated[
-        int | None, typer.Option(help="The same seed gives the same tasks. Default: a secret one.")
+        int | None,
+        typer.Option(
+            help="One seed gives the same tasks, or outlines to draft. Default: a secret."
+        ),
     ] = None,
     writes: Annotated[
         int | None, typer.Option(help="The writes that each fresh task needs. Default: a mix.")
