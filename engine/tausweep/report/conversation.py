@@ -11,7 +11,7 @@ from tausweep.analysis.tables.groups import Group
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.report.blocks import Block, Heading, Note, Quote, TableBlock, count, dollars
-from tausweep.text import choose
+from tausweep.text import choose, role_name
 
 
 def find_episode(groups: list[Group], task_id: str, trial: int) -> Cell:
@@ -65,7 +65,7 @@ def conversation(cell: Cell) -> Iterator[Block]:
 
 
 def _speaker(message: Json) -> str:
-    who = "customer" if message.get("by") == "user" else "agent"
+    who = role_name(message.get("by") or "agent")
     if message.get("role") != "tool":
         return who
     return f"{message.get('name', 'tool')}, to the {who}{' (error)' if 'error' in message else ''}"

@@ -27,7 +27,7 @@ def rankings(found: Sequence[Board]) -> Iterator[Block]:
         )
     if found:
         yield Note(
-            "An = after a rank would mark a tie: a paired test on these tasks could not tell the "
+            "An = after a rank marks a tie, where a paired test on these tasks cannot tell the "
             "agents apart. The p-values are adjusted for multiple comparisons."
         )
 

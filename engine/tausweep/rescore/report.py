@@ -64,5 +64,5 @@ def rescoring(result: RescoreResult) -> Iterator[Block]:
     if result.judge_requests or result.judge_cost != 0:
         yield Note(
             f"The judge answered {count(result.judge_requests, 'request')} this time. Its cost "
-            f"for this rescoring: {dollars(result.judge_cost)}."
+            f"for this rescoring is {dollars(result.judge_cost)}."
         )

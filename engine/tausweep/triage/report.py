@@ -85,7 +85,7 @@ def triage_report(groups: Sequence[Group], data: Json) -> Iterator[Block]:
         yield Heading(f"Model-labelled by {judge['model']}")
         yield Note(
             f"It has labelled {count(judge['labelled'], 'failure')}, and answered "
-            f"{count(judge['requests'], 'request')} this time. Its cost in all: "
+            f"{count(judge['requests'], 'request')} this time. Its cost in all is "
             f"{dollars(judge['cost'])}."
         )
 

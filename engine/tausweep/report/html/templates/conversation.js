@@ -42,7 +42,7 @@ function check({ kind, name, passed, counts, detail }) {
   return make(
     "li",
     passed ? make("b.pass", "✓ ") : make("b.fail", "✗ "),
-    make("span.muted", `${kind}: `),
+    kind !== "db" && make("span.muted", `${kind}: `),
     name,
     detail && make("span.muted", ` ${detail}`),
     !counts && make("span.tag", "does not count"),

@@ -18,7 +18,8 @@ async function showReader() {
     make("div", make(cells.length > 1 ? "div.row" : "div", columns), both && sideBySide(episodes)),
   );
   body.className = cells.length > 1 ? "pair" : "";
-  const title = `Task ${taskOf(group, task).id} · ${twoGroups(cells) ? "before and after" : group.title}`;
+  const { id } = taskOf(group, task);
+  const title = `${/^task/i.test(id) ? id : `Task ${id}`} · ${twoGroups(cells) ? "before and after" : group.title}`;
   Object.assign(byId("reader-title"), { title, textContent: title });
   const wrong = body.querySelector(".transcript .wrong");
   byId("reader-actions").replaceChildren(
