@@ -137,9 +137,9 @@ class Charts:
 
     def ladder(self, steps: Sequence[Step]) -> Iterator[Chart]:
         figures = (
-            ("Replies by concurrency", "replies_per_second", "The ring marks the most a second."),
-            ("Output by concurrency", "output_tokens_per_second", "It is in tokens a second."),
-            ("Customer's wait by concurrency", "wait_p95", "It is the p95, in seconds."),
+            ("Replies by concurrency", "replies_per_second", "Per second; the peak is ringed."),
+            ("Output by concurrency", "output_tokens_per_second", "Output tokens a second."),
+            ("Customer's wait by concurrency", "wait_p95", "The 95th percentile, in seconds."),
         )
         for title, field, caption in figures:
             known = [step for step in steps if getattr(step, field) is not None]
