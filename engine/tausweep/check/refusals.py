@@ -21,8 +21,11 @@ def facts_to_ask_for(domain: Domain, task: Task) -> Iterator[tuple[str, str]]:
     # The customer is usually named first, and the record at issue last.
     records = [(key, table[key]) for key in reversed(named) for table in tables if key in table]
     for key, record in records:
-        shown = set(tokens(" ".join(_look_ups(domain, task, key))))
         fields = record.items() if isinstance(record, Mapping) else ()
+        # A record may be shown only in its owner's list.
+        handles = dict.fromkeys([key, *(value for _, value in fields if isinstance(value, str))])
+        texts = (text for handle in handles for text in _look_ups(domain, task, handle))
+        shown = set(tokens(" ".join(texts)))
         for name, value in sorted(fields, key=lambda field: isinstance(field[1], str)):
             if type(value) in (str, int, float) and str(value) in shown:
                 text = str(value).removesuffix(".0")

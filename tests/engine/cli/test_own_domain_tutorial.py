@@ -43,6 +43,8 @@ def test_its_other_examples_load(library):
     domain = tausweep.load_domain(library)
     assert (domain.rules.max_steps, domain.disguise.names) == (60, ["name"])
     assert domain.new_world().db.members["M10"]["zip"] == "02134"
+    refusal = tausweep.Task("t", "Ask to renew L3.")
+    assert check(domain, [refusal]).findings[0].message.endswith('L3, with outputs: ["3.75"]')
 
     (library / "domain.py").write_text(in_python)
     domain = tausweep.load_domain(library)
