@@ -15,8 +15,6 @@ from tausweep.runner.concurrency.controller import FIRST, Controller
 
 MOST = 4096
 _POLL_SECONDS = 2.0
-_LONG_QUEUE = 0.25
-"""A share of the running requests. A few wait even at a server that has room."""
 
 
 @dataclass
@@ -100,8 +98,7 @@ async def _watch_queue(model: Model, names: tuple[str, str], controller: Control
             answers = [await route.get(model.client.session) for route in routes]
             if any(status != 200 for status, _, _ in answers):
                 return
-            running, queued = totals(b"\n".join(body for _, _, body in answers), names)
-            controller.queueing = queued > _LONG_QUEUE * max(1, running)
+            controller.polled(*totals(b"\n".join(body for _, _, body in answers), names))
     except (ProviderError, ValueError):
         return
     finally:

@@ -29,6 +29,8 @@ _UNEVEN = 0.5
 _CLEAR, _CHANGED = 0.1, 0.2
 """Differences in score: one that needs no second look, and one that means another server."""
 _NEW_WEIGHT, _LONGEST_REST = 0.35, 4
+_LONG_QUEUE = 0.25
+"""A share of the running requests. A few wait even at a server that has room."""
 
 
 class _Measurement(NamedTuple):
@@ -66,6 +68,7 @@ class Controller:
         self._quickest, self._lowest = [math.inf, math.inf], most
         self._base: _Measurement | None = None
         self._checks = self._rest = self._failures = 0
+        self._slots = 0.0
 
     @property
     def peak(self) -> int | None:
@@ -82,6 +85,23 @@ class Controller:
 
     def timed_out(self) -> None:
         self.replied(self._timeout, output=0)
+
+    def polled(self, running: float, queued: float) -> None:
+        """Take the server's own counts of requests.
+
+        A queue that stands twice behind the same number shows the server's slots. A start goes
+        straight there, since the climb would take minutes on a server that small.
+        """
+        surplus = queued - _LONG_QUEUE * running
+        self.queueing = queued > _LONG_QUEUE * max(1, running)
+        if self.queueing and self._starting and running == self._slots > 0:
+            # Some of the queue may be another client's, so at most our share of it is cut.
+            cut = round(surplus * min(1, self.limit / (running + queued)))
+            self.limit = max(1, self.limit - cut)
+            self._first = min(self._first, self.limit)
+            self._starting = self._growing = self._bold = False
+            self._overshot = True
+        self._slots = running if self.queueing else 0
 
     def grow(self, now: float, replies: int) -> None:
         """At the start, add an episode for each reply, which doubles them with each round trip."""

@@ -105,3 +105,39 @@ def test_waiting_for_a_rate_limit_is_not_taken_for_a_peak():
         controller.grow(second, 50)
         controller.update(second, 8, throttled=True)
     assert controller.limit == 8
+
+
+def watched(clock, gpu, controller):
+    controller.polled(len(gpu.running), len(gpu.waiting))
+    clock.at(clock.now + 2, lambda: watched(clock, gpu, controller))
+
+
+@pytest.mark.parametrize(("slots", "most"), [(1, 2), (4, 6), (8, 12)])
+def test_a_slow_servers_slots_are_read_from_its_queue(slots, most):
+    def limit(metrics):
+        clock, controller = Clock(), auto()
+        gpu = Gpu(clock, 10**9, 5, 1, 0.1, slots)
+        Sweep(clock, [gpu, gpu], [controller] * 2)
+        if metrics:
+            watched(clock, gpu, controller)
+        clock.run(15)
+        return controller.limit
+
+    assert slots <= limit(metrics=True) <= most < limit(metrics=False)
+
+
+def test_another_clients_queue_costs_only_our_share():
+    controller = auto()
+    for _ in range(5):
+        controller.polled(running=100, queued=100)
+    assert controller.limit == 5
+
+
+@pytest.mark.parametrize("hardware", [SMALL, MEDIUM], ids=["small", "medium"])
+def test_metrics_do_no_harm_where_the_cache_sets_the_peak(hardware):
+    clock, controller = Clock(), auto()
+    gpu = Gpu(clock, *hardware)
+    sweep = Sweep(clock, [gpu, gpu], [controller] * 2)
+    watched(clock, gpu, controller)
+    clock.run(80)
+    assert sweep.rate(40, 80) >= 0.95 * swept(hardware, auto(), 80).rate(40, 80)
