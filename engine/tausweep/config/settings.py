@@ -171,7 +171,7 @@ class SettingsTable(BaseModel):
 
 
 class Prices(SettingsTable):
-    """Dollars per million tokens."""
+    """Prices are in dollars per million tokens."""
 
     input: NonNegative
     output: NonNegative

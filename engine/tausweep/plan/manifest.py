@@ -1,4 +1,4 @@
-"""The evidence record of a setup: what was measured, and the files that explain it."""
+"""A setup's part of the run manifest: what was measured, and the files that explain it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field

@@ -1,4 +1,4 @@
-"""From the names in a sweep's settings to domains, tasks, strategies, policies and personas."""
+"""This module finds the domains, tasks, strategies, policies and personas that settings name."""
 
 import inspect
 import json
@@ -142,7 +142,7 @@ def _in_range(first: int, last: int, known: Sequence[str], where: str) -> list[s
 
 
 def strategy(role: str, name: str, known: Iterable[str], objects: Objects) -> tuple[str, Any]:
-    """Its name in the record, and what plays it: a built-in's name or the user's function."""
+    """Give a strategy's stored name, and either a built-in's name or the user's function."""
     if ":" not in name and not name.endswith(".py"):
         chosen = choose(f"{role} strategy", name, known)
         return chosen, chosen
@@ -160,7 +160,7 @@ def strategy(role: str, name: str, known: Iterable[str], objects: Objects) -> tu
 
 
 def remote_agent(name: str, *, has_model: bool) -> tuple[str, Any]:
-    """Like `strategy`, for `a2a:URL`."""
+    """Give the stored name and the function of an agent that is written as `a2a:URL`."""
     with needs_extra("An A2A agent"):
         from tausweep.bridge.a2a import RemoteAgent
     url = name[len(A2A) :].strip().rstrip("/")
@@ -168,7 +168,7 @@ def remote_agent(name: str, *, has_model: bool) -> tuple[str, Any]:
 
 
 def code_hash(function: Any) -> str | None:
-    """Of the whole file, since a function's prompts and helpers usually stand beside it."""
+    """Hash the whole file, since a function's prompts and helpers usually stand beside it."""
     if isinstance(function, str):
         return None
     try:
@@ -178,7 +178,7 @@ def code_hash(function: Any) -> str | None:
 
 
 def policy(name: str, domain: Domain) -> tuple[str, str]:
-    """Its name in the record, and its text."""
+    """Give a policy's stored name and its text."""
     known = {"published": domain.policy, "none": "", **domain.policies}
     if name.lower() not in known and _looks_like_path(name):
         return Path(name).name, read_text(Path(name), "policy file")
@@ -187,7 +187,7 @@ def policy(name: str, domain: Domain) -> tuple[str, str]:
 
 
 def persona(name: str) -> tuple[str | None, str | None]:
-    """Its name in the record, and its text: a built-in's, a file's, or the words given."""
+    """Give a persona's stored name and its text: a built-in's, a file's, or the words given."""
     if _looks_like_path(name):
         return Path(name).name, read_text(Path(name), "persona file").strip()
     if " " in name:

@@ -8,7 +8,7 @@ from tausweep.plan.sweep import Sweep
 
 
 def failing_references(sweep: Sweep) -> Iterator[str]:
-    """Warnings of users' tasks whose goal lacks a write. The published ones are known to."""
+    """Warn of users' tasks whose goal lacks a write. Some published tasks are known to lack one."""
     from_files = sweep.settings.tasks or any(entry.tasks for entry in sweep.settings.domains)
     for planned in sweep.plan:
         domain = planned.participants.domain
@@ -23,7 +23,7 @@ def failing_references(sweep: Sweep) -> Iterator[str]:
 
 
 def setting_warnings(sweep: Sweep) -> list[str]:
-    """Warnings of the models' settings, the ladder and the disguise, each once."""
+    """Give each warning about the models' settings and the ladder once."""
     found = (
         f"Warning: {model.name} {caution}"
         for planned in sweep.plan

@@ -13,7 +13,7 @@ from tausweep.preflight.target import Failed, Probe, Probed, alone
 from tausweep.text import role_name
 
 _FIRST_REPLY_SECONDS = 120.0
-"""Unless the sweep gives a timeout."""
+"""This limit applies unless the sweep gives a timeout."""
 _PROBED: tuple[Probed, ...] = ("agent", "user", "judge")
 
 
@@ -49,7 +49,7 @@ def _probes(sweep: Sweep) -> Iterator[tuple[Probe, list[PlannedSetup]]]:
 
 
 async def _run(probe: Probe, cases: list[PlannedSetup], budgeted: bool) -> None:
-    """Stops at the first failure, since the later checks would only repeat it."""
+    """Stop at the first failure, since the later checks would only repeat it."""
     # The last is the one whose prompts leave the least room.
     cases.sort(key=lambda planned: prompt_tokens(planned, probe.by))
     try:

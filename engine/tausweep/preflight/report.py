@@ -38,7 +38,7 @@ def print_estimate(sweep: Sweep, like: str | None) -> None:
 
 
 def print_probe(sweep: Sweep) -> int:
-    """Returns the exit status."""
+    """Return the exit status."""
     tell("Probing each model with a few requests…")
     probes = asyncio.run(probe_sweep(sweep))
     show(_findings(probes))

@@ -97,9 +97,9 @@ class Setup(_Stored):
     provenance: Json = {}
     """The edition's repository, commit and data checksums."""
     reported_models: dict[str, list[str]] = {}
-    """For agent, user and judge, the model ids that the provider's replies named."""
+    """The model ids that the provider's replies named, for agent, user and judge."""
     code: dict[str, dict[str, str]] = {}
-    """For agent, user and domain, a hash of each of the user's own source files, by its name.
+    """The hash of each of the user's own source files by its name, for agent, user and domain.
     It is not in `measured`, so that the ids of earlier releases stay."""
     simulated: bool = False
     """Its models are those of `tausweep mock`."""
@@ -141,12 +141,12 @@ class LaunchRecord(_Stored):
     """The concurrency that was given, or None where it was automatic or a ladder."""
     ladder: list[LadderStep] = []
     peaks: dict[str, int] = {}
-    """By endpoint, the concurrency past which automatic concurrency found no gain."""
+    """Each endpoint's concurrency past which automatic concurrency found no gain."""
     peak_in_flight: int = 0
     workers: int = 1
     cpu_seconds: float = 0.0
     endpoints: dict[str, Json] = {}
-    """By name: `urls`, `rpm` and `tpm` as given, `learned` limits, `timeout`, `attempts`."""
+    """Each endpoint's `urls`, `rpm` and `tpm` as given, `learned` limits, `timeout`, `attempts`."""
 
 
 class Rates(_Stored):
@@ -204,7 +204,7 @@ class Record(_Stored):
         return dict(self.settings.get("tags") or {})
 
     rates: dict[str, list[PriceList]] = {}
-    """By `provider/name`: what each launch billed it at, and its other tiers' rates then."""
+    """The rates at which each launch billed each `provider/name`, and those of its other tiers."""
 
 
 class StoredAction(_Stored):

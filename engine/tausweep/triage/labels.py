@@ -157,7 +157,7 @@ class FaultJudge:
         self.answers[calls.episode_id] = well_formed((*label, cost, call_rows(calls.made, ())))
 
     def _table(self) -> pa.Table:
-        """Of episodes that share a question, the first carries its cost."""
+        """Where episodes share a question, the first carries its cost."""
         rows, billed = [], set()
         for keys, question in sorted(self.questions, key=lambda pair: pair[0][1:]):
             if answer := self.answers.get(question):
