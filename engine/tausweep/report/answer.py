@@ -22,6 +22,7 @@ from tausweep.report.blocks import (
     some,
     span,
 )
+from tausweep.report.headline import simulated
 
 _ROOM = 7
 """For rows and notes: the verdict and a table's head in Markdown take the other three lines."""
@@ -140,10 +141,6 @@ def caveats(found: Comparison | None, others: Sequence[str]) -> str:
     first, *rest = [*dict.fromkeys(own)] or [""]
     more = f"The details have {count(len(rest), 'more warning')}." if rest else ""
     return " ".join(filter(None, (*others, first, more)))
-
-
-def simulated(groups: Sequence[Group]) -> str:
-    return "The models are simulated." * any(group.setup.simulated for group in groups)
 
 
 def _findings(pair: Compared) -> Iterator[str]:

@@ -19,13 +19,24 @@ from tausweep.report.blocks import (
     percent,
     some,
 )
+from tausweep.text import role_name
 
 _LEANS = "Such a score leans toward its verdict; `tausweep resume` runs the remaining trials."
 
 
 def warnings(groups: Sequence[Group]) -> Iterator[Block]:
     yield from incomplete(groups)
+    if text := simulated(groups):
+        yield Note(text, warning=True)
     yield from cautions(groups)
+
+
+def simulated(groups: Sequence[Group]) -> str:
+    labels = [group.setup.measured.label for group in groups if group.setup.simulated]
+    if not labels:
+        return ""
+    named = f" ({some([*dict.fromkeys(labels)], room=40)})" * (len(labels) < len(groups))
+    return f"Simulated models{named}: these scores and costs say nothing about real ones."
 
 
 def incomplete(groups: Sequence[Group], remedy: str | None = None) -> Iterator[Block]:
@@ -58,13 +69,9 @@ def cautions(groups: Sequence[Group]) -> Iterator[Block]:
             )
         for role, models in group.setup.reported_models.items():
             if len(models) > 1:
-                whose = "customer" if role == "user" else role
+                whose = role_name(role)
                 text = f"the {whose}'s replies came from several models ({', '.join(models)})"
                 yield Note(f"{names[group]}: {text}, and this score mixes them.", warning=True)
-    if simulated := [group for group in groups if group.setup.simulated]:
-        labels = ", ".join(dict.fromkeys(group.setup.measured.label for group in simulated))
-        text = f"Simulated models ({labels}): these scores and costs say nothing about real ones."
-        yield Note(text, warning=True)
     yield from _disguised(groups)
     yield from _model_written(groups)
     yield from _repriced(groups)

@@ -27,11 +27,13 @@ def test_the_answer_keeps_to_ten_lines_with_the_worst_first(tmp_path, form):
     assert (status, len(lines)) == (1, 9 + len(form))
     assert "Verdict: regressed (4 of 12 rows" in lines[0]
     assert "last" in lines[2 + len(form)]
+    assert "Simulated models (agent-0, " in lines[-1] and text.lower().count("simulated") == 1
     assert "in 30% of all episodes, up from 0%. What broke: tasks 0, 1, 2." in lines[-2]
     if form:
         opening = MarkdownIt().enable("table").render(text).partition("<details>")[0]
         assert (opening.count("<tr>"), opening.count("<li>")) == (5, 3)
-    status, lines, _ = invoke("report", runs[1], *form)
+    status, lines, text = invoke("report", runs[1], *form)
+    assert (text.count("Simulated"), text.count("for tasks like these")) == (1, 1)
     assert (status, len(lines)) == (0, 9 + len(form))
     assert "The best pass^1 is 1.000, and the worst 0.700" in lines[0]
 

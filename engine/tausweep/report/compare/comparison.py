@@ -26,7 +26,7 @@ from tausweep.report.blocks import (
     signed_span,
     some,
 )
-from tausweep.report.headline import cautions, incomplete
+from tausweep.report.headline import cautions, incomplete, simulated
 from tausweep.text import shortened
 
 _LONGEST_VALUE = 160
@@ -51,7 +51,7 @@ def comparison_report(
 ) -> Iterator[Block]:
     """`groups` are those of both sides."""
     yield from incomplete(groups)
-    yield answer.comparison_answer(found, candidate, [answer.simulated(groups)])
+    yield answer.comparison_answer(found, candidate, [simulated(groups)])
     yield from cautions(groups)
     yield from notes
     if len(found.pairs) > 1:

@@ -10,7 +10,7 @@ from tausweep.messages import Json
 from tausweep.report import answer
 from tausweep.report.blocks import Answer, Block, Heading, Note, TableBlock, decimal, dollars
 from tausweep.report.compare.comparison import pair_details
-from tausweep.report.headline import cautions, incomplete
+from tausweep.report.headline import cautions, incomplete, simulated
 from tausweep.store.history import PAGE, History, Night
 
 _RESUME = "To finish it, give the same `tausweep nightly` command again."
@@ -52,7 +52,7 @@ def night_answer(night: Night, judged: Judged) -> Answer:
         answer.cost(judged.groups),
         answer.findings(found) if found else "",
         new,
-        answer.caveats(found, [answer.simulated(judged.groups), *judged.warnings[:1]]),
+        answer.caveats(found, [simulated(judged.groups), *judged.warnings[:1]]),
     ]
     return answer.answer(f"Verdict: {verdict}", TableBlock(answer.COLUMNS, rows, labels=2), notes)
 
