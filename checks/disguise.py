@@ -31,7 +31,7 @@ _FIELDS = re.compile(
     r'"([^"]+)"'
 )
 _CARDS = re.compile(
-    r'(?:last_four\\?": \\?"|last_4\\?": \\?"|ending in |your (?=\d{4} card))(\d{4})'
+    r'(?:last_four\\?": \\?"|last_4\\?": \\?"|ending in |your (?=\d{4} card))(\d{4})\b'
 )
 _HARD_CODED = ("HATHAT", "HATHAU", "HATHAV", "certificate_3221322", "B1234321")
 _WORDS = re.compile(r"\w+(?:[-.@]\w+)*")

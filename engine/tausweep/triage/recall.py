@@ -42,8 +42,8 @@ class Recall(NamedTuple):
 
 def recalled(groups: Sequence[Group], most: int | None = None) -> dict[Group, list[Recall]]:
     """Flag episodes from their stored conversations. Each group's list is in the tasks' order."""
-    # The reference agent is handed the answers.
-    readers = {g: _Reader(g) for g in groups if g.setup.measured.agent.strategy != "reference"}
+    # The mock's models and the reference agent are handed the answers, so only a twin tests them.
+    readers = {g: _Reader(g) for g in groups if g.setup.twin_of or not _knows_answers(g)}
     cells = sample(list(readers), most or sum(g.indices.size for g in readers)) if readers else []
     found = defaultdict(list)
     for cell, row in fetch_rows(cells, ("episode_id", "task_id", "trial", "messages")):
@@ -52,14 +52,19 @@ def recalled(groups: Sequence[Group], most: int | None = None) -> dict[Group, li
     return {group: [each for _, each in sorted(found[group])] for group in groups}
 
 
-def signs_of_memory(groups: Sequence[Group]) -> list[Block]:
-    """The notes of a report or comparison. The mock's models know every answer, by design."""
-    real = [group for group in groups if not group.setup.simulated]
-    notes = list(recall_notes(recalled(real, _MOST_EPISODES)))
-    if notes and (total := sum(group.indices.size for group in real)) > _MOST_EPISODES:
-        read = f"{_MOST_EPISODES:,} of {total:,} episodes"
+def signs_of_memory(groups: Sequence[Group]) -> tuple[list[Block], list[Json]]:
+    """The notes of a report or comparison, and the flags for its JSON."""
+    found = recalled(groups, _MOST_EPISODES)
+    notes, total = list(recall_notes(found)), sum(group.indices.size for group in groups)
+    if notes and total > _MOST_EPISODES:
+        read = f"at most {_MOST_EPISODES:,} of {total:,} episodes"
         notes.append(Note(f"Those signs come from {read}: `tausweep triage` reads them all."))
-    return notes
+    rows = [{"run": g.run.location, **each._asdict()} for g in found for each in found[g]]
+    return notes, rows
+
+
+def _knows_answers(group: Group) -> bool:
+    return group.setup.simulated or group.setup.measured.agent.strategy == "reference"
 
 
 def recall_notes(found: dict[Group, list[Recall]]) -> Iterator[Block]:
@@ -91,6 +96,8 @@ class _Reader:
         used = [(at, token) for at, each in enumerate(messages) for token in _written(each)]
         if published := next((each for each in used if each[1] in self._published), None):
             yield "published_id", *published
+        if _knows_answers(self._group):
+            return
         real = self._in_the_answer(task) | set(_looked_up(messages))
         seen = [_seen(each) for each in messages]
         first_uses = {token: at for at, token in reversed(used) if token in real}

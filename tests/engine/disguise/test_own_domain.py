@@ -62,6 +62,7 @@ MEMBERS = {
         "notes": defaultdict(list, seen=["Ada Brown asked about L-1042 and brown paper."]),
     },
     "502": {"name": "Will Austin", "email": "bookworm@example.org", "city": "Austin"},
+    "503": {"name": "José García", "email": "jose.garcia@example.org"},
 }
 RENEW = [Action("renew", {"loan_id": "L-1042"})]
 SAFE = Task("safe", "You are ada brown, member 501. Renew loan 1042. You owe $501.", RENEW)
@@ -85,13 +86,15 @@ def records(domain, table):
 
 def test_what_is_declared_changes_wherever_it_is_mentioned_and_nothing_else_does():
     twin = twin_of(library(), 1).domain
-    (key, ada), (other, will) = records(twin, "members").items()
+    (key, ada), (other, will), (_, jose) = records(twin, "members").items()
     loan, _ = records(twin, "loans")
     first, last = ada["name"].split()
     assert re.fullmatch(r"L-\d{4}", loan)
     assert not {first, last, key, loan, ada["home"]} & {"Ada", "Brown", "501", "L-1042"}
     assert int(other) == int(key) + 1
     assert ada["email"] == f"a{last.lower()}@example.org"
+    assert jose["email"] == f"{jose['name'].lower().replace(' ', '.')}@example.org"
+    assert "jose" not in jose["email"]
     assert re.fullmatch(r"(?!12)\d\d (?!Mill)\w+ Road, Leeds", ada["home"])
     assert re.fullmatch(r"\+44 113 496 (?!0123)\d{4}", ada["phone"])
     assert ada["notes"] == {"seen": [f"{first} {last} asked about {loan} and brown paper."]}

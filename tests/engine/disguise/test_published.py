@@ -155,3 +155,7 @@ def test_an_agent_that_replays_the_published_answers_falls_to_doing_nothing(tmp_
     assert said.startswith(f"The memory gap is +{1 - sum(twin.values()) / 50:.3f}, 95% interval")
     assert "it may remember a task's solution without its ids" in said
     assert f"Sign of memory (published_id): in {len(with_ids)} episodes" in said
+    stored = json.loads(command("triage", tmp_path / "twin", "--json"))["recalled"]
+    reported = json.loads(command("report", tmp_path / "twin", "--json"))["recalled"]
+    assert [each | {"run": str(tmp_path / "twin")} for each in stored] == reported
+    assert len(reported) >= len(with_ids)

@@ -69,7 +69,7 @@ def command(
     sides = [loaded[run] if label is None else select(loaded[run], label) for run, label in named]
     found = compare(sides[:-1], sides[-1], gate=limits, shared=shared, classify=failure_kinds)
     groups = list(dict.fromkeys(group for side in sides for group in side))
-    signs = signs_of_memory(groups)
+    signs, recalled = signs_of_memory(groups)
     blocks = list(comparison_report(found, groups, sides[-1], signs))
     if html:
         from tausweep.analysis.summary import summarise
@@ -82,7 +82,7 @@ def command(
         typer.echo(f"Wrote {terminal.one_line(str(html))}", err=True)
     if json:
         terminal.warn([*warnings(groups), *signs])
-        terminal.write(output.as_json(found))
+        terminal.write(output.as_json(vars(found) | {"recalled": recalled}))
     elif markdown:
         terminal.write(output.as_markdown(blocks))
     else:

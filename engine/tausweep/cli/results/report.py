@@ -38,7 +38,7 @@ def command(
         raise UsageError("--json, --markdown and --csv all print to stdout: choose one.")
     groups = load_all(load_runs(runs, prices))
     summaries = summarise(groups)
-    signs = signs_of_memory(groups)
+    signs, recalled = signs_of_memory(groups)
     if html:
         from tausweep.report.html.page import save_page
         from tausweep.report.html.subject import Subject, last_against_earlier
@@ -48,7 +48,7 @@ def command(
     if json or csv:
         terminal.warn([*warnings(groups), *signs])
     if json:
-        terminal.write(output.as_json(output.report_data(summaries)))
+        terminal.write(output.as_json(output.report_data(summaries) | {"recalled": recalled}))
     elif csv:
         terminal.write(output.as_csv(summaries))
     elif markdown:

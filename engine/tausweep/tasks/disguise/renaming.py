@@ -1,6 +1,7 @@
 """Which value becomes which, and how a text that mentions them is rewritten."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from itertools import groupby, pairwise
@@ -65,9 +66,9 @@ class Renaming:
         pools: dict[str, Sequence[str]] = {}
         for field in (each for each in found if each.kind == "names"):
             for value in found[field]:
-                parts = [part for part in WORD.findall(value.lower()) if len(part) > 1]
-                for at, part in enumerate(parts):
-                    pools.setdefault(part, words.FAMILY if at else words.pool_for(field.name))
+                for at, name in enumerate(value.lower().split()):
+                    for part in (each for each in WORD.findall(name) if len(each) > 1):
+                        pools.setdefault(part, words.FAMILY if at else words.pool_for(field.name))
         # Austin may be a city too, and Will a verb. Such a name stays.
         self.other_words = {*WORD.findall(policy.lower()), *words.NOT_NAMES}
         for text in others:
@@ -80,6 +81,11 @@ class Renaming:
         for pool in (words.GIVEN, words.FAMILY):
             olds = sorted(w for w in pools if pools[w] is pool and w not in self.other_words)
             self.names.update(zip(olds, self.draws.words(olds, pool, taken), strict=True))
+        for old, new in list(self.names.items()):
+            # An email has jose for José.
+            bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", old))
+            if bare not in self.other_words:
+                self.names.setdefault(bare, new)
 
     def _draw_codes(self, found: dict[Field, list[str]]) -> None:
         taken = {value for values in found.values() for value in values}

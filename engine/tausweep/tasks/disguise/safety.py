@@ -17,7 +17,8 @@ from tausweep.world.world import World
 _PART = re.compile(
     r"\b(?:end|start|begin)(?:s|n?ing)? (?:in|with) (?:the |an? )?(?:letters? |digits? )?\W?(\w+)"
 )
-_MADE_UP_DIGITS = 5
+_ENDS = (str.startswith, str.endswith)
+_SHORTEST_MADE_UP = 5
 
 
 class Unsafe(Exception):
@@ -89,11 +90,8 @@ class Rehearsal:
 def _may_be_made_up(token: str) -> bool:
     if token.isdigit():
         return is_unmistakable(token)
-    return (
-        bool(re.search("[A-Za-z]", token))
-        and len(token) >= _MADE_UP_DIGITS
-        and is_unmistakable(token)
-    )
+    has_letter = any(map(str.isalpha, token))  # A price or a date may not differ.
+    return has_letter and len(token) >= _SHORTEST_MADE_UP and is_unmistakable(token)
 
 
 def _parsed(text: str) -> Any:
@@ -123,9 +121,7 @@ def check_story(task: Task, new: Task, story: Story) -> None:
     parts = zip(_PART.findall(task.instruction), _PART.findall(new.instruction), strict=False)
     for part, new_part in parts:
         for old, now in story.own.items():
-            if old.startswith(part) > now.startswith(new_part) or old.endswith(part) > now.endswith(
-                new_part
-            ):
+            if any(has(old, part) and not has(now, new_part) for has in _ENDS):
                 raise Unsafe(f"its instruction gives only a part of {old!r}")
     stayed = set(TOKEN.findall(task.instruction)) & set(TOKEN.findall(new.instruction))
     for old, now in story.own.items():
