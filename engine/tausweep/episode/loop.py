@@ -45,7 +45,7 @@ class Episode:
         self.conversation = Conversation(participants.domain, task)
         self.own: OwnLoop | None = None
         self.speakers = participants.speakers(task)
-        system, policy = participants.told(task)
+        system, policy = participants.system_and_policy(task)
         self.systems = {"agent": system, "user": participants.customer_system(task)}
         domain, instruction = participants.domain, task.instruction
         agent = domain.schemas["agent"], models["agent"], side_seed("agent", seed)

@@ -111,7 +111,7 @@ class Participants:
             values["instruction"] = domain.prompt(strategy.instruction)
         return Message.system(domain.prompt(strategy.system or "agent.system", **values))
 
-    def told(self, task: Task) -> tuple[Message, str]:
+    def system_and_policy(self, task: Task) -> tuple[Message, str]:
         """Return the agent's system prompt and policy for this task."""
         retrieval = self.domain.retrieval
         if not (retrieval and (complete := retrieval.policy_for)):

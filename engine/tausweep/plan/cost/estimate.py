@@ -93,7 +93,7 @@ def prompt_tokens(planned: PlannedSetup, by: Role) -> float:
         return len(participants.domain.prompt("judge.system")) / _PROMPT_BYTES_PER_TOKEN
     task, schemas = planned.tasks[0], participants.domain.schemas
     if by == "agent":
-        system = participants.told(task)[0]
+        system = participants.system_and_policy(task)[0]
         tools = "" if participants.strategy("agent").writes_text else to_json(schemas["agent"])
     else:
         system, tools = participants.customer_system(task), to_json(schemas["user"])

@@ -39,7 +39,9 @@ def test_every_configuration_has_upstreams_prompt_and_tools():
         domain = load_domain("tau3-banking").with_retrieval(name)
         participants, tasks = Participants(domain=domain, policy=domain.policy), domain.split()
         by_task = wanted if isinstance(wanted, dict) else {tasks[0].id: wanted}
-        assert {id: hashed(participants.told(domain.task(id))[0].text) for id in by_task} == by_task
+        assert {
+            id: hashed(participants.system_and_policy(domain.task(id))[0].text) for id in by_task
+        } == by_task
         assert json.dumps(domain.schemas["agent"]) == json.dumps(tools[name])
 
 
