@@ -44,7 +44,7 @@ def to_batch(rows: Sequence[Row]) -> pa.RecordBatch:
 
 
 @contextmanager
-def appearing(run: Path, name: str) -> Iterator[Path]:
+def atomic_write(run: Path, name: str) -> Iterator[Path]:
     """Write to the path given, and it becomes `run/name` in one step, safe from a power cut."""
     target = run / name
     # Outside `episodes/`, where readers take every file for a whole one.
@@ -67,14 +67,14 @@ def appearing(run: Path, name: str) -> Iterator[Path]:
 
 @contextmanager
 def saving(path: Path) -> Iterator[Path]:
-    """`appearing`, for a file that the user named. A pipe or a device is written in place."""
+    """`atomic_write`, for a file that the user named. A pipe or a device is written in place."""
     try:
         if path.exists() and not path.is_file():
             yield path
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        with appearing(target.parent, target.name) as draft:
+        with atomic_write(target.parent, target.name) as draft:
             yield draft
             if target.exists():
                 shutil.copymode(target, draft)
@@ -83,7 +83,7 @@ def saving(path: Path) -> Iterator[Path]:
 
 
 def write_table(run: Path, name: str, table: pa.Table) -> None:
-    with appearing(run, name) as draft:
+    with atomic_write(run, name) as draft:
         pq.write_table(
             table,
             draft,

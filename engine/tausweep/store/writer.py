@@ -19,7 +19,7 @@ from pydantic_core import to_jsonable_python
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.store.journal import Journal
-from tausweep.store.parts import Row, appearing, to_batch, write_table
+from tausweep.store.parts import Row, atomic_write, to_batch, write_table
 from tausweep.store.record import Record, Setup
 from tausweep.text import well_formed
 
@@ -151,7 +151,7 @@ class RunWriter:
             if name == "run.json" or not (self.path / name).exists():
                 indent = 2 if model is record else None
                 text = json.dumps(model.model_dump(), indent=indent, default=to_jsonable_python)
-                with appearing(self.path, name) as draft:
+                with atomic_write(self.path, name) as draft:
                     draft.write_text(f"{text}\n", encoding="utf-8")
                 self.on_written(name)
 

@@ -12,7 +12,7 @@ from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.runner.job.call_log import CallLog
 from tausweep.store.journal import Journal, read_line
-from tausweep.store.parts import appearing
+from tausweep.store.parts import atomic_write
 from tausweep.text import json_bytes
 
 _SETTINGS, _OUTCOME = "drafting.json", "outcome"
@@ -100,5 +100,5 @@ class Folder:
         self.write(_SETTINGS, json.dumps(settings, indent=2) + "\n")
 
     def write(self, name: str, text: str) -> None:
-        with appearing(self.path, name) as file:
+        with atomic_write(self.path, name) as file:
             file.write_bytes(text.encode())

@@ -15,7 +15,7 @@ from xxhash import xxh3_64_hexdigest
 from tausweep.errors import UsageError
 from tausweep.store.mirror.remote import STORE_ERRORS, Remote
 from tausweep.store.mirror.upload import created
-from tausweep.store.parts import appearing
+from tausweep.store.parts import atomic_write
 from tausweep.store.writer import check_is_free, free_path
 
 _LOGS = re.compile(r"(errors|log)\.jsonl|journal/\d+\.log")
@@ -112,7 +112,7 @@ def restored(url: str, out: str | None) -> Iterator[Path]:
 
 def _save(folder: Path, name: str, data: bytes) -> None:
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    with appearing(folder, name) as draft:
+    with atomic_write(folder, name) as draft:
         draft.write_bytes(data)
 
 
