@@ -48,7 +48,7 @@ class Preset:
     """It has OpenAI's whole API, with Responses and embeddings in Base64."""
     anthropic_api: bool = False
     """It has the current version of Anthropic's API, and takes the key in `x-api-key` alone."""
-    imitated: bool = False
+    url_often_overridden: bool = False
     """Its URL is often pointed at other servers, which may not know the `renamed` parameters."""
     json_mode: bool = False
     states_cost: bool = False

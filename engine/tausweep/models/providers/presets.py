@@ -58,7 +58,7 @@ PRESETS: Mapping[str, Preset] = {
             "OpenAI-Project": "OPENAI_PROJECT_ID",
         },
         openai_api=True,
-        imitated=True,
+        url_often_overridden=True,
         tiers={"flex": replace(FLEX, ended_with_gpt=(6, 2)), "priority": PRIORITY, **BACKGROUND},
         json_mode=True,
         renamed={"max_tokens": "max_completion_tokens"},

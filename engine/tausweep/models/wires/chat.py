@@ -200,7 +200,7 @@ class ChatWire(Wire):
 def _fields(endpoint: Endpoint, request: RequestOptions) -> Json:
     preset = preset_of(endpoint)
     fields = chosen(request, preset.refused_defaults)
-    if not preset.imitated or endpoint.hosted or is_openai_reasoner(request.model):
+    if not preset.url_often_overridden or endpoint.hosted or is_openai_reasoner(request.model):
         fields |= {new: fields.pop(old) for old, new in preset.renamed.items() if old in fields}
     if "reasoning_effort" in fields and preset.nests_effort:
         fields["reasoning"] = {"effort": fields.pop("reasoning_effort")}
