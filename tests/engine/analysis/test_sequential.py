@@ -6,7 +6,7 @@ import pytest
 from tausweep.analysis.compare.gate import Gate
 from tausweep.analysis.compare.sequential import Design, boundary
 from tausweep.analysis.compare.significance import Tally, differences
-from tausweep.analysis.compare.task_changes import fallen
+from tausweep.analysis.compare.task_changes import significant_drops
 from tausweep.analysis.compare.usage import rise
 from tests.support import ROOT
 
@@ -56,11 +56,13 @@ def test_a_margin_and_further_comparisons_each_raise_the_bar():
 def test_flaky_tasks_are_seldom_named_and_a_broken_one_among_steady_ones_is(before, after):
     draws = np.random.default_rng(0)
     alarms = [
-        fallen(*(tally(draws.binomial(n, chances), n) for n in (before, after))).size > 0
+        significant_drops(*(tally(draws.binomial(n, chances), n) for n in (before, after))).size > 0
         for chances in draws.beta(0.64, 0.86, (500, 50))
     ]
     assert np.mean(alarms) <= 0.065
-    assert fallen(tally([before] * 50, before), tally([after] * 49 + [0], after)).tolist() == [49]
+    assert significant_drops(
+        tally([before] * 50, before), tally([after] * 49 + [0], after)
+    ).tolist() == [49]
 
 
 def test_a_rise_must_pass_its_limit_by_more_than_the_noise_of_tasks_and_of_nights():

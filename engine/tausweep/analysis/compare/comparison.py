@@ -18,7 +18,7 @@ from tausweep.analysis.compare.significance import (
     differences,
     verdicts,
 )
-from tausweep.analysis.compare.task_changes import fallen
+from tausweep.analysis.compare.task_changes import significant_drops
 from tausweep.analysis.compare.twins import MemoryGap, memory_gap
 from tausweep.analysis.compare.usage import Rise, rise
 from tausweep.analysis.names import agent_names
@@ -191,7 +191,7 @@ def _compared(
     both = np.flatnonzero((sides[0].trials > 0) & (sides[1].trials > 0))
     before, after = (Tally(side.successes[both], side.trials[both]) for side in sides)
     falls = before.successes / before.trials - after.successes / after.trials
-    broke, halved = fallen(before, after), np.flatnonzero(falls >= _SWING - 1e-9)
+    broke, halved = significant_drops(before, after), np.flatnonzero(falls >= _SWING - 1e-9)
 
     def moved(chosen: Counts) -> list[TaskChange]:
         return [
@@ -217,7 +217,7 @@ def _compared(
         pass_hat=pass_hat,
         verdict=None,
         broke=moved(broke),
-        fixed=moved(fallen(after, before)),
+        fixed=moved(significant_drops(after, before)),
         fell=moved(np.setdiff1d(halved, broke)),
         caveats=unchecked + pair.caveats,
         differences=manifest_diff.changes(records, manifest_diff.of_setup(pair.candidate.setup)),

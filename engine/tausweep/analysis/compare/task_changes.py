@@ -9,7 +9,7 @@ from tausweep.analysis.compare.significance import ALPHA, Tally, shuffles
 from tausweep.analysis.pass_k import Counts, Floats
 
 
-def fallen(baseline: Tally, candidate: Tally) -> Counts:
+def significant_drops(baseline: Tally, candidate: Tally) -> Counts:
     """The places of the tasks that broke, surest first, with a false discovery rate of 5%.
 
     Each task has Fisher's exact test. Benjamini and Hochberg's rule then counts a task only for
