@@ -14,7 +14,7 @@ from tausweep.models.providers.endpoint import Endpoint, secrets
 from tausweep.models.providers.headers import retry_after
 from tausweep.models.providers.preset import Preset
 from tausweep.models.providers.presets import PLAIN, preset_of
-from tausweep.models.providers.signs import SERVER_FLAG, SIGNS, Sign
+from tausweep.models.providers.signs import ERROR_PATTERNS, SERVER_FLAG, Sign
 from tausweep.text import printable, shortened
 
 _PARSED_BYTES, _READ_CHARACTERS, _QUOTED_CHARACTERS = 1 << 20, 4000, 240
@@ -151,7 +151,7 @@ def _standing_alone(secret: str) -> str:
 
 
 def _error_for(endpoint: Endpoint, model: str, reply: _ErrorReply) -> ProviderError:
-    sign = next(filter(reply.shows, SIGNS))
+    sign = next(filter(reply.shows, ERROR_PATTERNS))
     key = endpoint.key_env or "the variable that the endpoint's key_env names"
     blanks = {
         "model": repr(model),

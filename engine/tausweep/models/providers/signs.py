@@ -56,7 +56,7 @@ _NO_MODEL = "does not serve {model}", "Check the model's name, and that this key
 SERVER_FLAG = "--(?:enable-auto-tool-choice|tool-call-parser|jinja)"
 _INPUT = r"\b(inputs?|prompt|context|messages?|conversation)"
 
-SIGNS = (
+ERROR_PATTERNS = (
     # What the model generated. These come first, since they quote it, and it may say anything.
     Sign(
         MalformedCall,
