@@ -8,10 +8,10 @@ from tausweep.analysis.compare.ranking import boards
 from tausweep.analysis.names import agent_names, edition_name, run_name, titles
 from tausweep.analysis.pivots import Line, latest, lines, series
 from tausweep.analysis.summary import Summary
-from tausweep.report.answer import report_answer
 from tausweep.report.blocks import Block, Heading, Note, TableBlock, decimal, dollars, signed, span
 from tausweep.report.details import details
 from tausweep.report.headline import cautions, incomplete
+from tausweep.report.opening import report_answer
 from tausweep.report.ranking import order_note, rankings
 from tausweep.store.differences import differences
 

@@ -10,7 +10,7 @@ from tausweep.analysis.compare.significance import GateVerdict
 from tausweep.analysis.compare.twins import MemoryGap
 from tausweep.analysis.compare.usage import Rise
 from tausweep.analysis.tables.groups import Group
-from tausweep.report import answer
+from tausweep.report import opening
 from tausweep.report.blocks import (
     Block,
     Heading,
@@ -51,7 +51,7 @@ def comparison_report(
 ) -> Iterator[Block]:
     """`groups` are those of both sides."""
     yield from incomplete(groups)
-    yield answer.comparison_answer(found, candidate, [simulated(groups)])
+    yield opening.comparison_answer(found, candidate, [simulated(groups)])
     yield from cautions(groups)
     yield from notes
     if len(found.pairs) > 1:
@@ -80,7 +80,7 @@ def pair_details(pair: Compared, result: str) -> Iterator[Block]:
 
 def _gated(what: str, found: Rise, interval: tuple[float, float], limit: float) -> Note:
     return Note(
-        f"The {what} changed by {answer.rise(found)} (95% interval {interval[0]:+z,.0%} to "
+        f"The {what} changed by {opening.rise(found)} (95% interval {interval[0]:+z,.0%} to "
         f"{interval[1]:+z,.0%}), against a limit of {limit:+,.0%}.",
         warning=found.regressed,
     )
@@ -185,7 +185,7 @@ def _verdict(pair: Compared, margin: float) -> str:
         return "incomplete, so there is no verdict yet."
     beyond = f" of more than {margin:.3f}" if margin else ""
     change = signed(pair.pass_hat[1].difference)
-    text = f"{answer.in_words(verdict.outcome)}. pass^1 changed by {change}"
+    text = f"{opening.in_words(verdict.outcome)}. pass^1 changed by {change}"
     if verdict.outcome == "regressed":
         return f"{text} (p {_p(verdict.p_regression)} for a drop{beyond})."
     text += f". {_reach(verdict)}"

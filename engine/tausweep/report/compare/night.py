@@ -7,7 +7,7 @@ from tausweep.analysis.compare.nights import Judged
 from tausweep.analysis.names import titles
 from tausweep.analysis.scores import score, total_cost
 from tausweep.messages import Json
-from tausweep.report import answer
+from tausweep.report import opening
 from tausweep.report.blocks import Answer, Block, Heading, Note, TableBlock, decimal, dollars
 from tausweep.report.compare.comparison import pair_details
 from tausweep.report.headline import cautions, incomplete, simulated
@@ -34,12 +34,12 @@ def night_report(history: History, night: Night, judged: Judged) -> Iterator[Blo
         passed = decimal(score(group).pass_hat.get(1))
         yield Note(f"{names[group]} starts a new line at pass^1 {passed}, as {reason}.")
     for pair in judged.comparison.pairs if judged.comparison else ():
-        yield from pair_details(pair, f"{answer.result(pair)}.")
+        yield from pair_details(pair, f"{opening.result(pair)}.")
 
 
 def night_answer(night: Night, judged: Judged) -> Answer:
     found, names = judged.comparison, titles(judged.groups)
-    rows = [answer.row(pair) for pair in answer.worst_first(found)] if found else []
+    rows = [opening.row(pair) for pair in opening.worst_first(found)] if found else []
     for group in judged.new_lines:
         scores = score(group)
         each = dollars(scores.cost_per_episode)
@@ -49,12 +49,12 @@ def night_answer(night: Night, judged: Judged) -> Answer:
     if judged.new_lines:
         new = f"A new line starts, as {next(iter(judged.new_lines.values()))}."
     notes = [
-        answer.cost(judged.groups),
-        answer.findings(found) if found else "",
+        opening.cost(judged.groups),
+        opening.findings(found) if found else "",
         new,
-        answer.caveats(found, [simulated(judged.groups), *judged.warnings[:1]]),
+        opening.caveats(found, [simulated(judged.groups), *judged.warnings[:1]]),
     ]
-    return answer.answer(f"Verdict: {verdict}", TableBlock(answer.COLUMNS, rows, labels=2), notes)
+    return opening.answer(f"Verdict: {verdict}", TableBlock(opening.COLUMNS, rows, labels=2), notes)
 
 
 def night_data(history: History, night: Night, judged: Judged) -> Json:

@@ -18,7 +18,7 @@ from tausweep.analysis.profile.usage import profile
 from tausweep.analysis.summary import Summary, summarise
 from tausweep.analysis.tables.groups import Group, load_all, load_groups
 from tausweep.messages import Json
-from tausweep.report import answer, blocks, overview
+from tausweep.report import blocks, opening, overview
 from tausweep.report.details import details
 from tausweep.report.headline import warnings
 from tausweep.report.html.charts import Chart, Charts, Series
@@ -169,7 +169,7 @@ def _environment() -> Environment:
         show=blocks,
         manifest=manifest_diff,
         details=details,
-        pair_name=answer.name,
+        pair_name=opening.name,
         type=type,
     )
     return environment
