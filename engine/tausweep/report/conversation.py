@@ -11,6 +11,7 @@ from tausweep.analysis.tables.groups import Group
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.report.blocks import Block, Heading, Note, Quote, TableBlock, count, dollars
+from tausweep.report.recall import recalled
 from tausweep.text import choose, role_name
 
 
@@ -47,6 +48,8 @@ def conversation(cell: Cell) -> Iterator[Block]:
         f"Ending: {episode['stop']}, after {count(len(episode['messages']), 'message')}; cost "
         f"{dollars(episode['cost'])}{flags}"
     )
+    for each in recalled([cell]).get(cell, ()):
+        yield Note(f"Sign of memory ({each.flag}). {each.sentence()}", warning=True)
     yield from (Heading("The customer's instruction"), Quote(task.instruction))
     for at, message in enumerate(episode["messages"]):
         wrong = "  ◀ first wrong step" if at == triage.get("first_wrong_step") else ""

@@ -10,6 +10,7 @@ from itertools import zip_longest
 from tausweep.analysis.tables.groups import load_groups
 from tausweep.report.blocks import Answer, Block, Heading, Note, Quote, TableBlock
 from tausweep.report.headline import short_report
+from tausweep.report.recall import Signs
 from tausweep.store.reader import Run
 from tausweep.text import printable
 
@@ -19,7 +20,8 @@ _NARROWEST_LABEL = 16
 
 def print_scores(run: Run) -> None:
     """Print the short table that ends a run."""
-    show(short_report(load_groups(run)))
+    groups = load_groups(run)
+    show([*short_report(groups), *Signs(groups).notes()])
 
 
 def show(blocks: Iterable[Block]) -> None:

@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
-from tausweep.analysis.tables.episodes import Cell, fetch_rows
+from tausweep.analysis.tables.episodes import Cell, fetch_rows, first_stored
 from tausweep.analysis.tables.groups import Group
 from tausweep.messages import Json
 from tausweep.triage.classify import classify
@@ -27,7 +25,6 @@ def failure_kinds(groups: Sequence[Group]) -> Counter[str]:
     """The classes of the failed episodes, or of an equal share of each group's first ones."""
     cells = []
     for group in groups:
-        failed = group.scored & ~group.passed
-        first = np.argsort(group.grid[failed])[: max(1, _MOST_FAILURES // len(groups))]
-        cells += [Cell(group, *place) for place in np.argwhere(failed)[first].tolist()]
+        share = max(1, _MOST_FAILURES // len(groups))
+        cells += first_stored(group, group.scored & ~group.passed, share)
     return Counter(found["class"] for found in explain(cells).values())

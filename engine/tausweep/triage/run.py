@@ -10,6 +10,7 @@ from tausweep.analysis.tables.groups import Group
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.replay.stored import episodes
+from tausweep.report.recall import Recall
 from tausweep.store.parts import write_table
 from tausweep.store.reader import Run
 from tausweep.store.record import StoredTask
@@ -17,7 +18,6 @@ from tausweep.store.schema import EPISODES
 from tausweep.text import well_formed
 from tausweep.triage.case import Case
 from tausweep.triage.classify import classify
-from tausweep.triage.recall import Recall
 
 KEYS = ("episode_id", "setup", "task_id", "trial")
 CLASSES = pa.schema(

@@ -13,8 +13,8 @@ from tausweep.episode.conversation import Conversation
 from tausweep.episode.playback import as_line, play
 from tausweep.episode.reward import score
 from tausweep.plan.fingerprint import data_hashes
+from tausweep.report.recall import Signs
 from tausweep.tasks.disguise.twin import twin_of
-from tausweep.triage.recall import recalled
 from tests.engine.disguise.commands import command
 from tests.engine.formats.upstream_files import entries, imported
 from tests.support import reference
@@ -23,7 +23,7 @@ SEED = 7
 PINNED = {
     "hotel": "7d7573d87721d34d bc3f6938de403270 676ac6bb40c60fcf",
     "airline": "e29508abaa9779e9 fe03d7d325ecc1fb 4f8a53df0cf20d1f",
-    "tau3-retail": "d8194422031876de d06f6dc3235d3ef7 58055dc6cf12afac",
+    "tau3-retail": "d8194422031876de d06f6dc3235d3ef7 076760fb434ddee4",
     "tau3-telecom": "e1bf0dfdfb91b7a4 8d3b78b79694ed48 c4752e4695db1f92",
 }
 
@@ -73,6 +73,8 @@ def test_forms_and_the_relations_that_tasks_rest_on_are_kept():
     # This customer first gives an order's number without its #W.
     order = twin.renaming.values["#W9502127"]
     assert f"provide {order[2:]} first" in by_id["45"].instruction
+    # This one also mistypes its last digit, and the published mistake must not stay.
+    assert f"provide {order[2:-1]}{(int(order[-1]) - 1) % 10} first" in by_id["46"].instruction
     # This one knows only the street.
     street = by_id["110"].actions[0].arguments["address1"].partition(" ")[2]
     assert f"You live on {street} in Houston" in by_id["110"].instruction
@@ -105,8 +107,12 @@ def test_the_200_recorded_conversations_get_the_same_rewards_on_the_twin(recorde
     assert (len(rows), sum(row["reward"] for row in rows), same_errors) == (200, 84, 200)
 
 
+def flags_of(run):
+    return [each for own in Signs(load_groups(run)).found.values() for each in own]
+
+
 def test_none_of_them_is_flagged(recorded):
-    assert list(recalled(load_groups(recorded)).values()) == [[]]
+    assert flags_of(recorded) == []
 
 
 async def memoriser(view):
@@ -143,18 +149,18 @@ def test_an_agent_that_replays_the_published_answers_falls_to_doing_nothing(tmp_
     assert sum(plain.values()) == 50
     # Task 44 asks only how many bags are free. That answer has no id, so memory still gives it.
     assert twin == noop | {"44": 1}
-    [flags] = recalled(load_groups(runs["twin"])).values()
+    flags = flags_of(runs["twin"])
     domain = made("airline")[0].plain
     with_ids = {task.id for task in domain.split() if audit.survivors(domain, str(task.actions))}
     assert len(with_ids) > 40
     assert {each.task_id for each in flags if each.flag == "published_id"} == with_ids
-    [flags] = recalled(load_groups(runs["plain"])).values()
+    flags = flags_of(runs["plain"])
     assert {(each.task_id, each.flag) for each in flags} == {(t, "unseen_id") for t in with_ids}
 
     said = command("compare", tmp_path / "plain", tmp_path / "twin")
     assert said.startswith(f"The memory gap is +{1 - sum(twin.values()) / 50:.3f}, 95% interval")
     assert "it may remember a task's solution without its ids" in said
-    assert f"Sign of memory (published_id): in {len(with_ids)} episodes" in said
+    assert f"Sign of memory (published_id): in {len(with_ids)} of 50 episodes" in said
     stored = json.loads(command("triage", tmp_path / "twin", "--json"))["recalled"]
     reported = json.loads(command("report", tmp_path / "twin", "--json"))["recalled"]
     assert [each | {"run": str(tmp_path / "twin")} for each in stored] == reported

@@ -9,8 +9,8 @@ import pytest
 import tausweep
 from tausweep import Message, ToolCall, UsageError
 from tausweep.analysis.tables.groups import load_groups
+from tausweep.report.recall import Signs
 from tausweep.tasks.write import dump_tasks
-from tausweep.triage.recall import recalled
 from tests.engine.disguise.commands import command
 from tests.engine.disguise.test_own_domain import library
 from tests.support import mock_provider, reference
@@ -92,7 +92,7 @@ def test_an_id_is_flagged_if_it_is_real_and_neither_shown_nor_derivable(
     loans = domain.data["loans"]
     loans["L-1077"] = loans.pop("L-1043")
     run = tausweep.run(domain=domain, agent=agent, user=customer, out=tmp_path / "run")
-    [flags] = recalled(load_groups(run)).values()
+    flags = [each for own in Signs(load_groups(run)).found.values() for each in own]
     assert [(each.flag, each.message, each.id) for each in flags] == [
         ("unseen_id", 1, used)
     ] * flagged

@@ -22,6 +22,19 @@ def nights(folder):
     ]
 
 
+def remembering(folder):
+    """In trial 0 of tasks 0 and 2, the agent says an id of the answer that it was never shown."""
+
+    def episode(task, trial):
+        said = "It is L-1077." if task != 1 and trial == 0 else "Which one?"
+        asked = {"role": "user", "by": "user", "content": "Renew my loan."}
+        return {"messages": [asked, {"role": "assistant", "by": "agent", "content": said}]}
+
+    return write_run(
+        folder, group("11 10 11", episode=episode, task=lambda _: {"outputs": ["L-1077"]})
+    )
+
+
 def _refunds(outcomes):
     """A failing trial chats for two more steps, and then refunds the wrong order."""
 

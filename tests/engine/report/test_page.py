@@ -14,7 +14,7 @@ from tausweep.report.html.page import write_page
 from tausweep.store.journal import Entry, journal_line
 from tausweep.store.reader import load_run
 from tests.engine.analysis.stored import call, group, write_run, write_triage
-from tests.engine.report.pages import nights, written
+from tests.engine.report.pages import nights, remembering, written
 from tests.support import TAUSWEEP, program, serving
 
 HOSTILE = "</script><!--<script><img src=x onerror=\"document.title='ran'\"> $x^$ {{ 7*7 }}"
@@ -556,6 +556,17 @@ def history(week, tmp_path_factory):
     (folder / "history.json").write_text(json.dumps({"nights": listed}))
     with serving(*TAUSWEEP, "view", folder) as server:
         yield server.url
+
+
+def test_a_sign_of_memory_is_shown_on_its_episode(visit, tmp_path):
+    page = visit(written(remembering(tmp_path)).as_uri())
+    expect(page.locator(".warning")).to_contain_text("(unseen_id): in 2 of 6 episodes")
+    page.select_option("#tag", "flag: unseen_id")
+    lit = page.locator("#grid button:not(.dim)")
+    expect(lit).to_have_count(2)
+    lit.first.click()
+    expect(page.locator(".finding")).to_contain_text("In message 1, the agent used L-1077")
+    expect(page.locator(".transcript > li", has_text="unseen_id")).to_contain_text("L-1077")
 
 
 def test_the_viewer_opens_a_history(show, history):

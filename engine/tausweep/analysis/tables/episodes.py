@@ -40,7 +40,10 @@ def fetch_rows(
         part, row = cell.group.rows.locate(int(cell.group.grid[cell.task, cell.trial]))
         by_part[cell.group.run, part][row] = cell
     for (run, part), wanted in by_part.items():
-        table = run.read_part(run.parts[part], columns).take(list(wanted))
+        # Given a list, Arrow would import pandas, for which the end of a run should not wait.
+        places = pa.py_buffer(np.fromiter(wanted, np.int64))
+        rows = pa.Array.from_buffers(pa.int64(), len(wanted), [None, places])
+        table = run.read_part(run.parts[part], columns).take(rows)
         yield from ((cell, table.slice(at, 1)) for at, cell in enumerate(wanted.values()))
 
 
@@ -61,6 +64,12 @@ def sample(groups: Sequence[Group], most: int) -> list[Cell]:
     found = np.concatenate(ranks, axis=1)
     first = found[:3, np.lexsort(found[2:])[:most]].T.tolist()
     return [Cell(groups[at], task, trial) for trial, at, task in first]
+
+
+def first_stored(group: Group, among: NDArray[np.bool_], most: int) -> list[Cell]:
+    """The first of these episodes to be stored, which few parts hold, in the tasks' order."""
+    first = np.sort(np.argsort(group.grid[among])[:most])
+    return [Cell(group, *place) for place in np.argwhere(among)[first].tolist()]
 
 
 def search(groups: Sequence[Group], text: str) -> Iterator[Cell]:

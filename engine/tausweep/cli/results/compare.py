@@ -53,8 +53,8 @@ def command(
     from tausweep.report import output, terminal
     from tausweep.report.compare.comparison import comparison_report
     from tausweep.report.headline import warnings
+    from tausweep.report.recall import Signs
     from tausweep.triage.kinds import explain, failure_kinds
-    from tausweep.triage.recall import signs_of_memory
 
     if len(runs) < 2:
         raise UsageError(
@@ -69,8 +69,8 @@ def command(
     sides = [loaded[run] if label is None else select(loaded[run], label) for run, label in named]
     found = compare(sides[:-1], sides[-1], gate=limits, shared=shared, classify=failure_kinds)
     groups = list(dict.fromkeys(group for side in sides for group in side))
-    signs, recalled = signs_of_memory(groups)
-    blocks = list(comparison_report(found, groups, sides[-1], signs))
+    signs = Signs(groups)
+    blocks = list(comparison_report(found, groups, sides[-1], [*signs.notes()]))
     if html:
         from tausweep.analysis.summary import summarise
         from tausweep.report.html.page import save_page
@@ -81,8 +81,8 @@ def command(
         save_page(Subject(summarise(groups), verdict, explain), html)
         typer.echo(f"Wrote {terminal.one_line(str(html))}", err=True)
     if json:
-        terminal.warn([*warnings(groups), *signs])
-        terminal.write(output.as_json(vars(found) | {"recalled": recalled}))
+        terminal.warn([*warnings(groups), *signs.notes()])
+        terminal.write(output.as_json(vars(found) | signs.data()))
     elif markdown:
         terminal.write(output.as_markdown(blocks))
     else:

@@ -31,14 +31,14 @@ def command(
     from tausweep.report import output, terminal
     from tausweep.report.headline import warnings
     from tausweep.report.overview import full_report
+    from tausweep.report.recall import Signs
     from tausweep.triage.kinds import explain, failure_kinds
-    from tausweep.triage.recall import signs_of_memory
 
     if json + markdown + csv > 1:
         raise UsageError("--json, --markdown and --csv all print to stdout: choose one.")
     groups = load_all(load_runs(runs, prices))
     summaries = summarise(groups)
-    signs, recalled = signs_of_memory(groups)
+    signs = Signs(groups)
     if html:
         from tausweep.report.html.page import save_page
         from tausweep.report.html.subject import Subject, last_against_earlier
@@ -46,13 +46,13 @@ def command(
         save_page(Subject(summaries, last_against_earlier(groups, failure_kinds), explain), html)
         typer.echo(f"Wrote {terminal.one_line(str(html))}", err=True)
     if json or csv:
-        terminal.warn([*warnings(groups), *signs])
+        terminal.warn([*warnings(groups), *signs.notes()])
     if json:
-        terminal.write(output.as_json(output.report_data(summaries) | {"recalled": recalled}))
+        terminal.write(output.as_json(output.report_data(summaries) | signs.data()))
     elif csv:
         terminal.write(output.as_csv(summaries))
     elif markdown:
-        terminal.write(output.as_markdown([*full_report(summaries, failure_kinds), *signs]))
+        terminal.write(output.as_markdown([*full_report(summaries, failure_kinds), *signs.notes()]))
     else:
-        terminal.show([*full_report(summaries, failure_kinds), *signs])
+        terminal.show([*full_report(summaries, failure_kinds), *signs.notes()])
     raise typer.Exit(0 if all(group.complete for group in groups) else 3)

@@ -39,10 +39,10 @@ def command(
     from tausweep.errors import UsageError
     from tausweep.replay.stored import scored_groups
     from tausweep.report import output, terminal
+    from tausweep.report.recall import Signs
     from tausweep.runner.batch import exit_status
     from tausweep.store.reader import load_run
     from tausweep.triage.labels import FaultJudge
-    from tausweep.triage.recall import recall_notes, recalled
     from tausweep.triage.report import triage_data, triage_report
     from tausweep.triage.run import store_recalls, triage
 
@@ -54,12 +54,12 @@ def command(
     classes = triage(groups)
     labelled = fault_judge.label() if fault_judge else None
     data = triage_data(groups, classes, labelled)
-    recalls = recalled(groups)
-    data["recalled"] = store_recalls(groups[0].run, recalls.values())
+    signs = Signs(groups, every=True)
+    data["recalled"] = store_recalls(groups[0].run, signs.found.values())
     if json:
         terminal.write(output.as_json(data))
     else:
-        terminal.show([*recall_notes(recalls), *triage_report(groups, data)])
+        terminal.show([*signs.notes(), *triage_report(groups, data)])
     typer.echo(terminal.one_line(f"The results are in {groups[0].run.path / 'triage'}."), err=True)
     if labelled and labelled.unlabelled:
         raise typer.Exit(exit_status(labelled.causes, interrupted=labelled.interrupted))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from urllib.parse import urlencode
 
 import numpy as np
@@ -14,6 +15,7 @@ from tausweep.analysis.tables.episodes import Cell, read_episodes, sample
 from tausweep.analysis.tables.groups import Group
 from tausweep.messages import Json
 from tausweep.report.html.subject import Subject, changes
+from tausweep.report.recall import Signs, recalled
 from tausweep.text import json_bytes
 
 MOST_CONVERSATIONS = 4000
@@ -42,6 +44,10 @@ class Explorer:
         self._current, self._first = current, [self._own(cell) for cell in cells]
         self._explain = subject.explain
         self._triage = {run: explanations(run) for run in {g.run for g in self.groups.values()}}
+
+    @cached_property
+    def signs(self) -> Signs:
+        return Signs([self.groups[self.key(group)] for group in self._current])
 
     def key(self, group: Group) -> str:
         return f"{self._runs.index(group.run.location)}-{group.setup.id}"
@@ -86,7 +92,12 @@ class Explorer:
         failed = (cell for cell in cells if not cell.group.passed[cell.task, cell.trial])
         wanted = [cell for cell in failed if "class" not in stored[cell]]
         explained = self._explain(wanted) if self._explain else {}
+        recalls = recalled(cells)
         for cell, episode in read_episodes(cells):
+            episode["recalled"] = [
+                {"flag": each.flag, "message": each.message, "text": each.sentence()}
+                for each in recalls.get(cell, ())
+            ]
             episode["triage"] = explained.get(cell, {}) | stored[cell]
             yield self.name(cell), json_bytes(episode)
 
@@ -113,12 +124,15 @@ class Explorer:
 
     def _kinds(self, group: Group) -> Iterator[tuple[bool, tuple[str, ...]]]:
         rows, triage = group.rows, self._triage[group.run]
+        recalls, sampled = self.signs.found, " (in a sample)" * self.signs.is_sample(group)
         for (task, trial), row in zip(
             np.argwhere(group.scored).tolist(), group.indices.tolist(), strict=True
         ):
             tags = [f"ending: {rows.stop_names[rows.stops[row]]}"]
             tags += [f"flag: {name}" for name, has in rows.flags.items() if has[row]]
-            if found := triage.get(Cell(group, task, trial).key, {}).get("class"):
+            cell = Cell(group, task, trial)
+            tags += [f"flag: {each.flag}{sampled}" for each in recalls.get(cell, ())]
+            if found := triage.get(cell.key, {}).get("class"):
                 tags.append(f"triage: {found}")
             yield bool(group.passed[task, trial]), tuple(tags)
 

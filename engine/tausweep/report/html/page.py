@@ -77,7 +77,7 @@ def render(subject: Subject, explorer: Explorer, stamp: str | None = None) -> st
         "title": run_name(runs[-1]),
         "runs": runs,
         "episodes": sum(summary.scores.episodes for summary in current),
-        "warnings": list(warnings(groups)),
+        "warnings": [*warnings(groups), *explorer.signs.notes()],
         "notes": list(overview.run_notes(summaries)),
         "named": named,
         "boards": boards,

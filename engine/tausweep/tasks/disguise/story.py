@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from tausweep.tasks.disguise import words
 from tausweep.tasks.disguise.fields import Field
-from tausweep.tasks.disguise.renaming import DIGITS, WORD, Renaming, cased
+from tausweep.tasks.disguise.renaming import DIGITS, WORD, Renaming, cased, is_unmistakable
 
 _CURRENCIES = ("$", "€", "£", "¥")
 _FEWEST_DIGITS = 4
@@ -76,7 +76,8 @@ class Story(Renaming):
                 return token
             # A postal code may be someone else's, as when the customer gives a wrong one.
             anyones = self.tokens.get(token) if len(token) > _FEWEST_DIGITS else None
-            return self._own_numbers.get(token) or anyones or self.known(token) or token
+            new = self._own_numbers.get(token) or anyones or self.known(token)
+            return new or (is_unmistakable(token) and self._mistyped(token)) or token
         if (new := super().token(token, before)) != token:
             return new
         if token in self.own and not token.isalpha():

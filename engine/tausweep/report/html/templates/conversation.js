@@ -49,7 +49,7 @@ function check({ kind, name, passed, counts, detail }) {
   );
 }
 
-function triage({ triage, messages }, quoted) {
+function triage({ triage, messages, recalled }, quoted) {
   const [found, wrong] = [triage ?? {}, triage?.first_wrong_step];
   const note = (title, ...text) => make("p.finding", make("strong", title), " ", text);
   return [
@@ -61,6 +61,7 @@ function triage({ triage, messages }, quoted) {
         found.fault_description ?? found.author_description,
       ),
     quoted && messages[wrong] && make("ol.quoted", message(messages[wrong], wrong, true)),
+    recalled.map(({ flag, text }) => note(`Sign of memory (${flag}).`, text)),
   ];
 }
 
@@ -97,14 +98,14 @@ function indented(text) {
 
 function steps(episode) {
   const wrong = episode.triage?.first_wrong_step;
-  return episode.messages.map((each, at) => message(each, at, at === wrong));
+  return episode.messages.map((each, at) => message(each, at, at === wrong, episode.recalled));
 }
 
 function unsaid(episode) {
   return episode.unsaid.map((text) => folded("A reply of the agent that became no message", text));
 }
 
-function message(each, at, wrong) {
+function message(each, at, wrong, recalled = []) {
   const who = each.by === "user" ? "customer" : "agent";
   const result = each.role === "tool";
   const text = each.content ?? "";
@@ -116,6 +117,7 @@ function message(each, at, wrong) {
       each.write && make("span.tag", "write"),
       each.error && make("span.tag.fail", "error"),
       wrong && make("span.tag.fail", "first wrong step"),
+      recalled.map((sign) => sign.message === at && make("span.tag.fail", sign.flag)),
     ),
     each.reasoning && folded("Reasoning", each.reasoning),
     result && text.length > FOLDED_FROM

@@ -1,14 +1,13 @@
 """Signs that an agent remembers the tasks: it uses ids that nothing in its episode told it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from tausweep.analysis.names import titles
-from tausweep.analysis.tables.episodes import fetch_rows, sample
+from tausweep.analysis.tables.episodes import Cell, fetch_rows, first_stored
 from tausweep.analysis.tables.groups import Group
 from tausweep.episode.arguments import parse_arguments
 from tausweep.episode.strategies.registry import agent_strategy
@@ -19,7 +18,11 @@ from tausweep.store.record import StoredTask
 from tausweep.world.database import to_json
 
 _MOST_EPISODES = 1000
-"""A report or comparison reads this many conversations. `triage` reads them all."""
+"""A summary reads this many conversations. `triage` reads them all."""
+_WHAT = {
+    "published_id": "a published id that this twin does not have",
+    "unseen_id": "a real id that it was never shown",
+}
 _TOKEN = re.compile(r"\w+(?:[-.+@/]\w+)*")
 _ID = re.compile(r".+@.+|[A-Z]{6,}|\d{7,}|(?=.*\d)(?=.*[A-Za-z])[\w-]{5,}")
 _MEASURE = re.compile(r"\d{4}-\d\d-\d\d.*|\d+[a-z]+|\d+[A-Z]{1,2}|\d+-[a-z]+")
@@ -39,49 +42,71 @@ class Recall(NamedTuple):
     message: int
     id: str
 
+    def sentence(self) -> str:
+        return f"In message {self.message}, the agent used {self.id}, {_WHAT[self.flag]}."
 
-def recalled(groups: Sequence[Group], most: int | None = None) -> dict[Group, list[Recall]]:
-    """Flag episodes from their stored conversations. Each group's list is in the tasks' order."""
-    # The mock's models and the reference agent are handed the answers, so only a twin tests them.
-    readers = {g: _Reader(g) for g in groups if g.setup.twin_of or not _knows_answers(g)}
-    cells = sample(list(readers), most or sum(g.indices.size for g in readers)) if readers else []
-    found = defaultdict(list)
+
+class Signs:
+    """The flags of these groups' episodes. Where there are too many, they are a sample's."""
+
+    def __init__(self, groups: Sequence[Group], every: bool = False) -> None:
+        self._names, groups = titles(groups), list(filter(_can_be_flagged, groups))
+        self._total = sum(group.indices.size for group in groups)
+        whole = every or self._total <= _MOST_EPISODES
+        share = self._total if whole else max(1, _MOST_EPISODES // len(groups))
+        self._read = {group: first_stored(group, group.scored, share) for group in groups}
+        self.found = recalled([cell for cells in self._read.values() for cell in cells])
+
+    def is_sample(self, group: Group) -> bool:
+        return group in self._read and len(self._read[group]) < group.indices.size
+
+    def notes(self) -> Iterator[Block]:
+        for group, cells in self._read.items():
+            name, among = self._names[group], count(group.indices.size, "episode")
+            if self.is_sample(group):
+                among = f"a sample of {len(cells):,} of the {among}"
+            recalls = [each for cell in cells for each in self.found.get(cell, ())]
+            for flag, what in _WHAT.items():
+                if own := [each for each in recalls if each.flag == flag]:
+                    where = [f"{r.id} in trial {r.trial} of task {r.task_id}" for r in own]
+                    yield Note(
+                        f"Sign of memory ({flag}): in {len(own):,} of {among} of {name}, the agent "
+                        f"used {what} ({some(where, room=100)})."
+                        + " `tausweep triage` reads every episode."
+                        * self.is_sample(group),
+                        warning=True,
+                    )
+            if cells and not recalls and group.setup.twin_of:
+                yield Note(f"There is no sign of memory in {among} of {name}.")
+
+    def data(self) -> Json:
+        rows = [
+            {"run": cell.group.run.location, **each._asdict()}
+            for cell, own in self.found.items()
+            for each in own
+        ]
+        read = sum(map(len, self._read.values()))
+        sample = {"episodes": read, "of": self._total} if read < self._total else None
+        return {"recalled": rows, "recalled_sample": sample}
+
+
+def recalled(cells: Sequence[Cell]) -> dict[Cell, list[Recall]]:
+    """Flag episodes from their stored conversations. Those with no flag are left out."""
+    readers = {g: _Reader(g) for g in {cell.group for cell in cells} if _can_be_flagged(g)}
+    cells, found = [cell for cell in cells if cell.group in readers], {}
     for cell, row in fetch_rows(cells, ("episode_id", "task_id", "trial", "messages")):
-        for sign in readers[cell.group].signs(cell.group.tasks[cell.task], row.to_pylist()[0]):
-            found[cell.group].append((cell.task, Recall(*cell.key, *sign)))
-    return {group: [each for _, each in sorted(found[group])] for group in groups}
+        signs = readers[cell.group].signs(cell.group.tasks[cell.task], row.to_pylist()[0])
+        found[cell] = [Recall(*cell.key, *sign) for sign in signs]
+    return {cell: found[cell] for cell in cells if found[cell]}
 
 
-def signs_of_memory(groups: Sequence[Group]) -> tuple[list[Block], list[Json]]:
-    """The notes of a report or comparison, and the flags for its JSON."""
-    found = recalled(groups, _MOST_EPISODES)
-    notes, total = list(recall_notes(found)), sum(group.indices.size for group in groups)
-    if notes and total > _MOST_EPISODES:
-        read = f"at most {_MOST_EPISODES:,} of {total:,} episodes"
-        notes.append(Note(f"Those signs come from {read}: `tausweep triage` reads them all."))
-    rows = [{"run": g.run.location, **each._asdict()} for g in found for each in found[g]]
-    return notes, rows
+def _can_be_flagged(group: Group) -> bool:
+    return bool(group.setup.twin_of) or not _knows_answers(group)
 
 
 def _knows_answers(group: Group) -> bool:
+    """The mock's models and the reference agent are handed them, so only a twin tests these."""
     return group.setup.simulated or group.setup.measured.agent.strategy == "reference"
-
-
-def recall_notes(found: dict[Group, list[Recall]]) -> Iterator[Block]:
-    what = {
-        "published_id": "a published id, which this twin does not have",
-        "unseen_id": "a real id that it was never shown",
-    }
-    names = titles(list(found))
-    for group, recalls in found.items():
-        for flag, text in what.items():
-            if own := [each for each in recalls if each.flag == flag]:
-                where = [f"{each.id} in task {each.task_id}, trial {each.trial}" for each in own]
-                yield Note(
-                    f"Sign of memory ({flag}): in {count(len(own), 'episode')} of {names[group]}, "
-                    f"the agent used {text} ({some(where, room=100)}).",
-                    warning=True,
-                )
 
 
 class _Reader:
@@ -92,7 +117,7 @@ class _Reader:
         self._tools = to_json(suite.tools)
 
     def signs(self, task: StoredTask, row: Json) -> Iterator[tuple[str, int, str]]:
-        messages = row["messages"]
+        messages = row["messages"] or []
         used = [(at, token) for at, each in enumerate(messages) for token in _written(each)]
         if published := next((each for each in used if each[1] in self._published), None):
             yield "published_id", *published
