@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from tausweep.catalog.folder import find_in, folder_domain
@@ -62,7 +63,11 @@ def _known_name(given: str) -> str:
 @cache
 def _registered(name: str) -> Domain:
     with user_errors(f"The domain {name}"):
-        return _build(entry_points(group=GROUP)[name].load(), name)
+        found = entry_points(group=GROUP)[name].load()
+        # A folder registers its tools.py, and its installed copy may be under another name.
+        if isinstance(found, ModuleType) and found.__file__:
+            found = folder_domain(Path(found.__file__).parent, found, name)
+        return _build(found, name)
 
 
 @cache
@@ -83,7 +88,7 @@ def _defined_by(file: Path) -> Any:
         return module.domain
     tools = find_in(file.parent, "tools.py")
     if tools and file.name in (tools.name, "__init__.py"):
-        return folder_domain(file.parent, import_file(tools))
+        return folder_domain(file.parent, import_file(tools), file.parent.name)
     return None
 
 

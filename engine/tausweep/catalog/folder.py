@@ -28,7 +28,7 @@ def find_in(folder: Path, *names: str) -> Path | None:
     return found[0] if found else None
 
 
-def folder_domain(folder: Path, module: ModuleType) -> Domain:
+def folder_domain(folder: Path, module: ModuleType, name: str) -> Domain:
     """`module` is the folder's `tools.py`, whose `DOMAIN_FIELDS` replace what the files give."""
     from tausweep.catalog.tables import read_tables
 
@@ -43,7 +43,7 @@ def folder_domain(folder: Path, module: ModuleType) -> Domain:
         fields["data"] = cache(partial(read_tables, data))
     # A folder with no tasks loads, so that some can be drafted for it.
     tasks = fields.get("tasks") or find_in(folder, *_TASK_FILES) or ()
-    return Domain(**{"name": folder.name, **fields, "tasks": _beside(folder, tasks)})
+    return Domain(**{"name": name, **fields, "tasks": _beside(folder, tasks)})
 
 
 def _declared(module: ModuleType) -> dict[str, Any]:

@@ -23,7 +23,11 @@ def write_domain(folder: Path) -> list[str]:
         )
     if name.lower() in map(str.lower, domain_names()):
         raise UsageError(f"There is already a domain called {name}: choose another name.")
-    texts = dict(_templates(files("tausweep.catalog") / "scaffold_files"))
+    package = f"{name.lower().replace('-', '_')}_domain"
+    texts = {
+        file: text.replace("@NAME@", name).replace("@PACKAGE@", package)
+        for file, text in _templates(files("tausweep.catalog") / "scaffold_files")
+    }
     try:
         folder.mkdir(parents=True)
     except FileExistsError:

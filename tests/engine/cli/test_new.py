@@ -1,4 +1,5 @@
 import os
+import tomllib
 
 import pytest
 
@@ -17,12 +18,13 @@ def shop(tmp_path_factory):
 
 def test_it_loads_as_a_plug_in_and_passes_check(shop, tmp_path):
     # What an installer would leave, without the network that a build needs.
-    (tmp_path / "shops.py").write_text(
-        f"import tausweep\nbikes = tausweep.load_domain({str(shop)!r})"
-    )
+    project = tomllib.loads((shop / "pyproject.toml").read_text())
+    (package,) = project["tool"]["setuptools"]["packages"]
+    ((name, target),) = project["project"]["entry-points"]["tausweep.domains"].items()
+    (tmp_path / package).symlink_to(shop)
     (info := tmp_path / "shop-0.1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: shop\nVersion: 0.1\n")
-    (info / "entry_points.txt").write_text("[tausweep.domains]\nBike-shop = shops:bikes\n")
+    (info / "entry_points.txt").write_text(f"[tausweep.domains]\n{name} = {target}\n")
     checked = cli("check", "bike-shop", env={"PYTHONPATH": os.fspath(tmp_path)})
     assert checked.stdout.endswith("Checked 4 tasks of Bike-shop: no findings.\n")
 
