@@ -1,8 +1,10 @@
 """This module finds a domain's bad tasks and tools, with no model calls."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from tausweep.check.findings import Checked, Finding, Kind
+from tausweep.check.names import unknown_names
 from tausweep.check.sample_calls import crashes, sample_calls
 from tausweep.check.shared_failures import agreed_failures
 from tausweep.check.tasks import duplicates, task_findings
@@ -28,7 +30,7 @@ def check(
             findings += unrepeatable(trace, guarded.trace(play))
         for task, trace in zip(tasks, traces, strict=False):
             findings += task_findings(guarded.domain, task, trace)
-            guarded.restore()
+            guarded.blame()
         findings += [*compare(traces), *crashes(plays, traces, len(references))]
     findings += [*guarded.findings(), *duplicates(tasks)]
 
@@ -43,7 +45,17 @@ def check(
     # A tool's bug is reported once, however many calls show it.
     once = {(f.kind, f.task_id, f.message): f for f in findings}
     ordered = sorted(once.values(), key=lambda finding: list(Kind).index(finding.kind))
-    return Checked(domain.name, len(tasks), ordered, notes, _unused_tools(domain, tasks))
+    unused, unknown = _unused_tools(domain, tasks), _unknown_ids(guarded.domain, tasks)
+    return Checked(domain.name, len(tasks), ordered, notes, unused, unknown)
+
+
+def _unknown_ids(domain: Domain, tasks: Sequence[Task]) -> dict[str, list[str]]:
+    found = {}
+    for task in tasks:
+        with suppress(Exception):  # A task whose actions crash has a finding of its own.
+            if names := unknown_names(domain, task):
+                found[task.id] = names
+    return found
 
 
 def _unused_tools(domain: Domain, tasks: Sequence[Task]) -> list[str]:

@@ -1,6 +1,6 @@
 """These are the problems that `tausweep check` can find."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ class Kind(StrEnum):
     REFERENCE_FAILS = "reference_fails"
     NOOP_PASSES = "noop_passes"
     TRANSFER_PASSES = "transfer_passes"
-    UNKNOWN_ID = "unknown_id"
     ACCIDENTAL_OUTPUT = "accidental_output"
     TYPOGRAPHY = "typography"
     LIST_ORDER = "list_order"
@@ -41,3 +40,5 @@ class Checked(NamedTuple):
     """The notes say what could not be checked. None of them is a finding."""
     unused_tools: Sequence[str] = ()
     """No task's reference actions call these. That is no finding either."""
+    unknown_ids: Mapping[str, Sequence[str]] = {}
+    """By task, the ids and emails that are in no table. The customer may be meant to be wrong."""

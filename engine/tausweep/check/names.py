@@ -1,11 +1,10 @@
 """This module finds the ids and emails in an instruction that name nothing in the database."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from tausweep.check.findings import Finding, Kind
 from tausweep.world.database import Base, to_json
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task
@@ -32,7 +31,7 @@ def tokens(text: str) -> list[str]:
     return [token.removesuffix("'s") for token in _TOKEN.findall(text)]
 
 
-def unknown_names(domain: Domain, task: Task) -> Iterator[Finding]:
+def unknown_names(domain: Domain, task: Task) -> list[str]:
     """One that a write or a failing call also holds is taken to be new, or wrong on purpose."""
     known = _known(domain.base)
     phrases = _NOUN_AND_KEY.findall(task.instruction)
@@ -43,14 +42,12 @@ def unknown_names(domain: Domain, task: Task) -> Iterator[Finding]:
         if _EMAIL.fullmatch(token) or not known.forms.isdisjoint(_forms(token))
     )
     if not (unknown := [name for name in dict.fromkeys(named) if name.lower() not in known.words]):
-        return
+        return []
     # A look-up that succeeds with it may just have found nothing.
     calls = zip(task.actions, domain.goal(task).results, strict=True)
     meant = [[dict(call.arguments), r.text] for call, r in calls if r.write or r.failed]
     given = _words([meant, task.outputs, domain.policy, domain.new_world(task).changes()])
-    for name in unknown:
-        if name.lower() not in given:
-            yield Finding(Kind.UNKNOWN_ID, task.id, f"{name!r} is in no table")
+    return [name for name in unknown if name.lower() not in given]
 
 
 @lru_cache(maxsize=2)

@@ -42,10 +42,6 @@ _HEADINGS = {
         "Transferring at once passes",
         "Add something that must be done or said first.",
     ),
-    Kind.UNKNOWN_ID: (
-        "Ids and emails in an instruction that are in no table",
-        "Unless the customer is meant to be wrong, correct the instruction or add the record.",
-    ),
     Kind.ACCIDENTAL_OUTPUT: (
         "Outputs matched by accident",
         "Require a longer value, which the agent must look up or work out.",
@@ -79,6 +75,11 @@ def as_blocks(checked: Checked) -> Iterator[Block]:
         (title, remedy), found = _HEADINGS[kind], list(group)
         yield Heading(f"{title} ({len(found)})")
         yield from (Quote(one_line(line)) for line in [*_entries(found), f"To fix: {remedy}"])
+    if checked.unknown_ids:
+        yield Heading("Ids and emails in an instruction that are in no table")
+        for task_id, names in checked.unknown_ids.items():
+            yield Quote(one_line(f"task {task_id}: {', '.join(names)}"))
+        yield Quote("Correct them, unless the customer is meant to be wrong. They are no finding.")
     bad = {finding.task_id for finding in checked.findings} - {None}
     verdict = count(len(checked.findings), "finding") if checked.findings else "no findings"
     verdict += f", in {count(len(bad), 'task')}" if bad else ""

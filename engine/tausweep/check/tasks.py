@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from tausweep.check.findings import Finding, Kind
-from tausweep.check.names import unknown_names
 from tausweep.check.order import order_findings
 from tausweep.check.refusals import facts_to_ask_for
 from tausweep.check.tools import Trace, describe_crash
@@ -30,9 +29,7 @@ def task_findings(domain: Domain, task: Task, trace: Trace) -> list[Finding]:
         return found
     try:
         found += _scores(domain, task)
-        found += unknown_names(domain, task)
-        found += _accidental_outputs(domain, task)
-        found += _typography(task)
+        found += output_findings(domain, task)
         found += order_findings(domain, task)
     except Exception as error:
         message = f"it cannot be scored: {describe_crash(error)}"
@@ -83,6 +80,10 @@ def _suggestion(domain: Domain, task: Task) -> str:
             if not any(_accidental_outputs(domain, replace(task, outputs=[value]))):
                 return f'; the customer could ask for {fact}, with outputs: ["{value}"]'
     return ""
+
+
+def output_findings(domain: Domain, task: Task) -> list[Finding]:
+    return [*_accidental_outputs(domain, task), *_typography(task)]
 
 
 def _accidental_outputs(domain: Domain, task: Task) -> Iterator[Finding]:

@@ -5,11 +5,11 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
@@ -17,9 +17,8 @@ from tausweep.catalog.domains import load_domain
 from tausweep.catalog.user_code import own_frames
 from tausweep.check.findings import Finding, Kind
 from tausweep.errors import UsageError
-from tausweep.world.database import Base, canonical_json, clone, overlay_hash
+from tausweep.world.database import Base, SharedRecordError, canonical_json, overlay_hash
 from tausweep.world.domain import Domain
-from tausweep.world.read_only import SharedRecordError
 from tausweep.world.task import Action
 from tausweep.world.world import World
 
@@ -40,8 +39,8 @@ class CallEffect(NamedTuple):
     failure: str | None = None
     write: bool = False
     crashed: bool = False
-    shared: str | None = None
-    """The table whose read-only record it tried to change."""
+    shared: bool = False
+    """It crashed by changing a record of the base."""
 
 
 Trace = list[CallEffect]
@@ -53,40 +52,15 @@ def describe_crash(error: Exception) -> str:
     return f"{type(error).__name__}: {error}{place}"
 
 
-class _Watched(dict[str, Any]):
-    """A base table that notes which records it hands out, so that only those need comparing."""
-
-    def __init__(self, records: Mapping[str, Any]) -> None:
-        super().__init__(records)
-        self.original = clone(dict(records))
-        self.read: set[str] = set()
-
-    def __getitem__(self, key: str) -> Any:
-        record = super().__getitem__(key)
-        self.read.add(key)
-        return record
-
-    def restore(self) -> bool:
-        """Undo any change to the records that were read, and say whether there was one."""
-        read, self.read = self.read, set()
-        changed = [key for key in read if _differ(self.get(key), self.original[key])]
-        self.update({key: clone(self.original[key]) for key in changed})
-        return bool(changed)
-
-
-def _differ(record: Any, original: Any) -> bool:
-    # Objects of a class with no `__eq__` are never equal to their copies.
-    return bool(record != original) and canonical_json(record) != canonical_json(original)
-
-
 class GuardedDomain:
-    """A domain whose base is compared with a copy after every call."""
+    """A domain whose base is protected, even if it is built in, and who has changed it."""
 
     def __init__(self, domain: Domain) -> None:
-        self.tables = {name: _Watched(t.readable) for name, t in domain.base.tables.items()}
-        self.domain = replace(domain, data=self.tables)
-        # The records are read-only where a run's are. Any others are watched, and never copied.
-        self.domain.base = Base(self.tables, domain.canonical)
+        tables = {name: table.records for name, table in domain.base.tables.items()}
+        self.domain = replace(domain, data=tables)
+        self.domain.base = Base(tables, domain.canonical)
+        for table in self.domain.base.tables.values():
+            table.protect()
         self.culprits: dict[str, str] = {}
 
     def trace(self, play: Play) -> Trace:
@@ -94,23 +68,23 @@ class GuardedDomain:
         world, steps = self.domain.new_world(), []
         for position, action in enumerate([*play.setup, *play.actions]):
             steps.append(_step(world, action, is_setup=position < len(play.setup)))
-            self.restore(action.name)
-            if table := steps[-1].shared:
-                self.culprits.setdefault(action.name, table)
+            self.blame(action.name)
             if steps[-1].crashed:
                 break
         return steps
 
-    def restore(self, suspect: str | None = None) -> None:
-        """Undo what the last call did to the base, so that later checks start clean."""
-        for name, table in self.tables.items():
-            if table.restore() and (suspect or name not in self.culprits.values()):
+    def blame(self, suspect: str | None = None) -> None:
+        """Note who made any change to the base that has been refused since the last call."""
+        for name, table in self.domain.base.tables.items():
+            if table.spoiled and (suspect or name not in self.culprits.values()):
                 self.culprits.setdefault(suspect or "a tool or helper", name)
+            table.spoiled = False
 
     def findings(self) -> list[Finding]:
-        for table in self.tables.values():
-            table.read = set(table.original)
-        self.restore()
+        # A tool may have reached a record by another way than `db`.
+        for table in self.domain.base.tables.values():
+            table.spoiled |= any(map(table.restore, table.records))
+        self.blame()
         return [
             Finding(Kind.CHANGES_BASE, None, f"{who} changes a shared record of the table {table}")
             for who, table in self.culprits.items()
@@ -126,7 +100,7 @@ def _step(world: World, action: Action, *, is_setup: bool) -> CallEffect:
         digest = overlay_hash(world.db) ^ xxh3_64_intdigest(ascii(result.text).encode())
         return CallEffect(action.name, digest, result.text if result.failed else None, result.write)
     except Exception as error:
-        shared = error.table if isinstance(error, SharedRecordError) else None
+        shared = isinstance(error, SharedRecordError)
         return CallEffect(action.name, 0, describe_crash(error), crashed=True, shared=shared)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tausweep.episode.conversation import Called, Conversation
 from tausweep.episode.outcomes import FINISHED
 from tausweep.messages import Json
-from tausweep.world.database import overlay_hash, to_json
+from tausweep.world.database import overlay_hash, refuse_shared_changes, to_json
 from tausweep.world.diff import FieldDiff, differences
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Component
@@ -45,6 +45,7 @@ def score(conversation: Conversation, verdicts: Sequence[Check] = ()) -> Score:
     if domain.settle:
         world = world.fork()
         domain.settle(world.db)
+        refuse_shared_changes(world.db, "settle")
     matches = overlay_hash(world.db) == goal.hash
     diff = [] if matches else differences(goal.world.db, world.db, domain.canonical)
     checks = [Check("db", "database", matches, "db" in task.basis)]

@@ -78,7 +78,7 @@ def _passes_without(domain: Domain, task: Task, at: int) -> bool:
 
 def refuse_changed_base(guarded: GuardedDomain) -> None:
     """Such a tool would spoil every later draft, and every run."""
-    guarded.restore()
+    guarded.blame()
     for who, table in guarded.culprits.items():
         raise UsageError(
             f"In {guarded.domain.name}, {who} changes a shared record of the table {table}: make "

@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Callable, Hashable, Iterator, Mapping, MutableMapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +11,6 @@ from pydantic_core import to_jsonable_python
 from xxhash import xxh3_128_intdigest
 
 from tausweep.errors import UsageError
-from tausweep.world.read_only import ATOMS, DICTS, LISTS, note_stored, read_only
 
 Tables = Mapping[str, Mapping[str, Any]]
 Canonical = Callable[[Any], bytes]
@@ -19,6 +19,7 @@ KeyOf = Callable[[Any], Hashable]
 _MODULUS = 1 << 128
 _MOST_INDEXES = 32
 _DELETED: Any = object()
+_ATOMS = frozenset({str, int, float, bool, type(None)})
 
 to_json = json.JSONEncoder(default=to_jsonable_python).encode
 """`json.dumps` as the published tools call it, which also takes dataclasses, models and dates."""
@@ -34,11 +35,15 @@ def canonical_json(record: Any) -> bytes:
 def clone(value: Any) -> Any:
     """Make a deep copy, several times faster than `copy.deepcopy` on JSON values."""
     kind = type(value)
-    if kind in DICTS:
-        return {k: v if type(v) in ATOMS else clone(v) for k, v in value.items()}
-    if kind in LISTS:
-        return [v if type(v) in ATOMS else clone(v) for v in value]
-    return value if kind in ATOMS else copy.deepcopy(value)
+    if kind is dict:
+        return {k: v if type(v) in _ATOMS else clone(v) for k, v in value.items()}
+    if kind is list:
+        return [v if type(v) in _ATOMS else clone(v) for v in value]
+    return value if kind in _ATOMS else copy.deepcopy(value)
+
+
+class SharedRecordError(TypeError):
+    """A domain's code changed the base. It is the domain's bug, and never shown to a model."""
 
 
 class BaseTable:
@@ -46,17 +51,33 @@ class BaseTable:
 
     def __init__(self, name: str, records: Mapping[str, Any], canonical: Canonical) -> None:
         self.name, self.records, self.canonical = name, records, canonical
-        self.readable, self.view = records, Table
-        """The records as tools get them, and the class that hands them out."""
+        self.readable: Any = records
+        """The records as tools get them."""
+        self.view = Table
+        self.spoiled = False
+        """Whether a change to a record has been refused, since `check` last asked."""
         self._hashes: dict[str, int] = {}
         self._indexes: dict[KeyOf, dict[Hashable, list[str]]] = {}
 
     def protect(self) -> None:
-        """Make sure that no tool can change a record for other episodes."""
-        try:
-            self.readable = {key: read_only(each, self.name) for key, each in self.records.items()}
-        except (TypeError, RecursionError):
-            self.view = _CopyingTable
+        """Give tools a copy of the records, so that a change to one can be seen and undone.
+
+        Read-only subclasses would break correct tools, which may test `type(x)` or dump YAML.
+        """
+        with suppress(TypeError):  # Not every object can be copied.
+            self.readable, self.view = clone(dict(self.records)), _WatchedTable
+
+    def restore(self, key: str) -> bool:
+        """Undo any change to a record, and say whether there was one."""
+        record, original = self.readable[key], self.records[key]
+        if record == original:
+            return False
+        fresh = clone(original)
+        # Objects of a class with no `__eq__` are never equal to their copies.
+        if fresh != original and self.canonical(record) == self.canonical(original):
+            return False
+        self.readable[key] = fresh
+        return True
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -114,7 +135,7 @@ class Base:
     def _texts(self) -> dict[int, str]:
         # The base keeps its records alive, so no other object can come to have one of these ids.
         return {
-            id(record): "" for table in self.tables.values() for record in table.readable.values()
+            id(record): "" for table in self.tables.values() for record in table.records.values()
         }
 
     @cached_property
@@ -158,7 +179,6 @@ class Table(MutableMapping[str, Any]):
         return len(self._records) + gained
 
     def __setitem__(self, key: str, record: Any) -> None:
-        note_stored(record)
         # A copy, since the record may be built from parts of the base.
         self._overlay[key] = clone(record)
         self._writes += 1
@@ -215,15 +235,27 @@ class Table(MutableMapping[str, Any]):
         return sorted(keys, key=lambda key: positions.get(key, len(positions)))
 
 
-class _CopyingTable(Table):
-    """Objects such as dataclasses cannot be made read-only, so a read gives the episode a copy."""
+class _WatchedTable(Table):
+    """It notes which of the base's records it hands out, so that only those need comparing."""
 
-    __slots__ = ()
+    __slots__ = ("_read",)
+
+    def __init__(self, base: BaseTable) -> None:
+        super().__init__(base)
+        self._read: set[str] = set()
 
     def __getitem__(self, key: str) -> Any:
-        if key not in self._overlay:
-            self._overlay[key] = clone(self._records[key])
-        return super().__getitem__(key)
+        if key in self._overlay:
+            return super().__getitem__(key)
+        record = self._records[key]
+        self._read.add(key)
+        return record
+
+    def __setitem__(self, key: str, record: Any) -> None:
+        super().__setitem__(key, record)
+        # `table[key] += …` changes the shared record before it stores it, and loses nothing.
+        if key in self._read:
+            self._base.restore(key)
 
 
 class Database:
@@ -271,6 +303,30 @@ def fork(db: Database) -> Database:
         for key, record in table._overlay.items():
             twin[name]._overlay[key] = record if record is _DELETED else clone(record)
     return twin
+
+
+def refuse_shared_changes(db: Database, who: str) -> None:
+    """Undo what `who` did to the base's records, before another episode can read them."""
+    read = [t for t in db._tables.values() if type(t) is _WatchedTable and t._read]
+    if not read:
+        return
+    # An edited record may now hold a list of the base's, which a later call would change.
+    for table in db._tables.values():
+        for key, record in table._overlay.items():
+            if type(record) is dict:
+                record.update(clone(record))
+            elif record is not _DELETED:
+                table._overlay[key] = clone(record)
+    spoiled = None
+    for table in read:
+        keys, table._read = table._read, set()
+        if sum(map(table._base.restore, keys)):
+            table._base.spoiled, spoiled = True, table._base.name
+    if spoiled:
+        raise SharedRecordError(
+            f"{who} changed a record of {spoiled}, which every episode shares: change what "
+            f"db.{spoiled}.edit(key) returns, or a copy.deepcopy of it"
+        )
 
 
 def touched(db: Database) -> list[tuple[str, str]]:

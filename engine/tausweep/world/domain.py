@@ -19,6 +19,7 @@ from tausweep.world.database import (
     Tables,
     canonical_json,
     overlay_hash,
+    refuse_shared_changes,
 )
 from tausweep.world.disguise import Applied, Disguise
 from tausweep.world.prompts import DEFAULT_PROMPTS
@@ -213,6 +214,7 @@ class Domain:
             task = task if isinstance(task, Task) else self.task(str(task))
             if self.prepare:
                 self.prepare(world.db, task)
+                refuse_shared_changes(world.db, "prepare")
             for action in task.setup:
                 world.helper(action.name, action.arguments, action.by)
         return world

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tausweep.errors import AbortEpisode, ToolError
 from tausweep.messages import Side
 from tausweep.world import database
-from tausweep.world.database import Database, clone, write_count
-from tausweep.world.read_only import SharedRecordError, refuse_unstored
+from tausweep.world.database import Database, clone, refuse_shared_changes, write_count
 
 if TYPE_CHECKING:
     from tausweep.world.domain import Domain
@@ -51,32 +50,38 @@ class World:
             # Tools may store their arguments, which must not alias a task's or the caller's.
             value = tool.run(self.db, clone(dict(arguments or {})))
             write = tool.writes or write_count(self.db) != before
-            self.sync()
+            self._sync()
             text = value if isinstance(value, str) else self.domain.base.shown(value)
         except AbortEpisode as error:
             return Result(str(error), error=True, write=tool.writes, aborts=True)
         except Exception as error:
-            shown = rules.catch_all and not isinstance(error, SharedRecordError)
-            if not (shown or isinstance(error, ToolError)):
+            if not (rules.catch_all or isinstance(error, ToolError)):
                 raise
-            refuse_unstored()
             write = tool.writes or write_count(self.db) != before
             return Result(f"Error: {error}", True, write, tool.ends)
+        finally:
+            refuse_shared_changes(self.db, name)
         return Result(text, False, write, tool.ends)
 
     def helper(self, name: str, arguments: Mapping[str, Any], by: Side = "agent") -> Any:
         """Run a task's set-up action or assertion. Unlike a tool's, its errors are raised."""
-        if name in self.domain.helpers:
-            value = self.domain.helpers[name](self.db, **clone(dict(arguments)))
-        else:
-            value = self.domain.toolboxes[by][name].run(self.db, clone(dict(arguments)))
-        self.sync()
+        try:
+            if name in self.domain.helpers:
+                value = self.domain.helpers[name](self.db, **clone(dict(arguments)))
+            else:
+                value = self.domain.toolboxes[by][name].run(self.db, clone(dict(arguments)))
+            self._sync()
+        finally:
+            refuse_shared_changes(self.db, name)
         return value
 
     def sync(self) -> None:
+        self._sync()
+        refuse_shared_changes(self.db, "sync")
+
+    def _sync(self) -> None:
         if self.syncs and self.domain.sync:
             self.domain.sync(self.db)
-        refuse_unstored()
 
     def changes(self) -> dict[str, dict[str, Any]]:
         """`{table: {key: record}}` for the records that differ from the base; None if deleted."""

@@ -59,10 +59,10 @@ def kinds(*tools, **options):
 
 
 def test_a_sound_domain_has_no_findings():
-    assert planted() == ("shop", 1, [], [], ["get_order", "transfer"])
+    assert planted() == ("shop", 1, [], [], ["get_order", "transfer"], {})
 
 
-def shop(instruction, *actions, **fields):
+def checked_shop(instruction, *actions, **fields):
     data = {
         "orders": {"A1250": {"on": "2026-05-04", "items": [], "hidden": None, "total": 349}},
         "people": {"mia_li_36": {"email": "Mia@example.com", "cards": [{"id": "gift_card_7"}]}},
@@ -72,7 +72,11 @@ def shop(instruction, *actions, **fields):
     task = Task("t", instruction, actions, **fields)
     tools = [get_order, set_items, transfer]
     domain = Domain(name="shop", policy="Write to help@shop.com.", tools=tools, data=data, tasks=[])
-    return [(f.kind, f.message) for f in check(domain, [task]).findings]
+    return check(domain, [task])
+
+
+def shop(instruction, *actions, **fields):
+    return [(f.kind, f.message) for f in checked_shop(instruction, *actions, **fields).findings]
 
 
 @pytest.mark.parametrize(
@@ -88,13 +92,15 @@ def shop(instruction, *actions, **fields):
         ("Your ticket number is 1002, for booking XPFG.", ["1002", "XPFG"]),
     ],
 )
-def test_an_id_or_email_that_is_in_no_table(instruction, unknown):
-    assert shop(instruction, SET) == [("unknown_id", f"{x!r} is in no table") for x in unknown]
+def test_an_id_or_email_that_is_in_no_table_is_shown_and_is_no_finding(instruction, unknown):
+    checked = checked_shop(instruction, SET)
+    assert (checked.unknown_ids.get("t", []), checked.findings) == (unknown, [])
+    assert (f"task t: {', '.join(unknown)}" in str(list(as_blocks(checked)))) == bool(unknown)
 
 
 def test_a_new_value_that_the_task_writes_is_not_unknown():
     write = Action("set_items", {"order_id": "A1250", "items": ["new@example.com"]})
-    assert shop("Send it to new@example.com.", write) == []
+    assert checked_shop("Send it to new@example.com.", write).unknown_ids == {}
 
 
 def test_both_forms_that_are_suggested_for_a_refusal_pass():
@@ -291,6 +297,9 @@ PUBLISHED = {
 def test_the_known_faults_of_the_published_domains(name):
     reference()
     domain = tausweep.load_domain(name)
-    groups = itertools.groupby(check(domain, domain.split()).findings, lambda f: f.kind)
+    checked = check(domain, domain.split())
+    groups = itertools.groupby(checked.findings, lambda f: f.kind)
     ids = {kind: " ".join(dict.fromkeys(f.task_id for f in group)) for kind, group in groups}
+    if checked.unknown_ids:
+        ids["unknown_id"] = " ".join(checked.unknown_ids)
     assert ids == PUBLISHED[name] | {"transfer_passes": PUBLISHED[name]["noop_passes"]}

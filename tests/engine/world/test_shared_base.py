@@ -1,25 +1,59 @@
 """No tool can change the data that episodes share."""
 
 import copy
+import json
 import pickle
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
+import orjson
 import pytest
+import yaml
+from pydantic import TypeAdapter
 
 import tausweep
 from tausweep import Action, Rules, Task, UsageError, tool
-from tausweep.world.read_only import SharedRecordError
+from tausweep.world.database import SharedRecordError
 from tests.scripted import library
 
 DATA = {"notes": {"a": ["old"]}, "loans": {"L1": {"tags": ["x"], "legs": ({"n": 1},)}}}
 
 
+@dataclass
+class Loan:
+    tags: list
+
+
 def domain_with(statement, data=DATA, **fields):
     @tool
     def change(db):
-        exec(statement, {"db": db, "copy": copy, "pickle": pickle})
+        exec(statement, globals() | {"db": db})
 
     return library(tools=[change], data=copy.deepcopy(data), **fields)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda r: (type(r) is dict, type(r["tags"]) is list),
+        lambda r: (json.dumps(r), orjson.dumps(r).decode(), yaml.safe_dump(r), yaml.dump(r)),
+        lambda r: (pickle.loads(pickle.dumps(r)), TypeAdapter(dict).validate_python(r)),
+        lambda r: (asdict(Loan(r["tags"]))["tags"].pop(), type(r)(r).pop("tags")),
+        lambda r: (r.copy().popitem(), (r | {"n": 1}).popitem(), (r["tags"] + ["y"]).pop()),
+        lambda r: (r["tags"][:].pop(), sorted(r).pop(), r["tags"].sort(), r.pop("absent", 0)),
+    ],
+)
+def test_a_record_is_a_plain_dict_to_code_that_does_not_change_it(use):
+    world = library(tools=[tool(lambda db: use(db.loans["L1"]))], data=DATA).new_world()
+    assert world.call("<lambda>").text == json.dumps(use(copy.deepcopy(DATA["loans"]["L1"])))
+    assert world.changes() == {}
+
+
+def test_a_list_that_is_taken_from_another_record_becomes_the_episodes_own():
+    domain = domain_with("db.loans.edit('L1')['tags'] = db.notes['a']")
+    first, second = domain.new_world(), domain.new_world()
+    assert first.call("change").write and second.call("change").write
+    first.db.loans.edit("L1")["tags"].append("new")
+    assert second.db.loans["L1"]["tags"] == second.db.notes["a"] == ["old"]
 
 
 @pytest.mark.parametrize(
@@ -48,12 +82,12 @@ def test_a_change_that_is_stored_is_the_episodes_own(statement):
         "db.notes.get('a')[:] = []",
         "db.loans['L1']['tags'] += ['y']",
         "db.loans['L1']['legs'][0].update(n=2)",
-        "dict(db.loans['L1'])['tags'].sort()",
+        "dict(db.loans['L1'])['tags'].pop()",
         "for loan in db.loans.values(): loan.setdefault('n', 1)",
         "del db.loans['L1']['tags']",
         "notes = db.notes['a']; notes += ['lost']; db.notes['b'] = []",
         "loan = db.loans['L1']; loan |= {'n': 1}; raise ValueError",
-        "db.loans.find(lambda loan: loan.pop('tags'), 1)",
+        "[db.loans[k] for k in db.loans.find(lambda loan: loan.pop('tags')[0], 'x')]",
     ],
 )
 def test_a_change_in_place_is_a_bug_that_no_model_is_shown(statement):
@@ -63,34 +97,25 @@ def test_a_change_in_place_is_a_bug_that_no_model_is_shown(statement):
     assert {name: dict(domain.new_world().db[name]) for name in DATA} == DATA
 
 
-@dataclass
-class Loan:
-    tags: list
-
-
-def test_an_object_is_copied_when_it_is_read():
-    domain = domain_with(
-        "db.loans['L1'].tags += ['y']", {"loans": {"L1": Loan([]), "L2": Loan([])}}
-    )
-    world, idle = domain.new_world(), domain.new_world()
-    world.call("change")
-    assert world.changes() == {"loans": {"L1": Loan(["y"])}}
-    assert list(idle.db.loans.values()) == [Loan([])] * 2
-    assert idle.hash() == domain.new_world().hash() != world.hash()
+def test_a_change_to_an_object_is_undone_too():
+    domain = domain_with("db.loans['L1'].tags += ['y']", {"loans": {"L1": Loan([])}})
+    with pytest.raises(SharedRecordError):
+        domain.new_world().call("change")
+    assert domain.new_world().db.loans["L1"] == Loan([])
 
 
 def test_a_run_stops_before_it_starts_if_a_reference_action_does_it(tmp_path):
     task = Task("t", "Go.", [Action("change")])
     domain = domain_with("db.notes['a'].append('new')", tasks=[task])
-    with pytest.raises(UsageError, match=r"line \d+.*is read-only"):
+    with pytest.raises(UsageError, match="change changed a record of notes"):
         tausweep.run(domain=domain, agent="reference", out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
 
 
 def test_a_built_in_domain_is_protected_once_a_user_adds_to_it():
     hotel = tausweep.load_domain("hotel")
-    mine = replace(hotel, tools=[*hotel.tools, *domain_with("").tools])
-    assert type(next(iter(hotel.new_world().db.guests.values()))) is dict
+    wipe = domain_with("next(iter(db.guests.values())).clear()").tools
+    mine = replace(hotel, tools=[*hotel.tools, *wipe])
     with pytest.raises(SharedRecordError):
-        next(iter(mine.new_world().db.guests.values())).clear()
+        mine.new_world().call("change")
     assert [mine.goal(t).hash for t in hotel.split()] == [hotel.goal(t).hash for t in hotel.split()]
