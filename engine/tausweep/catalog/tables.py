@@ -44,11 +44,16 @@ def read_tables(folder: Path) -> dict[str, Json]:
 def _link(table: Json, others: dict[str, Json]) -> None:
     """A column `member` that holds keys of `members` is text, as those keys are."""
     for column in next(iter(table.values()), ()):
-        keys = others.get(f"{column.lower()}s", ())
+        keys = next((others[name] for name in _plurals(column) if name in others), ())
         records = [record for record in table.values() if type(record[column]) is int]
         if any(str(record[column]) in keys for record in records):
             for record in records:
                 record[column] = str(record[column])
+
+
+def _plurals(noun: str) -> list[str]:
+    noun = re.sub(r"[\s-]+", "_", noun.lower())
+    return [f"{noun}s", f"{noun}es", f"{noun.removesuffix('y')}ies"]
 
 
 def _table_files(folder: Path) -> dict[str, Path]:
@@ -145,8 +150,9 @@ def _columns(header: Row, body: list[Row]) -> dict[str, tuple[int, str | None]]:
 def _key_among(names: Collection[str], table: str) -> str:
     """The key of `orders` is `id`, or else `order_id`, or else the first."""
     folded = {re.sub(r"[\W_]", "", name.lower()): name for name in names}
-    own = table.removesuffix("s").replace("_", "") + "id"
-    return folded.get("id") or folded.get(own) or next(iter(names), "id")
+    table = table.replace("_", "")
+    own = (folded[n] for n in folded if n.endswith("id") and table in (n[:-2], *_plurals(n[:-2])))
+    return folded.get("id") or next(own, next(iter(names), "id"))
 
 
 def _by_key(records: Iterable[tuple[int, Json]], name: str, unit: str) -> Json:
@@ -179,6 +185,10 @@ def _json_table(table: str, text: str) -> Json:
     if too_deep(found, len(text)):
         raise too_nested
     found = well_formed(found)
+    # An export often wraps its list, as in {"orders": […]}.
+    if isinstance(found, dict) and [key.lower() for key in found] == [table]:
+        (wrapped,) = found.values()
+        found = wrapped if isinstance(wrapped, list) else found
     if isinstance(found, dict):
         return found
     if not isinstance(found, list) or not all(isinstance(each, dict) for each in found):

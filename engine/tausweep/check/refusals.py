@@ -23,7 +23,8 @@ def facts_to_ask_for(domain: Domain, task: Task) -> Iterator[tuple[str, str]]:
     for key, record in records:
         fields = record.items() if isinstance(record, Mapping) else ()
         # A record may be shown only in its owner's list.
-        handles = dict.fromkeys([key, *(value for _, value in fields if isinstance(value, str))])
+        own = (value for _, value in fields if isinstance(value, str))
+        handles = dict.fromkeys([key, *own, *(word for word in words if "@" in word)])
         texts = (text for handle in handles for text in _look_ups(domain, task, handle))
         shown = set(tokens(" ".join(texts)))
         for name, value in sorted(fields, key=lambda field: isinstance(field[1], str)):

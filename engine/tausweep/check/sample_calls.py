@@ -87,7 +87,11 @@ def _sample_records(base: Base) -> list[Json]:
             fields = record if isinstance(record, dict) else getattr(record, "__dict__", {})
             nested = [value for value in fields.values() if isinstance(value, dict)]
             found.append({k: v for each in [*nested, fields] for k, v in each.items()})
-    return found
+    # A spreadsheet's `Order ID` or `E-mail` is a tool's `order_id` or `email`.
+    return [
+        {str(k).lower().replace(" ", "_").replace("-", ""): v for k, v in each.items()} | each
+        for each in found
+    ]
 
 
 def _arguments(schema: Json, holders: dict[str, list[Json]], keys: list[str], turn: int) -> Json:

@@ -127,6 +127,24 @@ def test_a_column_that_refers_to_another_table_is_text(read):
     assert found == {"a": {"id": "a", "member": "7", "fine": 7, "members": 7}}
 
 
+def test_a_table_may_have_any_regular_plural(read):
+    assert list(read("city,Address ID\nRome,1\nRome,2\n", "addresses.csv")["addresses"]) == [
+        "1",
+        "2",
+    ]
+    read("name,category_id\nToys,7\n", "categories.csv")
+    assert read("id,category,address\n1,7,2\n")["orders"]["1"] == {
+        "id": "1",
+        "category": "7",
+        "address": "2",
+    }
+
+
+def test_a_json_list_may_be_wrapped_in_its_tables_name(read):
+    assert read('{"Orders": [{"id": 7}]}', "orders.json") == {"orders": {"7": {"id": 7}}}
+    assert read('{"mia": [{"id": 7}]}', "orders.json") == {"orders": {"mia": [{"id": 7}]}}
+
+
 def test_any_text_survives_a_csv_writer(read):
     rng = random.Random(1)
     for _ in range(200):

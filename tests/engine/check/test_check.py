@@ -112,6 +112,19 @@ def test_both_forms_that_are_suggested_for_a_refusal_pass():
     assert shop("Cancel A1250.", look_up, basis=["db", "outputs", "actions"]) == []
 
 
+def test_records_are_reached_through_an_email_and_a_spreadsheets_column_names():
+    @tool
+    def find(db, email: str):
+        if email != db.people["1"]["E-mail"]:
+            raise ToolError("nobody")
+        return list(db.visits.values())
+
+    data = {"people": {"1": {"E-mail": "al@example.com"}}, "visits": {"V1": {"Fee": 310}}}
+    task = Task("t", "You are al@example.com. Cancel V1.")
+    checked = check(Domain(name="vet", policy="", tools=[find], data=data, tasks=[]), [task])
+    assert checked.notes == [] and checked.findings[0].message.endswith('outputs: ["310"]')
+
+
 def test_a_reference_action_that_fails():
     task = replace(GOOD, actions=[SET, Action("set_items", {"order_id": "Z", "items": []})])
     assert found(tasks=[task]) == [
