@@ -69,7 +69,7 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
     """Yield each JSON object in a model's reply, whatever prose or code fence is around it."""
     for start in islice(_OBJECT.finditer(text), _MOST_OBJECTS):
         with suppress(ValueError, RecursionError):
-            yield json.JSONDecoder().raw_decode(text, start.start())[0]
+            yield json.JSONDecoder(strict=False).raw_decode(text, start.start())[0]
 
 
 def explain_bad_json(error: json.JSONDecodeError) -> str:

@@ -15,7 +15,7 @@ from tausweep.world.database import to_json
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task
 
-_SHORTEST_OUTPUT = 3
+SHORTEST_OUTPUT = 3
 _STOCK_PHRASES = (
     "hello how can i help you today? yes of course. sorry i cannot do that. please confirm the "
     "details and i will proceed. that is done. is there anything else? thank you have a good day"
@@ -101,7 +101,7 @@ def _accidental_outputs(domain: Domain, task: Task) -> Iterator[Finding]:
         wanted = output.lower()
         causes = [f"is in {place}" for place, text in likely.items() if wanted in text]
         causes += [f"is part of the argument {v!r}" for v in values if _hides_in(wanted, v)]
-        if len(wanted) < _SHORTEST_OUTPUT:
+        if len(wanted) < SHORTEST_OUTPUT:
             causes = ["is so short that much else contains it"]
         if causes:
             yield Finding(Kind.ACCIDENTAL_OUTPUT, task.id, f"{output!r} {causes[0]}")

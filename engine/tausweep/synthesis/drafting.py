@@ -4,6 +4,7 @@ A draft is two jobs of a batch: the writer's and, if the free filters pass it, t
 """
 
 import json
+import re
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ DRAFTS_BEFORE_ANY_IS_KEPT = 40
 _MOST_EXAMPLES, _MOST_CHECKED = 200, 10
 _REQUESTS_PER_JOB = 15
 _LONGEST_REASON = 500
-_AS_AN_AGENT = "the agent's model (--model)"
+_ROLE_IN_A_RUN = re.compile(r"It is the \w+'s model \(--[\w-]+\)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,8 +157,6 @@ class Drafting:
             causes = batch.causes() if undecided and len(tasks) < order.count else []
             if tasks and not causes:
                 write_new(order.out, dump_tasks(tasks, syntax_of(order.out)))
-        # To the client, the writer and the solver are both agents.
-        whose = "the writer or the solver (--model or --solver)"
         return Drafted(
             order=order,
             folder=self.folder.path,
@@ -166,9 +165,19 @@ class Drafting:
             tools=[tool.name for tool in self.tools],
             cost=batch.progress.cost,
             simulated=bool(self.providers.client.simulated),
-            causes=[cause.replace(_AS_AN_AGENT, whose) for cause in causes],
+            causes=[_ROLE_IN_A_RUN.sub(self._whose_model, cause) for cause in causes],
             interrupted=bool(batch.interruptions),
         )
+
+    def _whose_model(self, said: re.Match[str]) -> str:
+        """To the client, the writer is an agent too, and a role may have taken another's flag."""
+        roles = {
+            "writer's model (--model)": self.writer_model,
+            "solver's model (--solver)": self.players["agent"],
+            "customer's model (--user-model)": self.players["user"],
+        }
+        stopped = {m.name for m in roles.values() if isinstance(m.stopped, ModelError)}
+        return next((f"It is the {who}" for who, m in roles.items() if m.name in stopped), said[0])
 
     def _resume(self, journal: Journal) -> None:
         order, domain = self.order, self.domain

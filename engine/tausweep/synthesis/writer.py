@@ -2,11 +2,15 @@
 
 import inspect
 import json
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from random import Random
 from typing import Any
 
+from tausweep.check.names import unknown_names
+from tausweep.check.tasks import SHORTEST_OUTPUT, output_findings
 from tausweep.check.tools import describe_crash
 from tausweep.episode.views import Ask
 from tausweep.errors import ContextTooSmall, RequestRefused
@@ -24,10 +28,12 @@ from tausweep.world.domain import Domain
 from tausweep.world.task import Task
 
 MOST_ROUNDS = 4
-"""The writer has this many replies for its lookups and actions, and one more for the story."""
+"""The writer has this many replies for its lookups and actions, and two more for the story."""
 MOST_CUSTOMERS = 3
 MOST_CALLS = 30
 _LONGEST_RESULT, _LONGEST_RESULTS = 4000, 16_000
+_KINDS = ("actions", "lookups", "impossible")
+_AMOUNT = re.compile(r"[$€£]?(\d+)(\.\d\d?)?")
 
 
 class Writer:
@@ -67,16 +73,30 @@ class Writer:
     async def _write(self, outline: Outline, task_id: str, brief: str, ask: Ask) -> Task:
         messages = [self._system, Message.user(brief)]
         fields = await self._actions(outline, task_id, messages, ask)
+        try:
+            task = await self._story(task_id, fields, messages, ask)
+            if not (problem := self._doubts(task)):
+                return task
+        except Dropped as error:
+            if not messages[-1].text.strip():
+                raise
+            problem = str(error)
+        # The actions are paid for, so a story gets a second try. The filters then judge it.
+        messages.append(Message.user(prompts.RETRY.format(problem=problem)))
+        return await self._story(task_id, fields, messages, ask)
+
+    async def _story(self, task_id: str, fields: Json, messages: list[Message], ask: Ask) -> Task:
         story = await _reply(messages, ask, ("instruction",))
         outputs = story.get("outputs") or []
-        # Commas are removed from what the agent says, so 1,250 must be required as 1250.
-        outputs = [
-            each.replace(",", "") if isinstance(each, str) else each
-            for each in (outputs if isinstance(outputs, list) else [outputs])
-        ]
+        outputs = list(map(_as_said, outputs if isinstance(outputs, list) else [outputs]))
         return self._task(
             task_id, fields | {"instruction": story["instruction"], "outputs": outputs}
         )
+
+    def _doubts(self, task: Task) -> str:
+        doubts = [f"the output {each.message}" for each in output_findings(self._domain, task)]
+        doubts += map(prompts.UNKNOWN_ID.format, unknown_names(self._domain, task))
+        return "; ".join(doubts)
 
     async def _actions(
         self, outline: Outline, task_id: str, messages: list[Message], ask: Ask
@@ -85,14 +105,14 @@ class Writer:
         for _ in range(MOST_ROUNDS):
             shown = ""
             try:
-                reply = await _reply(messages, ask, ("actions", "lookups", "impossible"))
-                acts = "actions" in reply
-                if not acts and "lookups" not in reply:
-                    raise Dropped(Filter.IMPOSSIBLE, str(reply["impossible"]))
-                fields = {name: reply[name] for name in self._parts if name in reply}
-                task = self._task(
-                    task_id, fields if acts else fields | {"actions": reply["lookups"]}
-                )
+                reply = await _reply(messages, ask, _KINDS)
+                # A model may fill in every key, and leave those that it does not mean empty.
+                kind = next((name for name in _KINDS if reply.get(name)), "actions")
+                if kind == "impossible":
+                    raise Dropped(Filter.IMPOSSIBLE, str(reply[kind]))
+                acts, given = kind == "actions", reply | {"actions": reply.get(kind, [])}
+                fields = {name: self._calls(given[name]) for name in self._parts if name in given}
+                task = self._task(task_id, fields)
                 shown, failure = self._run(task)
                 if not acts:
                     dropped = Dropped(Filter.UNUSABLE, "it gave lookups, and no actions")
@@ -111,6 +131,27 @@ class Writer:
             messages.append(Message.user(shown + prompts.STORY.format(outputs=outputs)))
             return fields
         raise dropped
+
+    def _calls(self, given: Any) -> list[Any]:
+        calls = given if isinstance(given, list) else [given]
+        return [self._call(each) if isinstance(each, dict) else each for each in calls]
+
+    def _call(self, given: Json) -> Json:
+        """Models write a call as their own API does, and may add their reasons to it."""
+        function = given.get("function")
+        call = _lowered(given | function if isinstance(function, dict) else given)
+        name = str(call.get("name") or call.get("tool") or "").removeprefix("functions.")
+        keys = ("arguments", "args", "parameters", "input")
+        arguments: Any = next((call[key] for key in keys if key in call), {})
+        if isinstance(arguments, str):
+            with suppress(ValueError, RecursionError):
+                arguments = json.loads(arguments)
+        boxes = self._domain.toolboxes
+        if len(sides := [side for side in boxes if name in boxes[side]]) == 1:
+            call["by"] = sides[0]
+        kept = {"by": "user"} if call.get("by") == "user" else {}
+        kept |= {"expected": call["expected"]} if "expected" in call else {}
+        return {"name": name, "arguments": arguments, **kept}
 
     def _task(self, task_id: str, fields: Json) -> Task:
         entry = {"id": task_id, "instruction": "Not yet written.", **fields}
@@ -181,7 +222,7 @@ class Writer:
             entry = task_entry(task)
             shown = {k: entry[k] for k in ("instruction", *self._parts, "outputs") if k in entry}
             example = prompts.EXAMPLE.format(task=to_json(shown))
-        return prompts.BRIEF.format(records=records, example=example, goal=goal)
+        return prompts.BRIEF.format(records=records, example=example, goal=goal, most=MOST_ROUNDS)
 
 
 async def _reply(messages: list[Message], ask: Ask, keys: Sequence[str]) -> Json:
@@ -189,11 +230,25 @@ async def _reply(messages: list[Message], ask: Ask, keys: Sequence[str]) -> Json
     text = (await ask(messages)).text
     messages.append(Message.assistant(text))
     # A model may think aloud before it answers.
-    objects = [{k.strip().lower(): v for k, v in each.items()} for each in json_objects(text)]
-    for found in reversed(objects):
-        if any(found.get(key) is not None for key in keys):
-            return {key: value for key, value in found.items() if value is not None}
+    for found in map(_lowered, reversed(list(json_objects(text)))):
+        if found.keys() & keys:
+            return found
     raise Dropped(Filter.UNUSABLE, f'it holds no whole JSON object with "{keys[0]}"')
+
+
+def _lowered(found: Json) -> Json:
+    return {key.strip().lower(): value for key, value in found.items() if value is not None}
+
+
+def _as_said(output: Any) -> Any:
+    """An agent may say $1,250.00 as 1250 dollars, and commas are removed from what it says."""
+    if not isinstance(output, str | float):
+        return output
+    text = str(output).replace(",", "").strip()
+    if amount := _AMOUNT.fullmatch(text):
+        shortest = amount[1] + (amount[2] or "").rstrip("0").rstrip(".")
+        return shortest if len(shortest) >= SHORTEST_OUTPUT else text
+    return text
 
 
 def _names(steps: Iterable[Step]) -> str:

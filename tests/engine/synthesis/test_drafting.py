@@ -80,8 +80,8 @@ def test_after_kill_9_no_reply_is_paid_for_again(tmp_path):
             finally:
                 process.kill()
         assert not out.exists()
-        done = cli(*command, env=env)
-    assert done.returncode == 0, done.stderr
+        done = invoke(*command)
+    assert done.exit_code == 0, done.stderr
     assert Counter(Counter(answered).values()) == {1: 18}
     assert "Kept 3 of 3 tasks" in done.stdout and "cost $0.0360" in done.stdout
     assert len(read_tasks(out, desk.domain())) == 3
@@ -128,11 +128,20 @@ def test_drafts_of_different_orders_are_not_mixed(tmp_path, change, said):
             draft(server, tmp_path, **change)
 
 
-def test_a_misspelt_solver_is_replaced_without_paying_the_writer_again(tmp_path):
+@pytest.mark.parametrize(
+    ("typo", "said"),
+    [
+        ({"model": "lab/typo"}, "writer's model (--model)"),
+        ({"solver": "lab/typo"}, "solver's model (--solver)"),
+        ({"solver": "lab/typo", "user_model": None}, "solver's model (--solver)"),
+        ({"user_model": "lab/typo"}, "customer's model (--user-model)"),
+    ],
+)
+def test_a_misspelt_model_is_named_and_replaced_without_paying_again(tmp_path, typo, said):
     unknown = 404, {"error": {"code": "model_not_found", "message": "The model does not exist"}}
     with lab() as server:
         server.models["typo"] = lambda request: unknown
-        assert "--solver" in draft(server, tmp_path, solver="lab/typo").causes[0]
+        assert said in draft(server, tmp_path, **typo).causes[0]
         assert len(draft(server, tmp_path).tasks) == 1
     assert len(server.sent("writer")) == 2
 

@@ -67,6 +67,57 @@ def test_a_bad_draft_is_dropped_and_another_takes_its_place(tmp_path, kind):
     assert task.written_by_model == "lab/writer"
 
 
+RENEW = {"name": "renew", "arguments": {"loan_id": "L1", "weeks": 2}}
+AS_TEXT = RENEW | {"arguments": json.dumps(RENEW["arguments"])}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f'<think>Is it {{"impossible": "no"}}?</think>\n```json\n{json.dumps(ACTIONS)}\n```\nOK?',
+        {"actions": [AS_TEXT]},
+        {"actions": [{"id": "call_1", "type": "function", "function": AS_TEXT}]},
+        {"actions": [{"tool": "functions.renew", "args": {"loan_id": "L1", "weeks": "2"}}]},
+        {"Actions": RENEW | {"by": "assistant", "why": "It is due."}, "reasoning": "It fits."},
+        {"actions": [RENEW], "lookups": [], "impossible": False},
+        {"task": ACTIONS},
+    ],
+)
+def test_a_reply_in_a_real_models_manner_is_used_at_once(tmp_path, reply):
+    # A line break inside a string is not valid JSON.
+    story = f'{{"instruction": "Hello.\n{renewal(1)["instruction"]}", "outputs": ["$1,250.00"]}}'
+    with lab(writer_of([reply, story])) as server:
+        (task,) = draft(server, tmp_path, max_drafts=1).tasks
+    assert (task.actions, task.outputs) == ((Action(**RENEW),), ("1250",))
+    assert len(server.sent("writer")) == 2
+
+
+def test_empty_keys_do_not_hide_what_a_reply_means(tmp_path):
+    looks, no = {"actions": [], "lookups": [LOOK]}, {"actions": [], "impossible": "No loan."}
+    with lab(writer_of(*[[looks, no]] * MOST_CUSTOMERS)) as server:
+        (outcome,) = draft(server, tmp_path, max_drafts=1).outcomes
+    assert (outcome.dropped_by, outcome.reason) == ("impossible", "No loan.")
+    assert '"member": "M3"' in server.sent("writer")[1]["messages"][-1]["content"]
+
+
+WRONG_ID = renewal(1, story="You think that it is L77, but want loan L1 to run 2 weeks longer.")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "told"),
+    [
+        ("You want more time.", renewal(1), "no whole JSON object"),
+        (renewal(1, outputs=[3]), renewal(1, outputs=[1250.0]), "the output '3' is so short"),
+        (WRONG_ID, WRONG_ID, "'L77' is in no record"),
+    ],
+)
+def test_a_doubtful_story_gets_a_second_try(tmp_path, first, second, told):
+    with lab(writer_of([ACTIONS, first, second])) as server:
+        (task,) = draft(server, tmp_path, max_drafts=1).tasks
+    assert task.instruction == second["instruction"]
+    assert told in server.sent("writer")[2]["messages"][-1]["content"]
+
+
 def test_an_outline_is_tried_on_other_customers_before_it_counts_as_impossible(tmp_path):
     no = {"impossible": "They have no loan."}
     with lab(writer_of(*[no] * (MOST_CUSTOMERS + 1), renewal(2))) as server:
