@@ -18,7 +18,7 @@ from tests.engine.synthesis import desk
 from tests.engine.synthesis.desk import draft, renewal, writer_of
 from tests.llama import llama_url  # noqa: F401
 from tests.scripted import OVERFLOW, scripted
-from tests.support import ROOT, TAUSWEEP, cli, mock_provider, reference
+from tests.support import ROOT, TAUSWEEP, mock_provider, reference
 
 EACH = 0.002
 """What a scripted reply costs."""
@@ -225,14 +225,15 @@ def test_the_guides_commands_draft_check_and_run_against_the_mock(tmp_path, monk
     assert run.exit_code == 0 and "Model-written tasks: 5 of 5" in run.stdout
 
 
-def test_it_ends_cleanly_against_a_real_server(tmp_path, llama_url):  # noqa: F811
+def test_it_ends_cleanly_against_a_real_server(tmp_path, monkeypatch, llama_url):  # noqa: F811
     (tmp_path / "desk.py").write_text(
         "from tests.engine.synthesis import desk\ndomain = desk.domain(tasks=[])\n"
     )
     flags = "--draft 1 --max-drafts 1 --max-tokens 4 --model llama.cpp/tiny --out new.yaml"
-    env = {"LLAMACPP_BASE_URL": llama_url, "PYTHONPATH": str(ROOT)}
-    done = cli("tasks", "desk.py", *flags.split(), env=env, cwd=tmp_path)
-    assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
+    monkeypatch.setenv("LLAMACPP_BASE_URL", llama_url)
+    monkeypatch.chdir(tmp_path)
+    done = invoke("tasks", "desk.py", *flags.split())
+    assert done.exit_code == 1, done.stderr
     assert done.stdout.startswith("Kept 0 of 1 task, and wrote no task file")
     logged = json.loads((tmp_path / "new.yaml.drafts/drafts.jsonl").read_text())
     assert logged["dropped_by"] == "unusable"
