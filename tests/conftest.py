@@ -5,13 +5,10 @@ from pathlib import Path
 
 from hypothesis import settings
 
+from tausweep.models.providers.presets import PRESETS
 from tests.support import REFERENCE
 
 NOWHERE = "http://127.0.0.1:9"
-PROVIDERS = (
-    "OPENAI ANTHROPIC GEMINI OPENROUTER DEEPSEEK TOGETHER GROQ MISTRAL "
-    "VLLM SGLANG LLAMACPP OLLAMA MOCK BEDROCK VERTEX"
-)
 CLOUDS = ("AWS_", "AZURE_", "GOOGLE_", "GCE_", "CLOUDSDK_")
 
 for name in list(os.environ):
@@ -19,9 +16,13 @@ for name in list(os.environ):
         CLOUDS
     ):
         del os.environ[name]
-os.environ |= {f"{provider}_BASE_URL": NOWHERE for provider in PROVIDERS.split()}
+for name, preset in PRESETS.items():
+    if preset.url_envs:
+        # The first of a preset's variables wins over the others.
+        os.environ[preset.url_envs[0]] = NOWHERE
+    else:
+        assert not (preset.url or preset.regional_url), f"No variable redirects the preset {name}."
 os.environ |= {
-    "AZURE_OPENAI_ENDPOINT": NOWHERE,
     "TAUSWEEP_DATA": str(REFERENCE),
     "TAUSWEEP_DATA_URL": NOWHERE,
     "PYTHON_DOTENV_DISABLED": "1",
