@@ -10,55 +10,71 @@ from typer import Option
 RECORDED, RECORDED_DOMAIN = "tau1/airline/recorded-gpt-4o.json.gz", "airline"
 
 
-def _finite(value: float | None) -> float | None:
-    if value is not None and not math.isfinite(value):
-        raise typer.BadParameter("give a number.")
-    return value
+def _number(description: str, metavar: str, least: int = 0, most: float = math.inf) -> object:
+    """Typer's own `min` and `max` would print `x>=0` in the help, and let NaN through."""
 
+    def check(value: float | None) -> float | None:
+        if value is not None and not (least <= value <= most and value < math.inf):
+            allowed = f"from {least} to {most}" if most < math.inf else f"of {least} or more"
+            raise typer.BadParameter(f"give a number {allowed}.")
+        return value
 
-def _number(description: str, most: float | None = None) -> object:
-    return Option(min=0, max=most, callback=_finite, help=description)
+    return Option(callback=check, help=description, metavar=metavar)
 
 
 def command(
     file: Annotated[
         str | None,
-        typer.Argument(help="With --replay: a τ-bench results file.", show_default=RECORDED),
+        typer.Argument(
+            metavar="FILE", help="With --replay: a τ-bench results file.", show_default=RECORDED
+        ),
     ] = None,
     domain: Annotated[
         list[str] | None,
-        Option(help="A name or a path; repeatable.", show_default="all whose data is on disk"),
+        Option(
+            help="A name or a path. Repeatable.",
+            metavar="NAME",
+            show_default="all whose data is on disk",
+        ),
     ] = None,
-    split: Annotated[str | None, Option(help="Play this split only.")] = None,
-    tasks: Annotated[Path | None, Option(help="Play the tasks in this file.")] = None,
+    split: Annotated[str | None, Option(help="Play this split only.", metavar="NAME")] = None,
+    tasks: Annotated[
+        Path | None, Option(help="Play the tasks in this file.", metavar="FILE")
+    ] = None,
     replay: Annotated[bool, Option("--replay", help="Play back recorded conversations.")] = False,
     any_task: Annotated[
         bool, Option("--any-task", help="With --replay: ignore the task, for timing only.")
     ] = False,
-    slip: Annotated[float, _number("Slip rate of models whose name gives none.", 1)] = 0.0,
-    seed: Annotated[int, Option(help="Decides slips, faults and latencies.")] = 0,
-    latency: Annotated[float, _number("Mean seconds per reply, ±50%.")] = 0.0,
-    rpm: Annotated[int | None, Option(min=1, help="Requests per minute.")] = None,
-    tpm: Annotated[int | None, Option(min=1, help="Input plus output tokens per minute.")] = None,
+    slip: Annotated[
+        float, _number("Slip rate of models whose name gives none.", "SHARE", most=1)
+    ] = 0.0,
+    seed: Annotated[int, Option(help="Decides slips, faults and latencies.", metavar="N")] = 0,
+    latency: Annotated[float, _number("Mean seconds per reply, ±50%.", "SECONDS")] = 0.0,
+    rpm: Annotated[int | None, _number("Requests per minute.", "N", least=1)] = None,
+    tpm: Annotated[
+        int | None, _number("Input plus output tokens per minute.", "N", least=1)
+    ] = None,
     itpm: Annotated[
-        int | None, Option(min=1, help="Uncached input tokens per minute, as at Anthropic.")
+        int | None, _number("Uncached input tokens per minute, as at Anthropic.", "N", least=1)
     ] = None,
     otpm: Annotated[
-        int | None, Option(min=1, help="Output tokens per minute, as at Anthropic.")
+        int | None, _number("Output tokens per minute, as at Anthropic.", "N", least=1)
     ] = None,
-    cached: Annotated[float | None, _number("Share of every prompt that is cached.", 1)] = None,
+    cached: Annotated[
+        float | None, _number("Share of every prompt that is cached.", "SHARE", most=1)
+    ] = None,
     limit_headers: Annotated[bool, Option(help="Send x-ratelimit and retry-after.")] = True,
-    faults: Annotated[float, _number("Share of requests that fail.", 1)] = 0.0,
+    faults: Annotated[float, _number("Share of requests that fail.", "SHARE", most=1)] = 0.0,
     outage: Annotated[
         tuple[float, float] | None,
         Option(
             metavar="AFTER FOR", help="Answer 503 for a time, in seconds from the first request."
         ),
     ] = None,
-    quota: Annotated[int | None, Option(min=0, help="Replies until the credit runs out.")] = None,
-    key: Annotated[str | None, Option(help="Answer 401 to any other key.")] = None,
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8400,
-    lifetime: Annotated[float | None, _number("Stop after this many seconds.")] = None,
+    quota: Annotated[int | None, _number("Replies until the credit runs out.", "N")] = None,
+    key: Annotated[str | None, Option(help="Answer 401 to any other key.", metavar="KEY")] = None,
+    port: Annotated[int, _number("0 takes any free port.", "N", most=65535)] = 8400,
+    lifetime: Annotated[float | None, _number("Stop after this many seconds.", "SECONDS")] = None,
 ) -> None:
     """Serve simulated models on loopback, as an OpenAI-compatible provider.
 
