@@ -9,7 +9,11 @@ from tausweep.store.reader import Run
 from tausweep.store.record import RoleConfig, SetupConfig
 from tausweep.text import shortened
 
-_EDITIONS = {"tau1": "τ-bench (2024) rules", "tau3": "τ³-bench rules", "tausweep": "default rules"}
+_EDITIONS = {
+    "tau1": "τ-bench (2024) rules",
+    "tau3": "τ³-bench rules",
+    "tausweep": "tausweep's rules",
+}
 
 
 def edition_name(edition: str) -> str:

@@ -1,17 +1,26 @@
 """Whether a run is finished, and if not, why."""
 
+import math
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tausweep.analysis.tables.groups import Group
+import numpy as np
+
+from tausweep.analysis.profile.unscored import unscored_costs
+from tausweep.analysis.tables.groups import Group, load_groups
 from tausweep.messages import Json
 from tausweep.store.reader import Run
 
 _TASKS_NAMED = 12
 _CAUSES_SHOWN = 3
 _CAUSE_LENGTH = 200
+_REMEDY = re.compile(r": resume with (?:(?P<larger>a larger --budget)|--budget none)(?=\.$)")
+"""A stored cause ends like this if the same settings would stop the run again at once."""
+_HEADROOM = 1.5
+"""The first episodes to end are the short ones, so the rest cost more."""
 _Episode = tuple[str, str, str]
 """The episode's setup, task and trial."""
 
@@ -40,7 +49,46 @@ def how_to_finish(run: Run) -> str:
         return "An Environment's run is complete only if every task has as many finished rollouts."
     if run.record.origin == "rescore":
         return "To finish it: repeat its `tausweep rescore` command, once the source is complete."
-    return f"To finish it: tausweep resume {shlex.quote(run.location)}"
+    command = f"tausweep resume {shlex.quote(run.location)}"
+    stopped = run.record.launches[-1].stopped if run.record.launches else []
+    remedy = next(filter(None, map(_REMEDY.search, stopped)), None)
+    if remedy is None:
+        return f"To finish it: {command}"
+    if not remedy["larger"]:
+        return f"To finish it: {command} --budget none"
+    groups, budget = load_groups(run), run.record.settings.get("budget") or 0.0
+    if any(group.indices.size for group in groups):
+        return f"To finish it: {command} --budget {_budget_to_finish(groups, budget)}"
+    return f"To go on: {command} --budget {_rounded_up(2 * max(budget, _unfinished_cost(run)))}"
+
+
+def without_remedy(cause: str) -> str:
+    """Shorten a cause that is shown beside `how_to_finish`, which has the remedy."""
+    return _REMEDY.sub("", cause)
+
+
+def _budget_to_finish(groups: Sequence[Group], budget: float) -> str:
+    """A budget counts all that the run has spent, so this is a total too."""
+    costs = [np.nan_to_num(group.column("priced_cost")) for group in groups]
+    highest = max(each.mean() for each in costs if each.size)
+    rest = sum(
+        (group.grid.size - each.size) * (each.mean() if each.size else highest)
+        for group, each in zip(groups, costs, strict=True)
+    )
+    spent = sum(each.sum() for each in costs) + _unfinished_cost(groups[0].run)
+    # The last episode starts only if there is room to spare.
+    return _rounded_up(max(spent, budget) + _HEADROOM * (rest + highest))
+
+
+def _unfinished_cost(run: Run) -> float:
+    return sum(filter(None, unscored_costs(run)))
+
+
+def _rounded_up(dollars: float) -> str:
+    """Keep two significant digits, and no fraction of a cent."""
+    dollars = max(dollars, 0.01)
+    step = 10.0 ** max(-2, math.floor(math.log10(dollars)) - 1)
+    return f"{math.ceil(dollars / step) * step:.2f}".removesuffix(".00")
 
 
 def failed_attempts(run: Run) -> list[Json]:

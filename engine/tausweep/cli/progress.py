@@ -74,6 +74,8 @@ def _line(progress: Progress, per_second: float) -> str:
     else:
         parts.append(f"over ${progress.spent:,.2f}" if progress.spent else "cost unknown")
     parts.append(f"{per_second:,.1f} req/s")
+    if progress.retries:
+        parts.append(f"{progress.retries:,} {'retry' if progress.retries == 1 else 'retries'}")
     if progress.seconds_left is not None:
         parts.append(f"{timedelta(seconds=round(progress.seconds_left))} left")
     return "  ".join(parts)

@@ -21,7 +21,13 @@ FLAGS = {
     # What is measured.
     "domain": Option("NAME", "A domain's name or path.", "domains"),
     "model": Option("MODEL", "The agent's model, as provider/name.", "agents"),
-    "user_model": Option("MODEL", "The customer's model.", "customers", env=True),
+    "user_model": Option(
+        "MODEL",
+        "The customer's model. By default it is the benchmark's own; on hotel and your own "
+        "domains, it is the first --model.",
+        "customers",
+        env=True,
+    ),
     "agent": Option(
         "STRATEGY",
         "tool-calling, act, react, few-shot, reference, noop, or your own, as module:function, "

@@ -120,7 +120,9 @@ class Environment:
         if self._store:
             self._store.check()
         if self._budget and self.cost is None:
-            raise UsageError("A reply's cost is unknown, so the budget cannot be kept: set none.")
+            raise UsageError(
+                "A reply's cost is unknown, so the budget cannot be enforced: set none."
+            )
         if self._budget and (self.cost or 0) >= self._budget:
             raise UsageError(
                 f"The budget of ${self._budget:g} is used up: make an Environment with a new one."

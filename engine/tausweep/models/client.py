@@ -34,6 +34,7 @@ class Client:
         self.failed_ways: dict[str, set[bool]] = {}
         """What `Streaming` has learned of each model."""
         self.in_flight = 0
+        self.retries = 0
         self._secrets: set[str] = set()
         self._credentials: dict[str, Credentials] = {}
         self._reservations: dict[Limiter, Reservations] = {}

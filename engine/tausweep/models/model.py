@@ -352,6 +352,7 @@ class Model:
                 stalls.alone += 1
             await self._wait_for_breaker(call)
             call.attempts += 1
+            self.client.retries += 1
             try:
                 return await self._try(body, call, affinity)
             except TransientError as error:

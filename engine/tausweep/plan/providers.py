@@ -52,7 +52,7 @@ class Providers:
     def check_price(self, model: Model, remedy: str = "set no budget") -> None:
         if self.settings.budget and not model.priced:
             raise UsageError(
-                f"--budget cannot be kept, as the price of {model.name} is unknown: {remedy}."
+                f"--budget cannot be enforced, as the price of {model.name} is unknown: {remedy}."
             )
 
     def check_tables(self) -> None:

@@ -117,8 +117,11 @@ def _by_id(wanted: Sequence[str], tasks: Sequence[Task], where: str) -> list[Tas
             continue
         nearest = suggest(task_id, known)
         if _NUMBER.fullmatch(task_id.removeprefix("-")) and all(map(_NUMBER.fullmatch, known)):
-            closest = min(known, key=lambda each: abs(int(each) - int(task_id)))
-            nearest = f"the nearest is {closest!r}"
+            lowest, highest = min(known, key=int), max(known, key=int)
+            nearest = f"its ids go from {lowest} to {highest}"
+            if int(lowest) <= int(task_id) <= int(highest):
+                closest = min(known, key=lambda each: abs(int(each) - int(task_id)))
+                nearest += f", and the nearest is {closest!r}"
         raise UsageError(f"Unknown task id {task_id!r} in {where}: {nearest}.")
     return [task for task in tasks if task.id in chosen]
 
@@ -144,6 +147,12 @@ def _in_range(first: int, last: int, known: Sequence[str], where: str) -> list[s
 def strategy(role: str, name: str, known: Iterable[str], objects: Objects) -> tuple[str, Any]:
     """Give a strategy's stored name, and either a built-in's name or the user's function."""
     if ":" not in name and not name.endswith(".py"):
+        if "/" in name:
+            flag = "--model" if role == "agent" else "--user-model"
+            raise UsageError(
+                f"Unknown {role} strategy {name!r}: if that is a model, give it as {flag}. "
+                f"The strategies are {', '.join(known)}."
+            )
         chosen = choose(f"{role} strategy", name, known)
         return chosen, chosen
     if name.endswith(".py"):

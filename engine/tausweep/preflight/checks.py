@@ -166,7 +166,7 @@ async def _verdict(probe: Probe, planned: PlannedSetup) -> Checked:
 def usage(probe: Probe, budgeted: bool) -> None:
     if not all(call.reply.usage for call in probe.calls):
         if budgeted:
-            raise Failed("Its replies count no tokens, so the budget cannot be kept: set none.")
+            raise Failed("Its replies count no tokens, so the budget cannot be enforced: set none.")
         probe.found("usage", "warning", "Its replies count no tokens, so costs will be unknown.")
     elif any(call.cost is None for call in probe.calls):
         prices = f"[endpoints.{probe.model.endpoint.name}.prices]"

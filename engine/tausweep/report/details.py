@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from tausweep.analysis.annotations import Classes
 from tausweep.analysis.names import conditions, edition_name
+from tausweep.analysis.pass_k import Counts
 from tausweep.analysis.summary import Summary, dropped_stops
 from tausweep.report.blocks import (
     Block,
@@ -22,11 +23,13 @@ from tausweep.report.headline import cost, not_yet_known, size
 def details(summary: Summary) -> Iterator[Block]:
     scores, measured = summary.scores, summary.group.setup.measured
     under = conditions(measured)
+    # Nobody has published the policy of `hotel`, or of a user's own domain.
+    own = (measured.edition, measured.policy) == ("tausweep", "published")
+    policy = "the domain's own" if own else measured.policy
     yield Note(
         f"Agent {measured.agent.model or 'with no model'} ({measured.agent.strategy}); customer "
         f"{under['customer']}; {edition_name(measured.edition)}; tasks: {measured.split} split; "
-        f"policy: {measured.policy}"
-        + (f"; retrieval: {under['retrieval']}" if measured.retrieval else "")
+        f"policy: {policy}" + (f"; retrieval: {under['retrieval']}" if measured.retrieval else "")
     )
     yield Note(f"{size(scores)}; cost {cost(scores)}")
     if not scores.episodes:
@@ -56,7 +59,10 @@ def _scores(summary: Summary) -> TableBlock:
         ]
         for k in ks_shown(scores.trials)
     ]
-    return TableBlock([*header, "pass^k once complete"] if scores.bounds else header, rows)
+    if scores.bounds:
+        header = ["k", "pass^k so far", "95% interval", "pass@k so far", "95% interval"]
+        header.append("pass^k if the rest fail–pass")
+    return TableBlock(header, rows)
 
 
 def _beside(summary: Summary) -> Iterator[Block]:
@@ -122,7 +128,14 @@ def _leaderboard(summary: Summary) -> Iterator[Block]:
 def _tasks(summary: Summary) -> Iterator[Block]:
     found = summary.details
     kinds = {"Always pass": found.always_pass, "Flaky": found.flaky}
-    for name, ids in (kinds | {"Always fail": found.always_fail}).items():
+    kinds["Always fail"] = found.always_fail
+    trials = summary.group.scored.sum(axis=1)
+    if trials.max() == 1:
+        yield Note("No task has two scored trials, so none can be called steady or flaky.")
+        kinds = {"Passed": found.always_pass, "Failed": found.always_fail}
+    elif not summary.scores.complete:
+        yield Note(f"These lists go by the trials scored so far, {_range(trials)} a task.")
+    for name, ids in kinds.items():
         yield Note(
             f"{name}: {count(len(ids), 'task')}" + (f" ({some(ids, room=120)})" if ids else "")
         )
@@ -130,6 +143,11 @@ def _tasks(summary: Summary) -> Iterator[Block]:
         ["Database writes needed", "Tasks", "pass^1"],
         [[str(each.writes), f"{each.tasks:,}", decimal(each.pass_1)] for each in found.by_writes],
     )
+
+
+def _range(trials: Counts) -> str:
+    fewest, most = trials[trials > 0].min(), trials.max()
+    return f"{fewest} to {most}" if fewest < most else str(most)
 
 
 def _endings(summary: Summary) -> Iterator[Block]:

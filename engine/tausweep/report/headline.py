@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from tausweep.analysis.names import titles
+from tausweep.analysis.profile.unscored import unscored_costs
 from tausweep.analysis.scores import Scores, score
-from tausweep.analysis.status import how_to_finish, statuses
+from tausweep.analysis.status import how_to_finish, statuses, without_remedy
+from tausweep.analysis.tables.calls import load_calls
 from tausweep.analysis.tables.groups import Group
 from tausweep.analysis.tables.repriced import RepricedRun, models_of
 from tausweep.report.blocks import (
@@ -16,9 +20,9 @@ from tausweep.report.blocks import (
     decimal,
     dollars,
     ks_shown,
-    percent,
     some,
 )
+from tausweep.store.reader import Run
 from tausweep.text import role_name
 
 _LEANS = "Such a score leans toward its verdict; `tausweep resume` runs the remaining trials."
@@ -51,8 +55,19 @@ def incomplete(groups: Sequence[Group], remedy: str | None = None) -> Iterator[B
         for group in groups:
             if group.run.location == status.path and not group.complete:
                 yield Note(f"{names[group]}: {_bounds(score(group))}")
-        yield from (Note(f"Why: {cause}") for cause in status.causes)
+        yield from _unfinished(runs[status.path])
+        for cause in status.causes:
+            yield Note(f"Why: {cause if remedy else without_remedy(cause)}")
         yield Note(remedy or how_to_finish(runs[status.path]))
+
+
+def _unfinished(run: Run) -> Iterator[Block]:
+    costs = unscored_costs(run)
+    # The journal has only the prices that were paid.
+    paid = " as billed" * isinstance(run, RepricedRun)
+    if known := sum(filter(None, costs)):
+        amount = f"{'over ' * (None in costs)}{dollars(known)}{paid}"
+        yield Note(f"Unfinished episodes have cost {amount}, on top of the costs below.")
 
 
 def cautions(groups: Sequence[Group]) -> Iterator[Block]:
@@ -103,20 +118,35 @@ def _repriced(groups: Sequence[Group]) -> Iterator[Block]:
         yield Note(f"Costs are at the prices in {runs[0].source}{others}.")
 
 
-def short_report(groups: Sequence[Group]) -> Iterator[Block]:
+def short_report(groups: Sequence[Group], retried: bool = False) -> Iterator[Block]:
+    """`retried` adds the run's retries, which takes a pass over all its calls."""
     yield from warnings(groups)
     for group, title in titles(groups).items():
         scores = score(group)
-        ks = ks_shown(scores.trials)
+        ks, so_far = ks_shown(scores.trials), "" if scores.complete else " so far"
         yield Heading(title)
         yield Note(f"{size(scores)}; cost {cost(scores)}")
         if scores.episodes:
             rows = [
-                [name, *(decimal(values.get(k)) for k in ks)]
+                [name + so_far, *(decimal(values.get(k)) for k in ks)]
                 for name, values in (("pass^k", scores.pass_hat), ("pass@k", scores.pass_at))
             ]
             yield TableBlock(["k", *map(str, ks)], rows)
         yield from not_yet_known(scores)
+    if retried:
+        yield from _retries(groups)
+
+
+def _retries(groups: Sequence[Group]) -> Iterator[Block]:
+    calls = load_calls(groups[0], ["attempts", "retry_wait"])
+    number = int(np.nansum(calls["attempts"] - 1, dtype=np.float64))
+    whole = np.nansum(groups[0].rows.numbers["duration"])
+    if number and whole:
+        share = min(1.0, np.nansum(calls["retry_wait"]) / whole)
+        yield Note(
+            f"{number:,} {'retry' if number == 1 else 'retries'} took {share:.0%} of the scored "
+            "episodes' time. `tausweep profile` has the details."
+        )
 
 
 def size(scores: Scores) -> str:
@@ -129,7 +159,8 @@ def cost(scores: Scores) -> str:
         each = f"{dollars(scores.cost_per_episode)} per episode"
         if scores.cost_per_success is not None:
             each += f", {dollars(scores.cost_per_success)} per success"
-        return f"{dollars(scores.cost)} ({each})"
+        which = "" if scores.complete else " for the scored episodes"
+        return f"{dollars(scores.cost)}{which} ({each})"
     if not scores.unpriced_requests:
         known = f" (the known part is {dollars(scores.priced_cost)})"
         return f"unknown{known if scores.priced_cost else ''}"
@@ -151,6 +182,6 @@ def _bounds(scores: Scores) -> str:
     assert scores.bounds is not None
     worst, best = scores.bounds[1]
     return (
-        f"{scores.episodes:,} of {scores.planned:,} scored; pass^1 is between {percent(worst)} "
-        f"(if the rest fail) and {percent(best)} (if they pass)."
+        f"pass^1 will be between {decimal(worst)} (if the rest fail) and {decimal(best)} "
+        "(if they pass)."
     )

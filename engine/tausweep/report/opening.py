@@ -27,7 +27,7 @@ from tausweep.report.headline import simulated
 _ROOM = 7
 """For rows and notes: the verdict and a table's head in Markdown take the other three lines."""
 _MOST_NOTES = 4
-COLUMNS = ["Agent", "Result", "pass^1", "Change", "95% interval", "Per episode"]
+COLUMNS = ["Agent", "Result", "pass^1", "Change", "95% interval", "Cost per episode"]
 _RISES = {"pass^1": "regressed", "cost": "costs more", "latency": "slower"}
 
 
@@ -79,9 +79,11 @@ def report_answer(summaries: Sequence[Summary], classify: Classify | None) -> An
     if len(rows) > 1:
         verdict = f"The best pass^1 is {rows[0][1]}, and the worst {rows[-1][1]}"
     if not all(group.complete for group in groups):
-        verdict = "pass^1 so far (* is incomplete)"
-    notes = [cost(groups), _commonest(classify(groups)) if classify else ""]
-    return answer(verdict, TableBlock([*header, "Per episode"], rows), [*notes, simulated(groups)])
+        verdict = "No final score yet: a pass^1 marked * counts only the episodes scored so far"
+    notes = [cost(groups), _commonest(groups, classify(groups)) if classify else ""]
+    return answer(
+        verdict, TableBlock([*header, "Cost per episode"], rows), [*notes, simulated(groups)]
+    )
 
 
 def in_words(outcome: Outcome) -> str:
@@ -122,7 +124,8 @@ def rise(found: Rise) -> str:
 
 def cost(groups: Sequence[Group], title: str = "Cost") -> str:
     episodes = sum(group.indices.size for group in groups)
-    text = f"{title}: {dollars(total_cost(groups))} for {count(episodes, 'episode')}."
+    noun = "episode" if all(group.complete for group in groups) else "scored episode"
+    text = f"{title}: {dollars(total_cost(groups))} for {count(episodes, noun)}."
     spared = sum(len(g.tasks) * (g.setup.most_trials - g.setup.trials) for g in groups)
     return f"{text} Stopping early spared {spared:,} more." if spared else text
 
@@ -154,11 +157,13 @@ def _findings(pair: Compared) -> Iterator[str]:
         yield f"What broke: task{'s' * (len(pair.broke) > 1)} {ids}."
 
 
-def _commonest(kinds: Counter[str]) -> str:
+def _commonest(groups: Sequence[Group], kinds: Counter[str]) -> str:
     if not kinds:
         return ""
     [(kind, number)] = kinds.most_common(1)
-    return f"Main failure: {_kind(kind)}, in {number / kinds.total():.0%} of all failures."
+    failures = sum(group.indices.size - int(group.passed.sum()) for group in groups)
+    among = count(kinds.total(), "sampled failure" if kinds.total() < failures else "failure")
+    return f"Main failure: {_kind(kind)}, in {number:,} of {among}. `tausweep triage` says more."
 
 
 def _kind(kind: str) -> str:

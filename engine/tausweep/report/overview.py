@@ -16,8 +16,7 @@ from tausweep.report.ranking import order_note, rankings
 from tausweep.store.differences import differences
 
 INTERVAL = (
-    "A score's 95% interval is for tasks like these: it allows for chance in the choice of tasks, "
-    "as well as in the trials."
+    "A 95% interval shows how far a score could move with new trials on a new set of similar tasks."
 )
 _PARTIAL = "* This run is incomplete, so the figure comes from the episodes scored so far."
 
@@ -59,7 +58,7 @@ def layouts(summaries: Sequence[Summary]) -> Iterator[Block]:
         lead = "model" if across in ("method", "policy") else "agent"
         # Agents that call no model are baselines, so they have no place in a table of models.
         if found := [line for line in found if line.traits[lead] != "none"]:
-            yield Heading(f"pass^1 by {across}")
+            yield Heading(f"pass^1 by {_trait(across)}")
             yield from _pivot(found, lead, average=False)
             named = dict(zip(_names(found, lead), found, strict=True))
             if across != "method" and (note := order_note(ranked, named, across)):
@@ -137,11 +136,15 @@ def _names(found: list[Line], lead: str) -> list[str]:
             shown.append(trait)
     return [
         ", ".join(
-            line.traits[name] if name in (lead, "domain") else f"{name} {line.traits[name]}"
+            line.traits[name] if name in (lead, "domain") else f"{_trait(name)} {line.traits[name]}"
             for name in shown
         )
         for line in found
     ]
+
+
+def _trait(key: str) -> str:
+    return "strategy" if key == "method" else key
 
 
 def _cell(summary: Summary | None) -> str:

@@ -18,10 +18,10 @@ _GAP = "  "
 _NARROWEST_LABEL = 16
 
 
-def print_scores(run: Run) -> None:
+def print_scores(run: Run, retried: bool = False) -> None:
     """Print the short table that ends a run."""
     groups = load_groups(run)
-    show([*short_report(groups), *Signs(groups).notes()])
+    show([*short_report(groups, retried), *Signs(groups).notes()])
 
 
 def show(blocks: Iterable[Block]) -> None:

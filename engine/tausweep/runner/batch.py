@@ -202,7 +202,7 @@ class Batch(Supervisor):
         self.progress.spent += cost or 0.0
         self.progress.unpriced += cost is None
         if cost is None and self._settings.budget:
-            self.halt(f"The cost of {model} is unknown, so --budget cannot be kept.")
+            self.halt(f"The cost of {model} is unknown, so --budget cannot be enforced.")
         self.check_limits()
 
     def scored(self, job: BatchJob, result: float) -> None:

@@ -19,6 +19,7 @@ class ExecutorStatus(NamedTuple):
     """The best concurrency of each endpoint for which one has been found."""
     workers: int = 1
     workers_cpu_seconds: float = 0.0
+    retries: int = 0
 
 
 class Executor(Protocol):

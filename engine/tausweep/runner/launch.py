@@ -27,6 +27,8 @@ from tausweep.version import __version__
 
 class Launch(Supervisor):
     recorder: Recorder
+    tell_halt = True
+    """A caller that says afterwards why the launch was halted turns this off."""
 
     def __init__(
         self,
@@ -155,6 +157,8 @@ class Launch(Supervisor):
         self.blocking.beat()
         if self.blocking.warning:
             recorder.tell(self.blocking.warning)
+        if self.complete and self.executor:  # The last line shown must have the final count.
+            self.progress.retries = self.executor.status().retries
         self.on_progress(self.progress)
         if recorder.record_changed and self.executor:
             recorder.record_changed = False
@@ -178,7 +182,7 @@ class Launch(Supervisor):
         if writer.failure:
             self.check_limits()
         if self.halted and not self.complete:
-            recorder.stop(self.halted)
+            recorder.stop(self.halted, tell=self.tell_halt)
         self._entry.ended, self._entry.stopped = now(), recorder.stopped
         writer.log.info("ended", scored=progress.scored, spent=progress.spent)
         self._update_record(executor)
@@ -187,6 +191,7 @@ class Launch(Supervisor):
 
     def _update_record(self, executor: Executor) -> None:
         entry, status = self._entry, executor.status()
+        self.progress.retries = status.retries
         entry.peak_in_flight, entry.endpoints = status.peak_in_flight, status.endpoints
         entry.workers, entry.peaks = status.workers, dict(status.peaks)
         entry.cpu_seconds = time.process_time() - self._cpu_before + status.workers_cpu_seconds

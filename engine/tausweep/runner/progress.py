@@ -17,6 +17,7 @@ class Progress:
     unpriced: int = 0
     unscored: int = 0
     requests: int = 0
+    retries: int = 0
     in_flight: int = 0
     finished: int = 0
     began: float = field(default_factory=time.monotonic)

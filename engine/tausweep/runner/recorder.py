@@ -60,6 +60,7 @@ class Recorder:
         self._in_flight: Counter[PlannedSetup] = Counter()
         self._given_up: set[PlannedSetup] = set()
         self._told: set[str] = set()
+        self._priced = {m.name: m.priced for planned in plan for m in planned.models.values()}
 
     def tell(self, message: str, about: str | None = None) -> None:
         """Say something to the user, once."""
@@ -68,10 +69,13 @@ class Recorder:
             self.writer.log.warning("notice", message=message)
             self.supervisor.notify(self.writer.redact(message))
 
-    def stop(self, reason: str) -> None:
+    def stop(self, reason: str, *, tell: bool = True) -> None:
         if reason not in self._told:
             self.stopped.append(self.writer.redact(reason))
-            self.tell(reason)
+            if tell:
+                self.tell(reason)
+            else:
+                self.writer.log.warning("notice", message=reason)
 
     @property
     def stranded(self) -> bool:
@@ -175,20 +179,28 @@ class Recorder:
             self.tell(unknown)
         elif role == "agent" and "agent" in planned.models:
             self.supervisor.halt(
-                f"{unknown} So --budget cannot be kept: resume with --budget none."
+                f"{unknown} So --budget cannot be enforced: resume with --budget none."
             )
         else:
             self.tell(f"{unknown} --budget does not cover them.")
 
     def _unpriced(self, model: str) -> None:
         self.progress.unpriced += 1
-        unknown = f"The cost of {model} is unknown, as it has no price or reports no usage"
+        priced = self._priced.get(model)  # None for a model that a user's own agent chose
+        cause = "it has no price" if priced is False else "a reply has no token counts, or no price"
+        unknown = f"The cost of {model} is unknown, as {cause}"
         if self.budget.dollars:
             self.supervisor.halt(
-                f"{unknown}, so --budget cannot be kept: resume with --budget none."
+                f"{unknown}, so --budget cannot be enforced: resume with --budget none."
             )
+        elif priced:
+            self.tell(f"{unknown} at its service tier.")
         else:
-            self.tell(f"{unknown}. Prices can be given in a sweep file.")
+            endpoint, _, name = model.partition("/")
+            self.tell(
+                f"{unknown}. To give one, add this under [endpoints.{endpoint}.prices] in a sweep "
+                f'file, in dollars per million tokens: "{name}" = {{ input = 1, output = 4 }}'
+            )
 
 
 def load_progress(

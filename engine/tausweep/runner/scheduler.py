@@ -101,6 +101,7 @@ class Scheduler(Generic[J]):
             simulated=client.simulated,
             outages={name: said for name, each in client.breakers.items() if (said := each.notice)},
             peaks=self.auto.peaks(),
+            retries=client.retries,
         )
 
     def next_job(self, lane: Lane[J]) -> J | None:

@@ -75,7 +75,7 @@ class Supervisor:
                     return
             await executor.advance(TICK_SECONDS)
             self.tick()
-            self._check_outages(executor)
+            self._check_providers(executor)
 
     def may_go_on(self, executor: Executor) -> bool:
         """With nothing in flight, return whether the budget and deadline allow one more job."""
@@ -94,9 +94,10 @@ class Supervisor:
         if notice:
             self.notify(notice)
 
-    def _check_outages(self, executor: Executor) -> None:
+    def _check_providers(self, executor: Executor) -> None:
         if self.progress.elapsed > self._checked_at + 1:
-            self._checked_at, outages = self.progress.elapsed, executor.status().outages
+            self._checked_at, status = self.progress.elapsed, executor.status()
+            self.progress.retries, outages = status.retries, status.outages
             for model in outages.keys() ^ self._down:
                 self.on_outage(model, outages.get(model))
             self._down = set(outages)

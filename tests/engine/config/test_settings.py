@@ -158,7 +158,7 @@ def test_a_mistake_in_a_sweep_file_is_named_with_its_place(tmp_path, old, new, s
     [
         ({"--domain": "airlin"}, "'airline'"),
         ({"--split": "tset"}, "'test'"),
-        ({"--task-ids": "3,50"}, "'49'"),
+        ({"--task-ids": "3,50"}, "from 0 to 49"),
         ({"--model": "opnai/gpt-4o"}, "'openai'"),
         ({"--model": "gpt-4o"}, "'openai/gpt-4o'"),
         ({"--model": "anthropic/claude-sonnet-4-5"}, "ANTHROPIC_API_KEY"),

@@ -234,7 +234,7 @@ def test_missing_usage_is_a_warning_unless_there_is_a_budget(probe):
     prices = {"*": {"input": 1, "output": 1}}
     status, said, _ = probe(cutting(10**6, usage=False), prices=prices, budget=5)
     assert status == 1
-    assert "budget cannot be kept" in said
+    assert "budget cannot be enforced" in said
 
 
 def test_a_wrong_key_is_told_once_and_never_shown(probe):

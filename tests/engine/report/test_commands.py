@@ -49,7 +49,7 @@ def test_profile_prints_in_any_encoding(tmp_path):
     [
         (BAD, ["--gate"], 1, "Verdict: regressed"),
         (BAD, ["--json"], 0, '"outcome": "regressed"'),
-        (BAD, ["--gate", "--margin", "0.7"], 0, "each side would need about"),
+        (BAD, ["--gate", "--margin", "0.7"], 0, "each run would need about"),
         ("000. " * 10, ["--gate"], 3, "INCOMPLETE"),
         ("1111", ["--gate"], 2, "--shared"),
     ],

@@ -60,7 +60,7 @@ def test_holes_give_bounds_first_and_never_a_bare_score(report):
     mended = outage | {"task_id": "0", "error": "since scored"}
     found = report(planned, errors=[mended, outage], launch={"stopped": ["The budget is spent."]})
     assert found.text.startswith("INCOMPLETE: 1 of 4 episodes scored.")
-    bounds = "between 25.0% (if the rest fail) and 100.0%"
+    bounds = "between 0.250 (if the rest fail) and 1.000"
     for words in (bounds, "pass^2 is not yet", "is spent", "1 not scored: 503", "tausweep resume"):
         assert words in found.text
     assert "since scored" not in found.text
@@ -206,7 +206,7 @@ def test_the_papers_three_tables(report):
     ).text
     assert "Agent shop bank Average 95% interval gpt-4o 1.000 0.500 0.750" in found
     assert "↳ paper † 0.600 0.300 0.450 ↳ leaderboard † 0.900 – –" in found
-    assert "by method Model tool-calling react openai/gpt-4o 1.000 0.000" in found
+    assert "by strategy Model tool-calling react openai/gpt-4o 1.000 0.000" in found
     assert "by policy Model published none openai/gpt-4o 1.000 0.500 ↳ paper † 0.550 0.100" in found
 
 

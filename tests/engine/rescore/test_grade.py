@@ -178,7 +178,7 @@ def test_mistakes_are_refused_before_anything_is_spent(server, run, tmp_path):
         ({"judge": "lab/stern", "out": other}, "already holds another run"),
         ({"judge": "lab/stern", "rpm": "-1"}, "--rpm"),
         ({"judge": "lab/stern", "domain": "hotel"}, "Unknown domain"),
-        ({"judge": "vllm/unpriced", "budget": "5"}, "--budget cannot be kept"),
+        ({"judge": "vllm/unpriced", "budget": "5"}, "--budget cannot be enforced"),
     ]:
         with pytest.raises(UsageError, match=message):
             rescore(run, **options)

@@ -187,7 +187,7 @@ def test_local_workers_play_a_users_domain_within_the_budget(env, tmp_path):
         environ = {"MOCK_BASE_URL": provider.url, **TOKEN}
         result = cli("run", tmp_path / "sweep.toml", *flags, env=environ)
         stats = provider.stats()
-    assert (result.returncode, "budget of $5" in result.stderr) == (3, True), result.stderr
+    assert (result.returncode, "budget of $5" in result.stdout) == (3, True), result.stderr
     assert 4 < (stats["prompt_tokens"] + stats["completion_tokens"]) / 1e6 < 5.25
     run = tausweep.load_run(tmp_path / "run")
     assert set(run.episodes["reward"].to_pylist()) == {1}

@@ -177,7 +177,7 @@ def test_a_budget_stops_when_a_model_reports_no_usage(tmp_path):
     with scripted([completion("Hello.", usage=None)]) as server:
         run = server.run(tmp_path, library(100), budget=100, concurrency=1)
     assert len(server.requests) == 2
-    assert "cannot be kept" in run.record.launches[0].stopped[0]
+    assert "cannot be enforced" in run.record.launches[0].stopped[0]
 
 
 def test_replicas_share_the_load_and_keep_their_conversations(tmp_path):

@@ -114,7 +114,7 @@ async def own_client(view):
 def test_an_agents_own_client_stops_a_budget_and_is_not_the_engines_time(tmp_path, capsys):
     with scripted() as server:
         run = server.run(tmp_path, library(5), agent=own_client, budget=3, concurrency=1)
-    assert (run.episodes.num_rows, "--budget cannot be kept" in capsys.readouterr().err) == (
+    assert (run.episodes.num_rows, "--budget cannot be enforced" in capsys.readouterr().err) == (
         1,
         True,
     )

@@ -157,7 +157,7 @@ def test_a_budget_finishes_what_it_starts_and_counts_across_resumes(tmp_path):
         result = cli(
             *AIRLINE, "--out", tmp_path, "--budget", 10, "--concurrency", 200, env=provider.env
         )
-        assert (result.returncode, "budget of $10" in result.stderr) == (3, True)
+        assert (result.returncode, "budget of $10" in result.stdout) == (3, True)
         assert 9 < spent(provider) < 10.1
         stored = sum(tausweep.load_run(tmp_path).episodes["cost"].to_pylist())
         assert stored > 0.6 * spent(provider)

@@ -20,6 +20,7 @@ _CAVEATS = {
     "domain": "The domain differs, so a change may not be the agent's",
     "agent": "The agent has changed under the same label",
 }
+_SAME_CUSTOMER = ". To compare the agents alone, give both runs the same --user-model"
 _LIKENESSES: tuple[Callable[[Group], object], ...] = (
     lambda group: group.setup.id,
     lambda group: (_label(group), *_traits(group)),
@@ -167,7 +168,8 @@ def _caveats(changes: dict[str, SetupDifference]) -> Iterator[str]:
     for role, caveat in _CAVEATS.items():
         found = [d for d in changes.values() if d.role == role and not d.field.startswith(told)]
         if found and not (role == "agent" and "label" in changes):
-            yield f"{caveat} ({listed(found)})"
+            remedy = _SAME_CUSTOMER if role == "user" and "user.model" in changes else ""
+            yield f"{caveat} ({listed(found)}){remedy}"
 
 
 def _check_distinct(baselines: list[Group], candidate: Group) -> None:

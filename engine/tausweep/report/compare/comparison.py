@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
-from typing import Any
 
 from tausweep.analysis.compare.comparison import Compared, Comparison, SideTotals, TaskChange
-from tausweep.analysis.compare.manifest_diff import FieldChange, as_text
 from tausweep.analysis.compare.significance import GateVerdict
 from tausweep.analysis.compare.twins import MemoryGap
 from tausweep.analysis.compare.usage import Rise
@@ -26,18 +24,17 @@ from tausweep.report.blocks import (
     signed_span,
     some,
 )
+from tausweep.report.compare import changes
 from tausweep.report.headline import cautions, incomplete, simulated
-from tausweep.text import shortened
 
-_LONGEST_VALUE = 160
 _USAGE = (
     ("Cost per episode", "cost_per_episode", dollars),
-    ("Episode, median", "episode_seconds", seconds),
+    ("Episode's duration, median", "episode_seconds", seconds),
     ("Agent's latency, median", "latency_p50", seconds),
     ("Agent's latency, 95th percentile", "latency_p95", seconds),
-    ("Agent's replies a second", "speed.replies_per_second", rate),
-    ("Agent's input tokens a second", "speed.input_tokens_per_second", rate),
-    ("Agent's output tokens a second", "speed.output_tokens_per_second", rate),
+    ("Agent's replies per second", "speed.replies_per_second", rate),
+    ("Agent's input tokens per second", "speed.input_tokens_per_second", rate),
+    ("Agent's output tokens per second", "speed.output_tokens_per_second", rate),
     ("Time to first token, median", "speed.first_token_p50", seconds),
     ("Time per output token, median", "speed.time_per_output_token_p50", milliseconds),
 )
@@ -58,9 +55,9 @@ def comparison_report(
         yield Note(f"The verdicts are corrected for making {len(found.pairs)} comparisons.")
     for pair in found.pairs:
         yield from pair_details(pair, _verdict(pair, found.margin))
-    if found.differences:
+    if rows := changes.of_runs(found.differences):
         yield Heading("Differences in how the runs were launched")
-        yield from _changes(found.differences, "")
+        yield changes.table(rows)
     yield from (Note(sentence, warning=True) for sentence in found.left_out)
 
 
@@ -72,10 +69,13 @@ def pair_details(pair: Compared, result: str) -> Iterator[Block]:
     if pair.memory_gap:
         yield from _memory(pair.memory_gap)
     yield _usage(pair)
+    if pair.baseline.speed.replies_per_second or pair.candidate.speed.replies_per_second:
+        yield Note("A rate is for all episodes together, while any request was in flight.")
     for what, found in (("cost per episode", pair.cost), ("agent's mean latency", pair.latency)):
         if found and found.interval and found.limit is not None:
             yield _gated(what, found, found.interval, found.limit)
-    yield from _changes(pair.differences, "Both sides ran with the same settings.")
+    rows = changes.of_setups(pair.differences)
+    yield changes.table(rows) if rows else Note("Both sides ran with the same settings.")
 
 
 def _gated(what: str, found: Rise, interval: tuple[float, float], limit: float) -> Note:
@@ -92,9 +92,12 @@ def _name(side: SideTotals) -> str:
 
 
 def _scores(pair: Compared) -> Iterator[Block]:
+    tasks = count(pair.tasks, "task")
     yield Note(
-        f"{count(pair.tasks, 'task')}; {count(pair.baseline.episodes, 'episode')} in the baseline "
+        f"{tasks}; {count(pair.baseline.episodes, 'episode')} in the baseline "
         f"and {pair.candidate.episodes:,} in the candidate"
+        if pair.complete
+        else f"The scores cover only what both sides have scored so far: {tasks}."
     )
     if not pair.pass_hat:
         return
@@ -111,12 +114,21 @@ def _scores(pair: Compared) -> Iterator[Block]:
     yield TableBlock(["", "Baseline", "Candidate", "Change", "95% interval"], rows)
     if across := pair.pass_hat[1].interval_across_tasks:
         yield Note(
-            "Those intervals hold for these tasks. On other tasks like them, the change in pass^1 "
-            f"would lie between {signed(across[0])} and {signed(across[1])}."
+            "The intervals above are for new trials of these same tasks. For a new set of similar "
+            f"tasks, the 95% interval of the change in pass^1 is {signed_span(across)}."
         )
-    yield from (_moved("Tasks that broke", pair.broke), _moved("Tasks that were fixed", pair.fixed))
+    if pair.broke:
+        yield _moved("Tasks that broke (each drop is significant by itself)", pair.broke)
+    if pair.fixed:
+        yield _moved("Tasks that were fixed (each rise is significant by itself)", pair.fixed)
+    if not (pair.broke and pair.fixed):
+        which = "rise" if pair.broke else "drop" if pair.fixed else "drop or rise"
+        yield Note(
+            f"No single task's {which} is significant by itself. One task has few trials, so "
+            "this does not show that none changed."
+        )
     if pair.fell:
-        yield _moved("Tasks that fell, perhaps by chance", pair.fell)
+        yield _moved("Tasks whose pass rate fell by 0.5 or more, perhaps by chance", pair.fell)
 
 
 def _memory(found: MemoryGap) -> Iterator[Block]:
@@ -143,7 +155,7 @@ def _moved(name: str, tasks: Sequence[TaskChange]) -> Note:
         "task {} (passed {}/{} → {}/{})".format(task.task_id, *task.baseline, *task.candidate)
         for task in tasks
     ]
-    return Note(f"{name}: {some(listed, room=800) or 'none'}")
+    return Note(f"{name}: {some(listed, room=800)}")
 
 
 def _usage(pair: Compared) -> TableBlock:
@@ -155,28 +167,6 @@ def _usage(pair: Compared) -> TableBlock:
         change = f"{after / before - 1:+z.0%}" if before and after is not None else "–"
         rows.append([name, shown(before), shown(after), change])
     return TableBlock(["", "Baseline", "Candidate", "Change"], rows)
-
-
-def _changes(changes: Sequence[FieldChange], otherwise: str) -> Iterator[Block]:
-    rows = [
-        [change.field, _clipped(" | ".join(map(_value, change.baseline))), _value(change.candidate)]
-        for change in changes
-    ]
-    yield (
-        TableBlock(["Differs", "Baseline", "Candidate"], rows, labels=3)
-        if rows
-        else Note(otherwise)
-    )
-
-
-def _value(value: Any) -> str:
-    return "–" if value is None else _clipped(as_text(value))
-
-
-def _clipped(text: str) -> str:
-    return (
-        text if len(text) <= _LONGEST_VALUE else f"{shortened(text, _LONGEST_VALUE)} (see --json)"
-    )
 
 
 def _verdict(pair: Compared, margin: float) -> str:
@@ -191,8 +181,8 @@ def _verdict(pair: Compared, margin: float) -> str:
     text += f". {_reach(verdict)}"
     if verdict.outcome == "too close to tell":
         text += (
-            f" To detect a gap of {verdict.gap:.3f}{' from the margin' if margin else ''}, each "
-            f"side would need about {count(verdict.trials_needed, 'trial')}."
+            f" To detect a drop of {verdict.gap:.3f}{' beyond the margin' if margin else ''}, each "
+            f"run would need about {count(verdict.trials_needed, 'trial')} per task."
         )
     return text
 

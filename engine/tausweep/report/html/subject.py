@@ -109,7 +109,7 @@ def _difference(usual: Group, group: Group) -> str:
     ]
     was, now = (conditions(each.setup.measured) for each in (usual, group))
     reasons += [f"its {name} is {value}" for name, value in now.items() if was.get(name) != value]
-    return " and ".join(reasons) or "its agent's method or provider differs"
+    return " and ".join(reasons) or "its agent's strategy or provider differs"
 
 
 def _trial(groups: Sequence[Group], task: int, passed: bool) -> Cell:

@@ -93,6 +93,7 @@ class Driver:
             simulated=client.simulated.union(*(each.simulated for each in known)),
             outages={name: said for each in known for name, said in each.outages.items()},
             workers=len(self._workers),
+            retries=sum(each.retries for each in known),
             workers_cpu_seconds=sum(each.workers_cpu_seconds for each in known),
         )
 
