@@ -24,7 +24,7 @@ def find_episode(groups: list[Group], task_id: str, trial: int) -> Cell:
             f"--domain {each.setup.measured.domain} --agent {name!r}"
             for each, name in agent_names(having).items()
         )
-        raise UsageError(f"Several groups ran task {task_id}: add {', or '.join(options)}.")
+        raise UsageError(f"Several setups ran task {task_id}: add {', or '.join(options)}.")
     task = group.setup.task_ids.index(task_id)
     if not 0 <= trial < group.setup.trials:
         raise UsageError(f"There is no trial {trial}: choose from 0 to {group.setup.trials - 1}.")

@@ -387,7 +387,7 @@ def test_search_covers_every_group_and_marks_its_hits(show, pair):
     page = show(pair)
     lit = page.locator("#grid button:not(.dim)")
     page.fill("#search", "3rk2t9")
-    expect(page.locator("#shown")).to_contain_text("Found in 2 episodes, over all groups.")
+    expect(page.locator("#shown")).to_contain_text("Found in 2 episodes, over all setups.")
     expect(lit).to_have_count(2)
     expect(page.locator("#grid mark")).to_have_text(["5", "5"])
     lit.last.click()

@@ -15,7 +15,7 @@ def command(
     prices: PricesFile = None,
     json: JsonFlag = False,
     markdown: MarkdownFlag = False,
-    csv: Annotated[bool, typer.Option("--csv", help="Print CSV, a row per group and k.")] = False,
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV, a row per setup and k.")] = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a self-contained page.")
     ] = None,

@@ -34,7 +34,13 @@ from tausweep.text import json_bytes, printable
 from tausweep.version import __version__
 
 _SCRIPTS = ("dom", "address", "board", "conversation", "alignment", "grid", "reader", "live")
-_OUTCOMES = {"Always pass": "pass", "Flaky": "flaky", "Always fail": "fail"}
+_OUTCOMES = {
+    "Always pass": "pass",
+    "Flaky": "flaky",
+    "Always fail": "fail",
+    "Passed": "pass",
+    "Failed": "fail",
+}
 
 
 def write_page(runs: Sequence[Run], file: Path, explain: Explain | None = None) -> None:

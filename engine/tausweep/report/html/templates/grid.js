@@ -97,7 +97,7 @@ function found() {
   const episodes = grid.rows.reduce((sum, { lit }) => sum + lit.filter(Boolean).length, 0);
   const named = new Set(grid.rows.filter((row) => row.named).map(({ group, task }) => group.tasks[task])).size;
   return [
-    `Found in ${count(episodes, "episode")}${data.groups.length > 1 ? ", over all groups" : ""}.`,
+    `Found in ${count(episodes, "episode")}${data.groups.length > 1 ? ", over all setups" : ""}.`,
     named && `It is in the name or instruction of ${count(named, "task")}.`,
     data.sampled && "Only this file's sample was searched: tausweep view searches every conversation.",
   ].filter(Boolean).join(" ");
