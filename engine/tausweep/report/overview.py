@@ -16,7 +16,8 @@ from tausweep.report.ranking import order_note, rankings
 from tausweep.store.differences import differences
 
 INTERVAL = (
-    "A 95% interval shows how far a score could move with new trials on a new set of similar tasks."
+    "A score's 95% interval shows how far it could move with new trials on a new set of "
+    "similar tasks."
 )
 _PARTIAL = "* This run is incomplete, so the figure comes from the episodes scored so far."
 

@@ -33,7 +33,7 @@ def test_the_answer_keeps_to_ten_lines_with_the_worst_first(tmp_path, form):
         opening = MarkdownIt().enable("table").render(text).partition("<details>")[0]
         assert (opening.count("<tr>"), opening.count("<li>")) == (5, 3)
     status, lines, text = invoke("report", runs[1], *form)
-    assert (text.count("Simulated"), text.count("how far a score could move")) == (1, 1)
+    assert (text.count("Simulated"), text.count("how far it could move")) == (1, 1)
     assert (status, len(lines)) == (0, 9 + len(form))
     assert "The best pass^1 is 1.000, and the worst 0.700" in lines[0]
 
