@@ -6,8 +6,8 @@ import math
 import socket
 import sys
 import time
-from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import Awaitable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import aiohttp
@@ -147,8 +147,8 @@ class Route:
             async with asyncio.timeout(None) as limit:
                 self._deadlines.add(limit)
                 try:
-                    async with self._open(session, "POST", self.url, headers, payload) as response:
-                        answer = await self._read(response, stream, limit)
+                    response = await self._open(session, "POST", self.url, headers, payload)
+                    answer = await self._read(response, stream, limit)
                     if answer[0] == 303:
                         answer = await self._see_other(session, answer, headers, stream, limit)
                     return answer
@@ -162,10 +162,8 @@ class Route:
 
     async def get(self, session: aiohttp.ClientSession) -> Answer:
         try:
-            async with (
-                asyncio.timeout(self.endpoint.timeout) as limit,
-                self._open(session, "GET", self.url, self._headers) as response,
-            ):
+            async with asyncio.timeout(self.endpoint.timeout) as limit:
+                response = await self._open(session, "GET", self.url, self._headers)
                 return await self._read(response, None, limit)
         except (aiohttp.ClientError, OSError) as error:
             raise self._failure(error, connected=True) from None
@@ -184,8 +182,8 @@ class Route:
         for _ in range(_MOST_REDIRECTS):
             if answer[0] != 303 or not (target := _within_origin(url, answer[1].get("Location"))):
                 break
-            async with self._open(session, "GET", target, headers) as response:
-                url, answer = target, await self._read(response, stream, limit)
+            response = await self._open(session, "GET", target, headers)
+            url, answer = target, await self._read(response, stream, limit)
         return answer
 
     def _open(
@@ -195,7 +193,7 @@ class Route:
         url: URL,
         headers: Mapping[str, str],
         body: aiohttp.Payload | None = None,
-    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+    ) -> Awaitable[aiohttp.ClientResponse]:
         proxy, ssl = self._proxy, self._ssl
         return session.request(
             method, url, data=body, headers=headers, proxy=proxy, ssl=ssl, allow_redirects=False
@@ -204,15 +202,17 @@ class Route:
     async def _read(
         self, response: aiohttp.ClientResponse, stream: Assembler | None, limit: asyncio.Timeout
     ) -> Answer:
-        content = response.content
-        if stream and response.status == 200 and response.content_type == "text/event-stream":
-            return 200, response.headers, await self._assemble(stream, limit, content)
-        chunks, size = [], 0
-        while not content.at_eof():
-            chunks.append(await content.readany())
-            if (size := size + len(chunks[-1])) > MAX_REPLY_BYTES:
-                raise _too_large(MAX_REPLY_BYTES)
-        return response.status, response.headers, b"".join(chunks)
+        content, chunks, size = response.content, [], 0
+        try:
+            if stream and response.status == 200 and response.content_type == "text/event-stream":
+                return 200, response.headers, await self._assemble(stream, limit, content)
+            while not content.at_eof():
+                chunks.append(content.read_nowait() or await content.readany())
+                if (size := size + len(chunks[-1])) > MAX_REPLY_BYTES:
+                    raise _too_large(MAX_REPLY_BYTES)
+            return response.status, response.headers, b"".join(chunks)
+        finally:
+            response.release()
 
     async def _assemble(
         self, stream: Assembler, limit: asyncio.Timeout, content: aiohttp.StreamReader

@@ -201,6 +201,8 @@ class Limiter:
 
     def _reserve(self, size: int) -> Reserved:
         self._traffic.sent(size)
+        if not self._buckets:
+            return []
         reserved = [(bucket, bucket.estimate(size)) for bucket in self._buckets.values()]
         for bucket, tokens in reserved:
             bucket.level -= tokens

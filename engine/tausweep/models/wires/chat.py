@@ -57,6 +57,8 @@ class ChatWire(Wire):
         super().__init__(endpoint, request, fields, self.names)
         self.opening = self.head + b',"messages":['
         self.marked_key = f"{self.key}{self.marker}"
+        roles = ("user",) if preset.turn_defaults else ("user", "assistant")
+        self._speech = {role: b'{"role":"%b","content":' % role.encode() for role in roles}
         self.charges = vendor_of(endpoint).states_cost
 
     def encode(
@@ -67,6 +69,15 @@ class ChatWire(Wire):
         if self.marker and messages and messages[0].role == "system" and messages[0].content:
             parts[0] = messages[0].encoded.get(self.marked_key) or self._marked(messages[0])
         return self.joined(self.opening, parts, tools, conversation)
+
+    def serialise(self, message: Message) -> bytes:
+        """Most messages are plain speech, which needs no dict."""
+        opening = self._speech.get(message.role)
+        plain = message.content is not None and message.native is None and not message.tool_calls
+        if not (opening and plain):
+            return super().serialise(message)
+        encoded = message.encoded[self.key] = b"%b%b}," % (opening, json_bytes(message.content))
+        return encoded
 
     def encode_message(self, message: Message) -> list[Json]:
         encoded: Json = {"role": message.role}

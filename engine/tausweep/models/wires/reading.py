@@ -137,9 +137,9 @@ def _unthink(text: str, wrappers: re.Pattern[str]) -> tuple[str | None, str]:
 
 def count(value: Any) -> int:
     """A number of tokens, or -1 for anything else."""
-    if type(value) is float and value.is_integer():
-        value = int(value)
-    return value if type(value) is int and 0 <= value < MOST_TOKENS else -1
+    if type(value) is int:
+        return value if 0 <= value < MOST_TOKENS else -1
+    return count(int(value)) if type(value) is float and value.is_integer() else -1
 
 
 def detail(details: Any, key: str) -> int:
@@ -157,6 +157,8 @@ def cache_counts(details: Any) -> tuple[int | None, int, int]:
     """Reads, writes and 12-hour writes, from OpenAI's details of the input."""
     if not details or type(details) is not dict:
         return None, 0, 0
+    if details.keys().isdisjoint(("cache_write_tokens", "cache_write_tokens_details")):
+        return stated(details, "cached_tokens"), 0, 0
     long = detail(details.get("cache_write_tokens_details"), "ttl_12h_tokens")
     return stated(details, "cached_tokens"), detail(details, "cache_write_tokens"), long
 

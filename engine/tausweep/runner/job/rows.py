@@ -75,15 +75,15 @@ def make_row(
 def message_rows(transcript: Sequence[Turn]) -> list[MessageRow]:
     return [
         MessageRow(
-            role="user" if by == "user" and m.role != "tool" else m.role,
-            by=by,
-            content=m.content,
-            tool_calls=_tool_calls(m.tool_calls) if m.tool_calls else None,
-            tool_call_id=m.tool_call_id,
-            error=m.error,
-            name=m.name,
-            write=write,
-            source=m.source,
+            "user" if by == "user" and m.role != "tool" else m.role,
+            by,
+            m.content,
+            _tool_calls(m.tool_calls) if m.tool_calls else None,
+            m.tool_call_id,
+            m.error,
+            m.name,
+            write,
+            m.source,
         )
         for by, m, write, _ in transcript
     ]
@@ -100,35 +100,36 @@ def call_rows(calls: Sequence[Call], transcript: Sequence[Turn]) -> list[CallRow
         if dropped and at is not None:
             dropped = dropped[len(transcript[at].message.tool_calls) :]
         caching = usage if usage and (usage.cached is not None or usage.cache_written) else None
+        # These are in the order of the schema, since naming so many is slow.
         row = CallRow(
-            by="retrieval" if call.by in RETRIEVAL else call.by,
-            started=int(call.started * 1e6),
-            queue_wait=call.queue_wait,
-            retry_wait=call.retry_wait,
-            latency=call.latency,
-            attempts=call.attempts,
-            rate_limited=call.rate_limited,
-            timeouts=call.timeouts,
-            model=reply.model,
-            finish_reason=reply.finish,
-            input_tokens=usage and usage.input,
-            cached_tokens=usage and usage.cached,
-            cache_write_tokens=caching and caching.cache_written,
-            output_tokens=usage and usage.output,
-            reasoning_tokens=usage and usage.reasoning,
-            cost=call.cost,
-            spent=call.discarded,
-            message=at,
-            reasoning=reply.reasoning,
-            text=message.content if at is None else None,
-            dropped_calls=_tool_calls(dropped) if dropped else None,
-            tier=reply.tier,
-            logprobs=reply.logprobs,
-            prompt_token_ids=reply.prompt_token_ids,
-            token_ids=reply.token_ids,
-            first_token=call.first_token,
-            led_to=call.led_to,
-            prompt=call.prompt,
+            "retrieval" if call.by in RETRIEVAL else call.by,
+            int(call.started * 1e6),  # started
+            call.queue_wait,
+            call.retry_wait,
+            call.latency,
+            call.attempts,
+            call.rate_limited,
+            call.timeouts,
+            reply.model,
+            reply.finish,  # finish_reason
+            usage and usage.input,  # input_tokens
+            usage and usage.cached,  # cached_tokens
+            caching and caching.cache_written,  # cache_write_tokens
+            usage and usage.output,  # output_tokens
+            usage and usage.reasoning,  # reasoning_tokens
+            call.cost,
+            call.discarded,  # spent
+            at,  # message
+            reply.reasoning,
+            message.content if at is None else None,  # text
+            _tool_calls(dropped) if dropped else None,  # dropped_calls
+            reply.tier,
+            reply.logprobs,
+            call.first_token,
+            call.led_to,
+            call.prompt,
+            reply.prompt_token_ids,
+            reply.token_ids,
         )
         rows.append(row)
     return rows
