@@ -350,6 +350,8 @@ class Model:
                 blamed.extend((affinity.task, gist(last)))
                 breaker.alone.update(blamed)
                 stalls.alone += 1
+                if breaker.last_served_sent > began:
+                    breaker.discount(call.attempts - call.rate_limited)
             await self._wait_for_breaker(call)
             call.attempts += 1
             self.client.retries += 1

@@ -31,3 +31,11 @@ async def test_any_reply_breaks_a_row_of_failures():
     breaker.served(before)
     breaker.failed(TransientError("503"))
     assert not breaker.down
+
+
+async def test_failures_that_were_one_requests_own_are_no_outage():
+    breaker = failing(12)
+    breaker.discount(4)
+    assert breaker.down
+    breaker.discount(4)
+    assert not breaker.down

@@ -105,6 +105,12 @@ class CircuitBreaker:
         if self.failures and not (self.down and sent_at < self._down_at):
             self.end()
 
+    def discount(self, failures: int) -> None:
+        """Take back failures that have turned out to be one request's own."""
+        self.failures = max(0, self.failures - failures)
+        if self.down and self.failures < _FAILURES_IN_A_ROW:
+            self.end()
+
     def end(self) -> None:
         """Let every request go on: a reply has come, or they are all to be told to stop."""
         self.failures, self.down = 0, False
