@@ -151,3 +151,12 @@ def test_an_incomplete_run_has_no_verdict(run, holes):
     for sides in ((GOOD, holes), (holes, GOOD)):
         found = compare([run(group(sides[0]))], run(group(sides[1])))
         assert (found.complete, found.outcome) == (False, "incomplete")
+
+
+def test_trials_needed_leave_out_tasks_that_one_side_has_not_run(run):
+    def needed(baseline, candidate):
+        (pair,) = compare([run(group(baseline))], run(group(candidate))).pairs
+        return pair.verdict.trials_needed
+
+    before, after = "1110 " * 5, "1100 " * 5
+    assert needed(before * 2, after + ".... " * 5) == needed(before, after)

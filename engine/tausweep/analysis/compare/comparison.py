@@ -146,7 +146,7 @@ def compare_pairs(
     }
     found = [_compared(pair, calls, names, gate) for pair in pairs]
     judged = [at for at, each in enumerate(found) if each.pass_hat]
-    trials = [_trials(found[at]) for at in judged]
+    trials = [_trials(pairs[at]) for at in judged]
     decided = verdicts([found[at].pass_hat[1] for at in judged], trials, gate.margin)
     for at, verdict in zip(judged, decided, strict=True):
         each, outcome = found[at], verdict.outcome
@@ -284,8 +284,11 @@ def _new_failure(pair: Pair, classify: Classify) -> NewFailure | None:
     return NewFailure(kind, was, now) if now - was > _BEYOND_NOISE * error else None
 
 
-def _trials(pair: Compared) -> float:
-    return 2 / (pair.tasks / pair.baseline.episodes + pair.tasks / pair.candidate.episodes)
+def _trials(pair: Pair) -> float:
+    """Return the harmonic mean of the two sides' trials, on the tasks that both have scored."""
+    before, after = tally(pair.baselines).trials, tally([pair.candidate]).trials
+    both = (before > 0) & (after > 0)
+    return float(2 / (1 / before[both].mean() + 1 / after[both].mean()))
 
 
 def _side(
