@@ -12,9 +12,9 @@ from random import Random
 import orjson
 from xxhash import xxh3_64_intdigest
 
-from tausweep.mock import retrieval
 from tausweep.mock.apis import APIS, as_chat, from_chat
 from tausweep.mock.request import ApiError, Chat, MockResponse, Responder, needs_label
+from tausweep.mock.roles import retrieval
 from tausweep.models.bodies import parse_body
 from tausweep.models.streams import to_events
 

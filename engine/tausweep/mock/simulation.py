@@ -8,11 +8,11 @@ from functools import cache, lru_cache
 from tausweep.episode.strategies.scripted import DECLINE
 from tausweep.errors import UsageError
 from tausweep.messages import Json, Message
-from tausweep.mock import drafts, judges, utterances
 from tausweep.mock.library import Library, MockTask, not_known
-from tausweep.mock.mistakes import bare_name, intent, slipped
-from tausweep.mock.plans import AgentPlan, reference_plan
 from tausweep.mock.request import Answer, ApiError, Chat, EpisodeLabel, needs_label
+from tausweep.mock.roles import drafts, judges, utterances
+from tausweep.mock.roles.mistakes import bare_name, intent, slipped
+from tausweep.mock.roles.plans import AgentPlan, reference_plan
 from tausweep.text import json_bytes
 
 _REF = re.compile(r"\(ref ([^/\s()]{1,200}/[^/\s()]{0,200}/[^/\s()]{0,2000}/[0-9]{1,9})\)")

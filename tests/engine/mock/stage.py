@@ -9,9 +9,9 @@ from tausweep import Action, Domain, Task, ToolError, tool
 from tausweep.episode.loop import Episode
 from tausweep.episode.strategies.registry import Participants
 from tausweep.messages import Message, ToolCall
-from tausweep.mock.mistakes import intent, slipped
-from tausweep.mock.plans import reference_plan
 from tausweep.mock.request import Chat, EpisodeLabel
+from tausweep.mock.roles.mistakes import intent, slipped
+from tausweep.mock.roles.plans import reference_plan
 
 
 @tool

@@ -7,10 +7,10 @@ import pytest
 from tausweep import Task, load_domain
 from tausweep.episode.outcomes import Stop
 from tausweep.episode.reward import needs_judge
-from tausweep.mock import utterances
 from tausweep.mock.library import Library
-from tausweep.mock.mistakes import KINDS, intent
 from tausweep.mock.request import ApiError, Chat
+from tausweep.mock.roles import utterances
+from tausweep.mock.roles.mistakes import KINDS, intent
 from tausweep.mock.simulation import Simulation
 from tests.engine.mock import stage
 from tests.engine.mock.stage import play, slip_of

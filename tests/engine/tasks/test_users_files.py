@@ -15,7 +15,7 @@ from tausweep.analysis.tables.groups import load_groups
 from tausweep.catalog import data
 from tausweep.check.tasks import task_findings
 from tausweep.mock.library import Library
-from tausweep.mock.mistakes import intent
+from tausweep.mock.roles.mistakes import intent
 from tausweep.plan.fingerprint import task_hash
 from tausweep.report.html.page import write_page
 from tausweep.tasks.read import read_tasks

@@ -7,7 +7,7 @@ import pytest
 
 import tausweep
 from tausweep.analysis.tables.groups import load_groups
-from tausweep.mock.mistakes import KINDS
+from tausweep.mock.roles.mistakes import KINDS
 from tausweep.store.writer import RunWriter
 from tausweep.triage.run import triage
 from tests.engine.mock.stage import slip_of

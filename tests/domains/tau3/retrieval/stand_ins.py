@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
 from tausweep import Environment, Message, ToolCall, load_domain
-from tausweep.mock.retrieval import embeddings
+from tausweep.mock.roles.retrieval import embeddings
 from tests.scripted import call, calls, completion, turn_of
 
 

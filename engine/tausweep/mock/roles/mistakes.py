@@ -13,8 +13,8 @@ from tausweep.episode.outcomes import FINISHED
 from tausweep.episode.reward import score
 from tausweep.errors import UsageError
 from tausweep.messages import Json
-from tausweep.mock.facts import Facts, is_transfer, parameters
-from tausweep.mock.plans import AgentPlan
+from tausweep.mock.roles.facts import Facts, is_transfer, parameters
+from tausweep.mock.roles.plans import AgentPlan
 from tausweep.text import choose
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task

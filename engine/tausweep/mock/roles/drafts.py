@@ -8,9 +8,9 @@ from random import Random
 from typing import Any
 
 from tausweep.messages import Json
-from tausweep.mock.facts import parameters
 from tausweep.mock.request import malformed
-from tausweep.mock.utterances import described
+from tausweep.mock.roles.facts import parameters
+from tausweep.mock.roles.utterances import described
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task
 from tausweep.world.world import World

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.reward import score
 from tausweep.messages import Message
-from tausweep.mock import utterances
-from tausweep.mock.facts import Facts, is_transfer
+from tausweep.mock.roles import utterances
+from tausweep.mock.roles.facts import Facts, is_transfer
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task
 
