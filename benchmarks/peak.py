@@ -1,6 +1,6 @@
 """Automatic concurrency against the best fixed one, on simulated GPUs and a real llama-server.
 
-Each figure is one run's replies or output tokens a second, as the server counts them. An automatic
+Each figure is a run's replies or output tokens a second, as the server counts them. An automatic
 run is measured from its 40th second, and a fixed one once it has settled. The fixed concurrencies
 lie round each server's peak. `--ladder` checks a ladder against fixed runs and a server's counters.
 """
@@ -10,6 +10,7 @@ import json
 import os
 import re
 import socket
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -35,6 +36,8 @@ class Case(NamedTuple):
     settled: float
     """The second from which a fixed run is measured."""
     seconds: float
+    rounds: int = 1
+    """A real server's speed drifts with the machine's, so its runs take turns several times."""
 
 
 GPUS = {
@@ -42,7 +45,7 @@ GPUS = {
     "medium": Case((96, 128, 160), 6, 14),
     "large": Case((256, 320, 384), 16, 14),
 }
-SLOTS = {1: Case((1, 2, 4), 5, 40), 8: Case((4, 8, 16), 10, 40)}
+SLOTS = {1: Case((1, 2, 4), 5, 30, 3), 8: Case((8, 16, 32), 12, 30, 3)}
 FROM_SECOND = 40
 _WRITTEN = re.compile(rb"(?<!prompt) eval time = +[\d.]+ ms / +(\d+) tokens")
 
@@ -149,7 +152,7 @@ def on_llama(given: argparse.Namespace, slots: int, concurrency: int | None) -> 
     window = (case.settled, case.seconds) if concurrency else (FROM_SECOND, case.seconds)
     with (
         llama(given, slots) as server,
-        sweeping(desk(9), concurrency, LLAMACPP_BASE_URL=f"{server.url}/v1"),
+        sweeping(desk(20), concurrency, LLAMACPP_BASE_URL=f"{server.url}/v1"),
     ):
         return rate(server.written, *window)
 
@@ -203,10 +206,12 @@ def ladder_on_llama(given: argparse.Namespace, targets: Targets) -> None:
 
 
 def row(name: str, measure: Callable[[int | None], float], case: Case) -> tuple[str, float]:
-    fixed = {concurrency: measure(concurrency) for concurrency in case.fixed}
-    print(name, *(f"{rate:,.1f} at {at}" for at, rate in fixed.items()), sep="; ", file=sys.stderr)
-    at = max(fixed, key=fixed.__getitem__)
-    best, found = fixed[at], measure(None)
+    runs = [{at: measure(at) for at in (*case.fixed, None)} for _ in range(case.rounds)]
+    for run in runs:
+        print(name, *(f"{r:,.1f} at {at or 'auto'}" for at, r in run.items()), file=sys.stderr)
+    rates = {at: statistics.median(run[at] for run in runs) for at in runs[0]}
+    at = max(case.fixed, key=rates.__getitem__)
+    best, found = rates[at], rates[None]
     cells = f"{at} | {best:,.1f} | {found:,.1f} | {found / best:.0%} | {os.getloadavg()[0]:.1f}"
     return f"| {name} | {cells} |", 100 * found / best
 
