@@ -142,9 +142,9 @@ def llama(given: argparse.Namespace, slots: int) -> Iterator[Llama]:
             yield server
 
 
-def desk(trials: int) -> list[object]:
+def desk() -> list[object]:
     own = ["--domain", DESK, "--agent", f"{DESK}:agent", "--user", f"{DESK}:customer"]
-    return [*own, "--model", "llamacpp/tiny", "--trials", trials]
+    return [*own, "--model", "llamacpp/tiny", "--trials", 1]
 
 
 def on_llama(given: argparse.Namespace, slots: int, concurrency: int | None) -> float:
@@ -152,7 +152,7 @@ def on_llama(given: argparse.Namespace, slots: int, concurrency: int | None) -> 
     window = (case.settled, case.seconds) if concurrency else (FROM_SECOND, case.seconds)
     with (
         llama(given, slots) as server,
-        sweeping(desk(20), concurrency, LLAMACPP_BASE_URL=f"{server.url}/v1"),
+        sweeping(desk(), concurrency, LLAMACPP_BASE_URL=f"{server.url}/v1"),
     ):
         return rate(server.written, *window)
 
@@ -182,7 +182,7 @@ def ladder_on_gpu(provider: Path) -> None:
 
 def ladder_on_llama(given: argparse.Namespace, targets: Targets) -> None:
     """Each step's output tokens a second, against the server's own count over the same time."""
-    samples, flags = [], [*desk(1), "--num-tasks", 40]
+    samples, flags = [], [*desk(), "--num-tasks", 40]
     with (
         llama(given, 8) as server,
         sweeping(flags, "1,2", LLAMACPP_BASE_URL=f"{server.url}/v1") as (run, process),

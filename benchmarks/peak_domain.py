@@ -14,7 +14,8 @@ domain = tausweep.Domain(
     policy="Answer briefly.",
     tools=[opening_hours],
     data={},
-    tasks=[tausweep.Task(str(n), f"Shop {n}?", [], ["9"]) for n in range(50)],
+    # No task is played twice, or the server's prompt cache would favour the later seconds of a run.
+    tasks=[tausweep.Task(str(n), f"Shop {n}?", [], ["9"]) for n in range(1000)],
 )
 
 
