@@ -89,15 +89,15 @@ class Controller:
     def polled(self, running: float, queued: float) -> None:
         """Take the server's own counts of requests.
 
-        A queue that stands twice behind the same number shows the server's slots. A start goes
-        straight there, since the climb would take minutes on a server that small.
+        A queue that stands twice behind the same number shows the server's slots. A start then
+        goes straight to one waiting request for each slot, which keeps the batches full. The climb
+        would take minutes on a server that small.
         """
-        surplus = queued - _LONG_QUEUE * running
         self.queueing = queued > _LONG_QUEUE * max(1, running)
         if self.queueing and self._starting and running == self._slots > 0:
-            # Some of the queue may be another client's, so at most our share of it is cut.
-            cut = round(surplus * min(1, self.limit / (running + queued)))
-            self.limit = max(1, self.limit - cut)
+            # Some requests may be another client's, so we make only our share of the change.
+            change = round((running - queued) * min(1, self.limit / (running + queued)))
+            self.limit = min(self._most, max(1, self.limit + change))
             self._first = min(self._first, self.limit)
             self._starting = self._growing = self._bold = False
             self._overshot = True

@@ -112,8 +112,8 @@ def watched(clock, gpu, controller):
     clock.at(clock.now + 2, lambda: watched(clock, gpu, controller))
 
 
-@pytest.mark.parametrize(("slots", "most"), [(1, 2), (4, 6), (8, 12)])
-def test_a_slow_servers_slots_are_read_from_its_queue(slots, most):
+@pytest.mark.parametrize("slots", [1, 4, 8])
+def test_a_slow_servers_slots_are_read_from_its_queue(slots):
     def limit(metrics):
         clock, controller = Clock(), auto()
         gpu = Gpu(clock, 10**9, 5, 1, 0.1, slots)
@@ -123,14 +123,14 @@ def test_a_slow_servers_slots_are_read_from_its_queue(slots, most):
         clock.run(15)
         return controller.limit
 
-    assert slots <= limit(metrics=True) <= most < limit(metrics=False)
+    assert limit(metrics=True) == 2 * slots != limit(metrics=False)
 
 
 def test_another_clients_queue_costs_only_our_share():
     controller = auto()
     for _ in range(5):
-        controller.polled(running=100, queued=100)
-    assert controller.limit == 5
+        controller.polled(running=100, queued=300)
+    assert controller.limit == 4
 
 
 @pytest.mark.parametrize("hardware", [SMALL, MEDIUM], ids=["small", "medium"])
