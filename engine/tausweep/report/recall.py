@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tausweep.analysis.names import titles
 from tausweep.analysis.tables.episodes import Cell, fetch_rows, first_stored
@@ -17,8 +17,11 @@ from tausweep.report.blocks import Block, Note, count, some
 from tausweep.store.record import StoredTask
 from tausweep.world.database import to_json
 
-_MOST_EPISODES = 1000
-"""A summary reads this many conversations. `triage` reads them all."""
+if TYPE_CHECKING:
+    from tausweep.replay.history import Histories
+
+_MOST_EPISODES, AFTER_A_RUN = 500, 50
+"""A report reads this many conversations, and the end of a run fewer. `triage` reads them all."""
 _WHAT = {
     "published_id": "a published id that this twin does not have",
     "unseen_id": "a real id that it was never shown",
@@ -49,11 +52,11 @@ class Recall(NamedTuple):
 class Signs:
     """The flags of these groups' episodes. Where there are too many, they are a sample's."""
 
-    def __init__(self, groups: Sequence[Group], every: bool = False) -> None:
+    def __init__(self, groups: Sequence[Group], most: int | None = None) -> None:
         self._names, groups = titles(groups), list(filter(_can_be_flagged, groups))
         self._total = sum(group.indices.size for group in groups)
-        whole = every or self._total <= _MOST_EPISODES
-        share = self._total if whole else max(1, _MOST_EPISODES // len(groups))
+        most = most or _MOST_EPISODES
+        share = self._total if self._total <= most else max(1, most // len(groups))
         self._read = {group: first_stored(group, group.scored, share) for group in groups}
         self.found = recalled([cell for cells in self._read.values() for cell in cells])
 
@@ -151,12 +154,15 @@ class _Reader:
         """Examples and a task's documents are not stored, so they are rebuilt only on suspicion."""
         measured = self._group.setup.measured
         if agent_strategy(measured.agent.strategy).uses_examples or measured.retrieval:
-            from tausweep.replay.history import Histories
-
             with suppress(UsageError):
-                history = Histories(self._group.run, self._group.setup).of(row | {"messages": []})
-                return str(history[0]["content"])
+                return str(self._histories.of(row | {"messages": []})[0]["content"])
         return ""
+
+    @cached_property
+    def _histories(self) -> "Histories":
+        from tausweep.replay.history import Histories
+
+        return Histories(self._group.run, self._group.setup)
 
 
 def _ids(value: Any) -> Iterator[str]:
@@ -209,14 +215,14 @@ def _looked_up(messages: Sequence[Json]) -> Iterator[str]:
 
 def _follows(token: str, shown: str) -> bool:
     """Whether the id could be derived: by respelling, by adding a prefix, or by counting on."""
-    letters = re.sub(r"[\W_]+", "", shown.lower())
-    if re.sub(r"[\W_]+", "", token.lower()) in letters:
-        return True
-    parts = re.findall(r"[a-z]+|\d+", token.lower())
-    if any(part.isdigit() and len(part) >= _TELLING_DIGITS and part in letters for part in parts):
-        return True
-    words = set(re.findall(r"[a-z]+|\d+", shown.lower()))
-    if len(parts) > 1 and words.issuperset(parts):
+    lower, parts = shown.lower(), re.findall(r"[a-z]+|\d+", token.lower())
+    telling = (part for part in parts if part.isdigit() and len(part) >= _TELLING_DIGITS)
+    for spelled in (re.sub(r"[\W_]+", "", token.lower()), *telling):
+        if re.search(r"[\W_]*+".join(spelled), lower):
+            return True
+    # The first test spares most texts being split into words.
+    apart = len(parts) > 1 and all(part in lower for part in parts)
+    if apart and set(re.findall(r"[a-z]+|\d+", lower)).issuperset(parts):
         return True  # as mia_li_3668 is from "Mia Li, number 3668"
     if (found := _LAST_NUMBER.fullmatch(token)) is None:
         return False

@@ -10,7 +10,7 @@ from itertools import zip_longest
 from tausweep.analysis.tables.groups import load_groups
 from tausweep.report.blocks import Answer, Block, Heading, Note, Quote, TableBlock
 from tausweep.report.headline import short_report
-from tausweep.report.recall import Signs
+from tausweep.report.recall import AFTER_A_RUN, Signs
 from tausweep.store.reader import Run
 from tausweep.text import printable
 
@@ -21,7 +21,7 @@ _NARROWEST_LABEL = 16
 def print_scores(run: Run, retried: bool = False) -> None:
     """Print the short table that ends a run."""
     groups = load_groups(run)
-    show([*short_report(groups, retried), *Signs(groups).notes()])
+    show([*short_report(groups, retried), *Signs(groups, AFTER_A_RUN).notes()])
 
 
 def show(blocks: Iterable[Block]) -> None:

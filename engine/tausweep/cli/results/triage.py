@@ -54,7 +54,7 @@ def command(
     classes = triage(groups)
     labelled = fault_judge.label() if fault_judge else None
     data = triage_data(groups, classes, labelled)
-    signs = Signs(groups, every=True)
+    signs = Signs(groups, most=sum(group.indices.size for group in groups))
     data["recalled"] = store_recalls(groups[0].run, signs.found.values())
     if json:
         terminal.write(output.as_json(data))
