@@ -10,7 +10,7 @@ from tausweep.models.providers.classify import classify_inside
 from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
 from tausweep.models.providers.families import chosen, claude_version, is_openai_reasoner
 from tausweep.models.providers.presets import preset_of, vendor_of
-from tausweep.models.wires.finishes import UNUSUAL, USUAL, check_produced, finish_flags
+from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
 from tausweep.models.wires.logprobs import from_choice, token_ids
 from tausweep.models.wires.reading import (
     cache_counts,
@@ -28,7 +28,6 @@ from tausweep.models.wires.writing import EPHEMERAL, Native, Wire, digest, repla
 from tausweep.text import json_bytes
 
 _MESSAGE_KEYS = frozenset(("role", "content", "tool_calls"))
-_CHOICE_KEYS = frozenset(("index", "message", "finish_reason", "logprobs"))
 _CALL_KEYS = frozenset(("id", "type", "function", "index"))
 _SHORT_ID = re.compile("[a-zA-Z0-9]{9}")
 
@@ -148,19 +147,18 @@ class ChatWire(Wire):
         native = None
         if fields or call_fields or text is not content:
             native = Native(self.origin, text, _Turn(content, fields, call_fields))
-        reply = Reply(
+        prompt_ids, reply_ids = token_ids(body, body["choices"][0])
+        return Reply(
             Message("assistant", text, calls, native=native),
             self.usage(body.get("usage")),
             string(body.get("model")),
             finish,
             reasoning,
             tuple(dict.fromkeys(ending + flags)) if ending else flags,
+            logprobs=from_choice(body["choices"][0].get("logprobs")),
+            prompt_token_ids=prompt_ids,
+            token_ids=reply_ids,
         )
-        choice = body["choices"][0]
-        if choice.get("logprobs") or "prompt_token_ids" in body or choice.keys() - _CHOICE_KEYS:
-            reply.logprobs = from_choice(choice.get("logprobs"))
-            reply.prompt_token_ids, reply.token_ids = token_ids(body, choice)
-        return reply
 
     def _choice(self, body: Any) -> tuple[Json, str | None, tuple[str, ...]]:
         """The message, why it ended, and the flags for that ending."""
@@ -177,8 +175,7 @@ class ChatWire(Wire):
         if choice.get("error"):
             raise classify_inside(self.endpoint, self.model, choice)
         turn, finish = choice.get("message"), string(choice.get("finish_reason"))
-        native = choice.get("native_finish_reason")
-        ending = () if finish in USUAL and not native else finish_flags(finish, string(native))
+        ending = finish_flags(finish, string(choice.get("native_finish_reason")))
         if turn is None and ending and ending != UNUSUAL:
             turn = {}
         if type(turn) is not dict:

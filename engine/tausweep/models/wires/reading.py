@@ -157,8 +157,6 @@ def cache_counts(details: Any) -> tuple[int | None, int, int]:
     """Reads, writes and 12-hour writes, from OpenAI's details of the input."""
     if not details or type(details) is not dict:
         return None, 0, 0
-    if details.keys().isdisjoint(("cache_write_tokens", "cache_write_tokens_details")):
-        return stated(details, "cached_tokens"), 0, 0
     long = detail(details.get("cache_write_tokens_details"), "ttl_12h_tokens")
     return stated(details, "cached_tokens"), detail(details, "cache_write_tokens"), long
 
