@@ -29,6 +29,8 @@ _BROKEN_WORD = re.compile(r"[-+.\w\\]{0,12}\s*")
 _CHOICES_SHOWN = 14
 _CHARACTERS_SHOWN = 300
 
+TOKEN = re.compile(r"(\w+(?:[-.+@/]\w+)*)")
+"""A word, id or email. A twin renames these, and the signs of memory are sought among them."""
 MAX_DEPTH = 100
 """JSON from a model may nest this deep, which is well short of what could overflow the stack."""
 

@@ -15,6 +15,7 @@ from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.report.blocks import Block, Note, count, some
 from tausweep.store.record import StoredTask
+from tausweep.text import TOKEN
 from tausweep.world.database import to_json
 
 if TYPE_CHECKING:
@@ -26,7 +27,6 @@ _WHAT = {
     "published_id": "a published id that this twin does not have",
     "unseen_id": "a real id that it was never shown",
 }
-_TOKEN = re.compile(r"\w+(?:[-.+@/]\w+)*")
 _ID = re.compile(r".+@.+|[A-Z]{6,}|\d{7,}|(?=.*\d)(?=.*[A-Za-z])[\w-]{5,}")
 _MEASURE = re.compile(r"\d{4}-\d\d-\d\d.*|\d+[a-z]+|\d+[A-Z]{1,2}|\d+-[a-z]+")
 _ID_ARGUMENT = re.compile(r"(^|_)(ids?|number|email)$")
@@ -169,7 +169,7 @@ def _ids(value: Any) -> Iterator[str]:
     """The tokens among these values that look like ids, and not like dates or sizes."""
     for text in _texts(value):
         yield from (
-            t for t in _TOKEN.findall(text) if _ID.fullmatch(t) and not _MEASURE.fullmatch(t)
+            t for t in TOKEN.findall(text) if _ID.fullmatch(t) and not _MEASURE.fullmatch(t)
         )
 
 
@@ -187,7 +187,7 @@ def _written(message: Json) -> Iterator[str]:
             parse_arguments(c["arguments"]) or c["arguments"] for c in message["tool_calls"] or ()
         ]
         for text in _texts([message["source"] or message["content"], calls]):
-            yield from _TOKEN.findall(text)
+            yield from TOKEN.findall(text)
 
 
 def _seen(message: Json) -> str:

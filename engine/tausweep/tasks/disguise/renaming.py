@@ -9,8 +9,8 @@ from itertools import groupby, pairwise
 from tausweep.tasks.disguise import words
 from tausweep.tasks.disguise.draws import Draws, are_codes
 from tausweep.tasks.disguise.fields import Field
+from tausweep.text import TOKEN
 
-TOKEN = re.compile(r"(\w+(?:[-.+@/]\w+)*)")
 WORD = re.compile(r"[^\W\d_]+")
 DIGITS = re.compile(r"[0-9]+")
 _RUN = re.compile(r"[^\W\d_]+|[0-9]+")

@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from tausweep.tasks.disguise.renaming import TOKEN, is_unmistakable
+from tausweep.tasks.disguise.renaming import is_unmistakable
 from tausweep.tasks.disguise.story import Story
+from tausweep.text import TOKEN
 from tausweep.world.database import to_json
 from tausweep.world.domain import Domain
 from tausweep.world.task import Task

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from tausweep.errors import UsageError
 from tausweep.tasks.disguise.fields import Field, Fields, check_declaration
-from tausweep.tasks.disguise.renaming import TOKEN, WORD, Renaming, is_unmistakable
+from tausweep.tasks.disguise.renaming import WORD, Renaming, is_unmistakable
 from tausweep.tasks.disguise.safety import Rehearsal, Unsafe, check_story
 from tausweep.tasks.disguise.story import Story
+from tausweep.text import TOKEN
 from tausweep.world.database import to_json
 from tausweep.world.disguise import Applied, Disguise
 from tausweep.world.domain import Domain
