@@ -123,6 +123,25 @@ def test_a_fresh_guess_sends_no_burst_into_the_refusal(monkeypatch, refused_size
     assert asyncio.run(main()) == 0
 
 
+@pytest.mark.parametrize("kind", ["tokens", "input_tokens", "output_tokens"])
+def test_a_429_leaves_no_credit_to_spend_on_more_of_them(monkeypatch, kind):
+    clock = [1000.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+
+    async def main():
+        limiter = Limiter(Endpoint(name="lab", preset="generic", urls=()))
+        limiter.learn({kind: 600_000})
+        clock[0] += 5
+        reserved = await limiter.admit(1000)
+        clock[0] += 0.2
+        limiter.rate_limited(reserved, 1000, 1005.0, None)
+        waiting = [asyncio.create_task(limiter.admit(1000)) for _ in range(20)]
+        await asyncio.sleep(0)
+        return sum(each.done() for each in waiting)
+
+    assert asyncio.run(main()) == 0
+
+
 def test_held_requests_wait_and_then_keep_to_the_limit():
     async def main():
         limiter = Limiter(Endpoint(name="lab", preset="generic", urls=(), rpm=1))

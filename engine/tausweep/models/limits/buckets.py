@@ -72,6 +72,10 @@ class TokenBucket:
         self.level, self._at = min(self.rate, self.level + (now - self._at) * self.rate), now
         return (min(self.estimate(size), self.rate) - self.level) / self.rate
 
+    def empty(self) -> None:
+        self.delay(0)  # Without this, the time since the last request would be credited later.
+        self.level = min(self.level, 0.0)
+
     def settle(self, reserved: float, size: int, usage: Usage) -> None:
         read = metered(usage.input, usage.cached or 0, 0).get(self.kind, size)
         written = usage.output * self._counts_output

@@ -118,7 +118,9 @@ class Limiter:
         elif self.limited and sent_at > self._adjusted_at and self._rate.cut():
             self._adjusted_at = now
         self._apply()
-        # A guessed bucket, above all a new one, would spend its credit on more 429s.
+        # The provider's bucket is empty, so credit in ours would buy more 429s, and more cuts.
+        for bucket in self._buckets.values():
+            bucket.empty()
         if guessed := self._buckets.get("bytes"):
             guessed.level = min(guessed.level, -size)
         elif self._guess and self._rate.crowded:
