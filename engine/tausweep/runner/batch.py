@@ -196,8 +196,10 @@ class Batch(Supervisor):
         self.progress.in_flight += 1
         return self.journal.loaded.pop(job.id, [])
 
-    def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None:
-        self.journal.append(job_id, line)
+    def replied(
+        self, job_id: str, line: bytes, model: str, served: str | None, cost: float | None
+    ) -> None:
+        self.keep(job_id, line)
         self.progress.requests += bool(model)  # A journalled result names no model.
         self.progress.spent += cost or 0.0
         self.progress.unpriced += cost is None

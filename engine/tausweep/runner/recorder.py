@@ -1,6 +1,6 @@
 """The recorder puts each reply, row and error in the store, and in the running totals."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ from tausweep.runner.fail_fast import FailFast
 from tausweep.runner.job.attempt import EpisodeJob
 from tausweep.runner.job.base import Unscored
 from tausweep.runner.progress import Progress
-from tausweep.runner.served import ServedModels
 from tausweep.runner.stopping import Looks
 from tausweep.runner.supervisor import Supervisor
 from tausweep.store.journal import Journal
@@ -56,7 +55,12 @@ class Recorder:
         """Why some or all of the plan was not run."""
         self.record_changed = False
         self.on_began: Callable[[], None] = lambda: None
-        self._fail_fast, self._served = FailFast(plan), ServedModels(plan)
+        self._fail_fast = FailFast(plan)
+        self._served: defaultdict[str, set[str]] = defaultdict(set)
+        """For each model that is asked for, the ids that its replies have named."""
+        for planned in plan:
+            for by, model in planned.models.items():
+                self._served[model.name].update(planned.setup.reported_models.get(by, ()))
         self._in_flight: Counter[PlannedSetup] = Counter()
         self._given_up: set[PlannedSetup] = set()
         self._told: set[str] = set()
@@ -114,18 +118,19 @@ class Recorder:
         self.on_began()
         return self.writer.journal.loaded.pop(job.id, [])
 
-    def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None:
-        journal = self.writer.journal
-        journal.append(job_id, line)
+    def replied(
+        self, job_id: str, line: bytes, model: str, served: str | None, cost: float | None
+    ) -> None:
+        self.supervisor.keep(job_id, line)
         if model:  # A tool's fetched result has none.
             self.progress.requests += 1
-            if warning := self._served.changed(model, line):
-                self.tell(warning)
+        if served and served not in self._served[model]:
+            self._newly_served(model, served)
         if cost is None:
             self._unpriced(model)
         else:
             self.progress.spent += cost
-        if journal.failure or self.budget.dollars:
+        if self.budget.dollars:
             self.supervisor.check_limits()
 
     def scored(self, job: EpisodeJob, result: Row) -> None:
@@ -168,6 +173,18 @@ class Recorder:
             where = f"{entry['domain']} task {entry['task_id']}, trial {entry['trial']}"
             cause = f"\n{entry['traceback']}" if entry["traceback"] else f" {entry['error']}"
             self.tell(f"Not scored ({where}; see errors.jsonl):{cause.rstrip()}", entry["type"])
+
+    def _newly_served(self, asked: str, served: str) -> None:
+        known = self._served[asked]
+        if known:
+            self.tell(
+                f"The provider switched {asked} from {', '.join(sorted(known)):.200} to "
+                f"{served:.100}, so the score will mix them. If that is not meant, stop the run "
+                "and start a new one.",
+                about=f"{asked} switched",
+            )
+        if len(known) < _MOST_MODEL_IDS:
+            known.add(served)
 
     def _unmetered(self, planned: PlannedSetup, role: str) -> None:
         self.progress.unpriced += 1

@@ -28,7 +28,10 @@ class JobRecorder(Protocol[_Recorded]):
     def began(self, job: _Recorded) -> list[bytes]:
         """Note that a job starts, and return the lines that the journal has for it."""
 
-    def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None: ...
+    def replied(
+        self, job_id: str, line: bytes, model: str, served: str | None, cost: float | None
+    ) -> None:
+        """`model` is the one that was asked for, and `served` the id that its reply names."""
 
     def scored(self, job: _Recorded, result: Any) -> None: ...
 
@@ -180,11 +183,11 @@ class Scheduler(Generic[J]):
             self.recorder.scored(job, outcome)
 
     def _fetched(self, job_id: str, line: bytes) -> None:
-        self.recorder.replied(job_id, line, "", 0.0)
+        self.recorder.replied(job_id, line, "", None, 0.0)
 
     def _replied(self, job_id: str, model: Model, call: Call, line: bytes) -> None:
         if call.latency > self._slowest_reply:
             self._slowest_reply = call.latency
         if not self.concurrency:
             self.auto.replied(model, call)
-        self.recorder.replied(job_id, line, model.name, call.cost)
+        self.recorder.replied(job_id, line, model.name, call.reply.model, call.cost)

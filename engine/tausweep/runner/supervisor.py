@@ -1,5 +1,6 @@
 """The supervisor drives an executor until its jobs are done or something stops them."""
 
+import asyncio
 import time
 from collections.abc import Callable
 
@@ -53,6 +54,16 @@ class Supervisor:
             self.halted = reason
             if self.executor:
                 self.executor.halt(reason)
+
+    def keep(self, job_id: str, line: bytes) -> None:
+        """Lines that come in one turn of the event loop are written together, in the next."""
+        if not self.journal.uncommitted:
+            asyncio.get_running_loop().call_soon(self._commit)
+        self.journal.append(job_id, line)
+
+    def _commit(self) -> None:
+        self.journal.commit()
+        self.check_limits()
 
     def check_limits(self) -> None:
         in_flight = self.executor.requests_in_flight() if self.executor else 0

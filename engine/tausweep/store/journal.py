@@ -80,13 +80,14 @@ class _Segment:
 
 
 class Journal:
-    """`append` and `rotate` belong to the event loop; `sync` and `release` to the disk's thread."""
+    """`sync` and `release` belong to the disk's thread, and the rest to the event loop."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.failure: OSError | None = None
         self.loaded: dict[str, list[bytes]] = {}
         """The lines of earlier launches, by episode."""
+        self.uncommitted: list[bytes] = []
         self._sealed = [_Segment(path) for path in sorted(folder.glob("*.log"))]
         self._number = max(
             (int(s.path.stem) for s in self._sealed if s.path.stem.isdigit()), default=0
@@ -114,13 +115,19 @@ class Journal:
             _discard(self._reserve)
 
     def append(self, episode_id: str, line: bytes) -> None:
+        """The line is safe from a crash after the next `commit`."""
+        self.uncommitted.append(line)
+        self._current.episodes.add(episode_id)
+
+    def commit(self) -> None:
         """After a failure, `failure` is set, and the run must stop."""
+        lines, self.uncommitted = self.uncommitted, []
         try:
-            _write(self._current, line)
-            self._current.episodes.add(episode_id)
+            if lines:
+                _write(self._current, b"".join(lines))
         except OSError as error:
             self.fail(error)
-            self._unwritten.append(line)
+            self._unwritten += reversed(lines)
             self._rescue()
 
     def fail(self, error: OSError) -> None:
@@ -135,6 +142,7 @@ class Journal:
                 self._current.episodes.add(episode_of(self._unwritten.pop()))
 
     def rotate(self, *, force: bool = False) -> None:
+        self.commit()
         if force or self._current.episodes:
             sealed, self._current = self._current, self._open()
             sealed.most = len(sealed.episodes)
@@ -174,6 +182,7 @@ class Journal:
 
     def close(self) -> None:
         _discard(self._reserve)
+        self.commit()
         if self._unwritten:
             self._rescue()
         with suppress(OSError):

@@ -157,8 +157,8 @@ class Driver:
 
     def _record(self, worker: _WorkerState, report: Report) -> None:
         recorder = self._recorder
-        for episode, line, model, cost in report.replies:
-            recorder.replied(episode, line, model, cost)
+        for episode, line, model, served, cost in report.replies:
+            recorder.replied(episode, line, model, served, cost)
             worker.lease -= cost or 0.0
             if episode in worker.assigned:
                 worker.assigned[episode].lines.append(line)

@@ -35,7 +35,7 @@ class WorkerCommand(NamedTuple):
 class Report:
     """A worker tells what has happened since its last report."""
 
-    replies: list[tuple[str, bytes, str, float | None]] = field(default_factory=list)
+    replies: list[tuple[str, bytes, str, str | None, float | None]] = field(default_factory=list)
     scored: list[tuple[str, RowSummary]] = field(default_factory=list)
     rows: pa.RecordBatch | None = None
     unscored: list[tuple[str, Unscored]] = field(default_factory=list)

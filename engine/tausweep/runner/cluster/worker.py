@@ -91,8 +91,10 @@ class Worker:
     def began(self, job: EpisodeJob) -> list[bytes]:
         return self._journalled.pop(job.id)
 
-    def replied(self, job_id: str, line: bytes, model: str, cost: float | None) -> None:
-        self._report.replies.append((job_id, line, model, cost))
+    def replied(
+        self, job_id: str, line: bytes, model: str, served: str | None, cost: float | None
+    ) -> None:
+        self._report.replies.append((job_id, line, model, served, cost))
         self._dollars -= cost or 0.0
         # Only the driver may halt the run, since the other workers' shares may be unspent.
         if self._overdrawn():

@@ -1,5 +1,6 @@
 """A job's model calls are replayed from the journal, or else sent and journalled."""
 
+import asyncio
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -158,7 +159,7 @@ class CallLog:
             return self._withheld_reply(self._withheld[key]("the provider withheld the reply"))
         else:
             try:
-                call = await self._sample(by, model, body, key, check)
+                call, _ = await self._sample(by, model, body, key, check)
             except (CapReached, ContentFiltered, MalformedCall) as error:
                 return self._withheld_reply(error)
             except (ProviderError, UnusableReply, Halted) as error:
@@ -186,12 +187,11 @@ class CallLog:
             raise self._withheld[key]("the provider withheld the reply")
         else:
             try:
-                call = await self._sample("agent", model, body, key, None)
+                call, raw = await self._sample("agent", model, body, key, None)
             except (ProviderError, Halted) as error:
                 if not isinstance(error, (ContextOverflow, *_BODIES)):
                     self.failure = error
                 raise
-            raw = read_line(self.lines[-1])[1]
         self._answered.add("agent")
         self.affinity.suspect.add("agent")
         if self.on_agent_call:
@@ -210,7 +210,8 @@ class CallLog:
         model = self.model(by).variant(params) if params else self.model(by)
         body = Body(partial(model.wire.encode, messages, (), ""))
         key = self.next_key(scope + body.digest)
-        call = self._known.pop(key, None) or await self._sample(by, model, body, key, check)
+        if (call := self._known.pop(key, None)) is None:
+            call, _ = await self._sample(by, model, body, key, check)
         self._answered.add(by)
         self.affinity.suspect.add(by)
         return call.reply.message
@@ -240,7 +241,8 @@ class CallLog:
 
     async def _sample(
         self, by: Role, model: Model, body: Body, key: Key, check: Check | None
-    ) -> Call:
+    ) -> tuple[Call, bytes]:
+        """Return a usable reply, and its body, once the journal has them."""
         if self._results or (model.tier and model.tier.window):
             body.pending = self._pending(key)
         for _ in range(SAMPLES):
@@ -260,17 +262,22 @@ class CallLog:
                 continue
             finally:
                 for wasted, its_body in call.wasted:
-                    self._keep(model, key, wasted, its_body)
+                    self.made.append(wasted)
+                    self._journal(model, key, wasted, its_body)
             problem = "" if by == "agent" else _why_unusable(call.reply, check)
             call.discarded = bool(problem)
-            self._keep(model, key, call, raw)
+            self.made.append(call)
+            self._journal(model, key, call, raw)
+            # The journal is written in the event loop's next turn. Until then this job counts as
+            # in flight, so that the budget leaves room for its next request.
+            model.client.in_flight += 1
+            try:
+                await asyncio.sleep(0)
+            finally:
+                model.client.in_flight -= 1
             if not problem:
-                return call
+                return call, raw
         raise UnusableReply(f"{model.name} gave no usable reply in {SAMPLES} tries: {problem}")
-
-    def _keep(self, model: Model, key: Key, call: Call, raw: bytes) -> None:
-        self.made.append(call)
-        self._journal(model, key, call, raw)
 
     def _journal(self, model: Model, key: Key, call: Call, raw: bytes) -> None:
         line = journal_line((self.episode_id, *key, *_journalled(call)), raw)
