@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import uuid
 
 import pytest
 
@@ -53,6 +54,20 @@ def test_a_cached_count_that_is_not_stated_is_null(tmp_path, details, cached):
     with scripted(**{"gpt-4o": saying(usage=USAGE | {"prompt_tokens_details": details})}) as server:
         (call,) = agent_calls(server, tmp_path / "run")
     assert (call["cached_tokens"], call["cache_write_tokens"]) == (cached, cached)
+
+
+def test_a_reply_is_on_disk_before_its_episode_sees_it(tmp_path):
+    found = []
+
+    async def looks(view):
+        reply = await view.model(view.messages)
+        files = (tmp_path / "journal").glob("*.log")
+        found.append(any(reply.text.encode() in file.read_bytes() for file in files))
+        return reply
+
+    with scripted(lambda request: f"Done with {uuid.uuid4()}.") as server:
+        server.run(tmp_path, library(20), agent=looks, concurrency=20)
+    assert found == [True] * 20
 
 
 async def thrifty(view):

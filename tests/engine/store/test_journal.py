@@ -33,6 +33,7 @@ def test_unfinished_episodes_keep_every_reply_and_finished_ones_leave_nothing(st
             if step == "reply" and episode not in stored:
                 unfinished.setdefault(episode, []).append(line(episode, number))
                 journal.append(episode, unfinished[episode][-1])
+                journal.commit()
             elif step == "store":
                 stored.add(episode)
                 unfinished.pop(episode, None)
