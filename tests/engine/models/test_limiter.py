@@ -142,6 +142,28 @@ def test_a_429_leaves_no_credit_to_spend_on_more_of_them(monkeypatch, kind):
     assert asyncio.run(main()) == 0
 
 
+def test_a_guessed_limit_is_cut_by_up_to_half_while_one_request_in_ten_is_refused(monkeypatch):
+    clock = [1000.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+
+    async def main():
+        limiter = Limiter(Endpoint(name="lab", preset="generic", urls=()))
+        for _ in range(150):
+            await limiter.admit(1000)
+        for _ in range(5):
+            limiter.rate_limited([], 1000, clock[0], None)
+        guess = limiter.per_second
+        for answer in range(1, 501):
+            clock[0] += 0.01
+            if answer % 10:
+                limiter.served([], 1000, None)
+            else:
+                limiter.rate_limited([], 1000, clock[0], None)
+        return limiter.per_second / guess
+
+    assert asyncio.run(main()) == pytest.approx(0.5, abs=0.01)
+
+
 def test_held_requests_wait_and_then_keep_to_the_limit():
     async def main():
         limiter = Limiter(Endpoint(name="lab", preset="generic", urls=(), rpm=1))

@@ -130,6 +130,10 @@ class AdaptiveRate:
         self.share = min(ceiling, self.share * (1 + seconds * growth))
         self._least = max(self._least, self.share * _LEAST_AFTER_STRAYS / 2)
 
+    def guessed(self) -> None:
+        """A guess includes the credit that the provider had let accumulate, so it may be double."""
+        self._least = min(self._least, self.share / 2)
+
     def reset(self) -> None:
         self.share, self._calm, self._least = 1.0, 0.0, _LEAST_AFTER_STRAYS
 

@@ -114,6 +114,7 @@ class Limiter:
         if sent_at < self._guessed_at or (not self.limited and self._rate.crowded):
             self._guessed_at = self._adjusted_at = self._guessed_at or now
             self._guess = {kind: 60 * per_second / self.lease}
+            self._rate.guessed()
         # Requests that left before the last cut say nothing about the rate since.
         elif self.limited and sent_at > self._adjusted_at and self._rate.cut():
             self._adjusted_at = now
