@@ -6,9 +6,9 @@ import math
 import socket
 import sys
 import time
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
@@ -39,6 +39,8 @@ _MOST_REDIRECTS = 20
 _LARGE_BODY = 64 << 10
 
 Answer = tuple[int, Mapping[str, str], bytes]
+_Task = asyncio.Task[Any]
+_this_task = cast(Callable[[], _Task], asyncio.current_task)
 
 
 def open_session() -> aiohttp.ClientSession:
@@ -47,6 +49,7 @@ def open_session() -> aiohttp.ClientSession:
     )
     return aiohttp.ClientSession(
         connector=connector,
+        headers={"User-Agent": f"tausweep/{__version__}"},
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
     )
@@ -65,20 +68,25 @@ class _Deadlines:
     """The time limits of requests in flight, counted in ticks of one timer.
 
     A blocked event loop misses its ticks, so that time is not held against the provider, and a
-    reply that arrived meanwhile is read.
+    reply that arrived meanwhile is read. A late request's task is cancelled, as `asyncio.timeout`
+    would do at the price of several objects for each request.
     """
 
     def __init__(self, seconds: float) -> None:
         self._interval, self._ticks = seconds / _TICKS, 0
-        self._due: dict[asyncio.Timeout, int] = {}
+        self._due: dict[_Task, int] = {}
         self._timer: asyncio.TimerHandle | None = None
+        self.expired: set[_Task] = set()
+        """These tasks have been cancelled for being late."""
 
-    def add(self, limit: asyncio.Timeout) -> None:
-        self._due[limit] = self._ticks + _TICKS
+    def add(self, task: _Task) -> None:
+        self._due[task] = self._ticks + _TICKS
         self._timer = self._timer or self._next_tick()
 
-    def remove(self, limit: asyncio.Timeout) -> None:
-        self._due.pop(limit, None)
+    def remove(self, task: _Task) -> None:
+        if self._due.pop(task, None) is None and task in self.expired:
+            self.expired.remove(task)
+            task.uncancel()
         if self._timer and not self._due:
             self._timer.cancel()
             self._timer = None
@@ -89,9 +97,10 @@ class _Deadlines:
     def _tick(self) -> None:
         self._ticks += 1
         self._timer = self._next_tick()
-        for limit in [limit for limit, due in self._due.items() if due < self._ticks]:
-            del self._due[limit]
-            limit.reschedule(0)
+        for task in [task for task, due in self._due.items() if due < self._ticks]:
+            del self._due[task]
+            self.expired.add(task)
+            task.cancel()
 
 
 class _SentOnce(aiohttp.Payload):
@@ -109,6 +118,9 @@ class _SentOnce(aiohttp.Payload):
         return self._unsent.decode(encoding, errors)
 
     async def write(self, writer: AbstractStreamWriter) -> None:
+        await self.write_with_length(writer, None)
+
+    async def write_with_length(self, writer: AbstractStreamWriter, _: int | None) -> None:
         body, self._unsent, self.sent = self._unsent, b"", True
         if len(body) > _LARGE_BODY:
             writer.send_headers()  # Otherwise aiohttp copies the body, to join it to them.
@@ -121,7 +133,7 @@ class Route:
     def __init__(self, endpoint: Endpoint, url: str, headers: Mapping[str, str]) -> None:
         given = URL(url)
         self.endpoint, self.url = endpoint, given.with_user(None)
-        self._headers = {"User-Agent": f"tausweep/{__version__}", **headers}
+        self._headers = headers
         if given.user or given.password:
             # They replace the key's header, which aiohttp would refuse to send beside them.
             pair = f"{given.user or ''}:{given.password or ''}".encode()
@@ -143,28 +155,31 @@ class Route:
         headers = {**self._headers, **headers} if headers else self._headers
         payload = _SentOnce(body)
         del body
+        task = _this_task()
+        cancelling = task.cancelling()
+        self._deadlines.add(task)
         try:
-            async with asyncio.timeout(None) as limit:
-                self._deadlines.add(limit)
-                try:
-                    response = await self._open(session, "POST", self.url, headers, payload)
-                    answer = await self._read(response, stream, limit)
-                    if answer[0] == 303:
-                        answer = await self._see_other(session, answer, headers, stream, limit)
-                    return answer
-                finally:
-                    self._deadlines.remove(limit)
+            response = await self._open(session, "POST", self.url, headers, payload)
+            answer = await self._read(response, stream)
+            if answer[0] == 303:
+                answer = await self._see_other(session, answer, headers, stream)
+            return answer
+        except asyncio.CancelledError:
+            if task not in self._deadlines.expired or task.cancelling() > cancelling + 1:
+                raise
+            if not payload.sent:
+                raise self._failure(TimeoutError(), connected=False) from None
+            late = "the stream was silent for" if stream else "no whole reply within"
+            raise TimedOut(f"{late} {self.endpoint.timeout:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
-            if limit.expired() and payload.sent:
-                late = "the stream was silent for" if stream else "no whole reply within"
-                raise TimedOut(f"{late} {self.endpoint.timeout:g} s") from None
             raise self._failure(error, connected=payload.sent) from None
+        finally:
+            self._deadlines.remove(task)
 
     async def get(self, session: aiohttp.ClientSession) -> Answer:
         try:
-            async with asyncio.timeout(self.endpoint.timeout) as limit:
-                response = await self._open(session, "GET", self.url, self._headers)
-                return await self._read(response, None, limit)
+            async with asyncio.timeout(self.endpoint.timeout):
+                return await self._read(await self._open(session, "GET", self.url, self._headers))
         except (aiohttp.ClientError, OSError) as error:
             raise self._failure(error, connected=True) from None
 
@@ -174,7 +189,6 @@ class Route:
         answer: Answer,
         sent: Mapping[str, str],
         stream: Assembler | None,
-        limit: asyncio.Timeout,
     ) -> Answer:
         """A host such as Modal answers a slow request with the address of its result."""
         headers = {k: v for k, v in sent.items() if not k.lower().startswith("content-")}
@@ -183,7 +197,7 @@ class Route:
             if answer[0] != 303 or not (target := _within_origin(url, answer[1].get("Location"))):
                 break
             response = await self._open(session, "GET", target, headers)
-            url, answer = target, await self._read(response, stream, limit)
+            url, answer = target, await self._read(response, stream)
         return answer
 
     def _open(
@@ -200,24 +214,23 @@ class Route:
         )
 
     async def _read(
-        self, response: aiohttp.ClientResponse, stream: Assembler | None, limit: asyncio.Timeout
+        self, response: aiohttp.ClientResponse, stream: Assembler | None = None
     ) -> Answer:
         content, chunks, size = response.content, [], 0
         try:
             if stream and response.status == 200 and response.content_type == "text/event-stream":
-                return 200, response.headers, await self._assemble(stream, limit, content)
+                return 200, response.headers, await self._assemble(stream, content)
             while not content.at_eof():
                 chunks.append(content.read_nowait() or await content.readany())
                 if (size := size + len(chunks[-1])) > MAX_REPLY_BYTES:
                     raise _too_large(MAX_REPLY_BYTES)
             return response.status, response.headers, b"".join(chunks)
         finally:
-            response.release()
+            if not content.is_eof():  # A connection that is read to the end releases itself.
+                response.release()
 
-    async def _assemble(
-        self, stream: Assembler, limit: asyncio.Timeout, content: aiohttp.StreamReader
-    ) -> bytes:
-        size, heard = 0, time.monotonic()
+    async def _assemble(self, stream: Assembler, content: aiohttp.StreamReader) -> bytes:
+        task, size, heard = _this_task(), 0, time.monotonic()
         longest = _KEPT_ALIVE * self.endpoint.timeout
         # The events say whether the reply is whole, however the connection ends.
         with suppress(aiohttp.ClientPayloadError):
@@ -228,8 +241,8 @@ class Route:
                     heard = time.monotonic()
                 elif time.monotonic() - heard > longest:
                     continue
-                self._deadlines.add(limit)
-        self._deadlines.remove(limit)
+                self._deadlines.add(task)
+        self._deadlines.remove(task)
         if not content.at_eof():
             # A connection is used again only if its response was read to the end.
             with suppress(aiohttp.ClientError, OSError):

@@ -161,6 +161,19 @@ async def test_a_blocked_event_loop_does_not_time_a_reply_out():
         assert (await posting)[2] == b"[]"
 
 
+async def test_a_time_out_is_not_a_cancellation_and_a_cancellation_is_not_a_time_out():
+    async with serving(None, None) as (address, session, seen):
+        with pytest.raises(TimedOut):
+            await route(f"http://{address}/", timeout=0.1).post(session, b"x")
+        assert asyncio.current_task().cancelling() == 0
+        posting = asyncio.create_task(route(f"http://{address}/").post(session, b"x"))
+        while len(seen) < 2:
+            await asyncio.sleep(0)
+        posting.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await posting
+
+
 async def test_cookies_and_one_requests_headers_do_not_reach_the_next():
     async with serving(answer(b"", b"Set-Cookie: a=b"), answer()) as (address, session, seen):
         posting = route(f"http://{address.replace('127.0.0.1', 'localhost')}/")
