@@ -44,8 +44,8 @@ class Message:
     """The model's own text, where a strategy such as ReAct parsed this message out of it."""
     native: Any = field(default=None, repr=False, compare=False)
     """Reasoning state in the provider's form. It goes back only to the model that made it."""
-    encoded: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
-    """Each wire format's serialised form of this message."""
+    encoded: tuple[str, bytes] = field(default=("", b""), init=False, repr=False, compare=False)
+    """The key of the wire format that serialised this message last, and its bytes."""
 
     @classmethod
     def system(cls, content: str) -> Self:

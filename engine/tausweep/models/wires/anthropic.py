@@ -123,7 +123,7 @@ class AnthropicWire(BlockWire):
     ) -> bytes:
         start = leading_system(messages)
         parts = [self.head]
-        if system := b",".join(filter(None, map(self._blocks, messages[:start]))):
+        if system := b",".join(filter(None, self.serialised(messages[:start]))):
             parts += (b',"system":[', system[:-1], self.marker, b"}]")
         parts.append(b',"messages":[')
         self._add_turns(parts, messages[start:])
@@ -138,14 +138,12 @@ class AnthropicWire(BlockWire):
 
     def _add_turns(self, parts: list[bytes], messages: Sequence[Message]) -> None:
         """Turns that alternate and end with the user's, each run of one role being one turn."""
-        key = self.key
         last = _ASSISTANT if messages and messages[0].role == "assistant" else _USER
         # Anthropic itself lets the assistant speak first; the clouds that resell it may not.
         if not self.endpoint.hosted:
             last = _USER
         parts += (last, _BLANK)
-        for message in messages:
-            blocks = message.encoded.get(key) or self._blocks(message)
+        for message, blocks in zip(messages, self.serialised(messages), strict=True):
             role = _ASSISTANT if message.role == "assistant" else _USER
             if role is not last:
                 parts += (b"]},", role, blocks or _BLANK)
@@ -158,11 +156,9 @@ class AnthropicWire(BlockWire):
             parts += (b"]},", _USER, _BLANK)
         parts.append(b"]}]")
 
-    def _blocks(self, message: Message) -> bytes:
-        blocks: bytes | None = message.encoded.get(self.key)
-        if blocks is None:
-            blocks = message.encoded[self.key] = self.serialise(message)[:-1]
-        return blocks
+    def serialise(self, message: Message) -> bytes:
+        """Its blocks have no comma after them, since a turn may end there."""
+        return super().serialise(message)[:-1]
 
     def encode_message(self, message: Message) -> list[Json]:
         if message.role == "tool":

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
 from tausweep.models.providers.families import chosen, claude_version, is_openai_reasoner
 from tausweep.models.providers.presets import preset_of, vendor_of
 from tausweep.models.wires.finishes import UNUSUAL, check_produced, finish_flags
-from tausweep.models.wires.logprobs import from_choice, token_ids
+from tausweep.models.wires.logprobs import from_choice, has_tokens, token_ids
 from tausweep.models.wires.reading import (
     cache_counts,
     count,
@@ -24,7 +25,7 @@ from tausweep.models.wires.reading import (
     tool_call,
     usage_from,
 )
-from tausweep.models.wires.writing import EPHEMERAL, Native, Wire, digest, replayable
+from tausweep.models.wires.writing import EPHEMERAL, Native, Wire, digest, once_each, replayable
 from tausweep.text import json_bytes
 
 _MESSAGE_KEYS = frozenset(("role", "content", "tool_calls"))
@@ -55,7 +56,7 @@ class ChatWire(Wire):
             self.marker = fields["cache_control"] = request.extra.get("cache_control", EPHEMERAL)
         super().__init__(endpoint, request, fields, self.names)
         self.opening = self.head + b',"messages":['
-        self.marked_key = f"{self.key}{self.marker}"
+        self.marked_key = sys.intern(f"{self.key}{self.marker}")
         roles = ("user",) if preset.turn_defaults else ("user", "assistant")
         self._speech = {role: b'{"role":"%b","content":' % role.encode() for role in roles}
         self.charges = vendor_of(endpoint).states_cost
@@ -63,10 +64,11 @@ class ChatWire(Wire):
     def encode(
         self, messages: Sequence[Message], tools: Sequence[Json], conversation: str
     ) -> bytes:
-        key = self.key
-        parts = [message.encoded.get(key) or self.serialise(message) for message in messages]
         if self.marker and messages and messages[0].role == "system" and messages[0].content:
-            parts[0] = messages[0].encoded.get(self.marked_key) or self._marked(messages[0])
+            parts = once_each(messages[:1], self.marked_key, self._marked)
+            parts += self.serialised(messages[1:])
+        else:
+            parts = self.serialised(messages)
         return self.joined(self.opening, parts, tools, conversation)
 
     def serialise(self, message: Message) -> bytes:
@@ -75,8 +77,7 @@ class ChatWire(Wire):
         plain = message.content is not None and message.native is None and not message.tool_calls
         if not (opening and plain):
             return super().serialise(message)
-        encoded = message.encoded[self.key] = b"%b%b}," % (opening, json_bytes(message.content))
-        return encoded
+        return b"%b%b}," % (opening, json_bytes(message.content))
 
     def encode_message(self, message: Message) -> list[Json]:
         encoded: Json = {"role": message.role}
@@ -123,9 +124,7 @@ class ChatWire(Wire):
     def _marked(self, system: Message) -> bytes:
         """The system prompt as a cache entry of its own, which all conversations share."""
         block = {"type": "text", "text": system.content, "cache_control": self.marker}
-        encoded = json_bytes({"role": "system", "content": [block]}) + b","
-        system.encoded[self.marked_key] = encoded
-        return encoded
+        return json_bytes({"role": "system", "content": [block]}) + b","
 
     def decode(self, body: Json) -> Reply:
         turn, finish, ending = self._choice(body)
@@ -147,18 +146,18 @@ class ChatWire(Wire):
         native = None
         if fields or call_fields or text is not content:
             native = Native(self.origin, text, _Turn(content, fields, call_fields))
-        prompt_ids, reply_ids = token_ids(body, body["choices"][0])
-        return Reply(
+        reply = Reply(
             Message("assistant", text, calls, native=native),
             self.usage(body.get("usage")),
             string(body.get("model")),
             finish,
             reasoning,
             tuple(dict.fromkeys(ending + flags)) if ending else flags,
-            logprobs=from_choice(body["choices"][0].get("logprobs")),
-            prompt_token_ids=prompt_ids,
-            token_ids=reply_ids,
         )
+        if has_tokens(body, choice := body["choices"][0]):
+            reply.logprobs = from_choice(choice.get("logprobs"))
+            reply.prompt_token_ids, reply.token_ids = token_ids(body, choice)
+        return reply
 
     def _choice(self, body: Any) -> tuple[Json, str | None, tuple[str, ...]]:
         """The message, why it ended, and the flags for that ending."""

@@ -103,8 +103,7 @@ class ConverseWire(BlockWire):
         return b"".join(parts)
 
     def _blocks(self, messages: Sequence[Message]) -> bytes:
-        key = self.key
-        return b"".join([each.encoded.get(key) or self.serialise(each) for each in messages])[:-1]
+        return b"".join(self.serialised(messages))[:-1]
 
     def encode_message(self, message: Message) -> list[Json]:
         if message.role == "tool":

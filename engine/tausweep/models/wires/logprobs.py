@@ -5,6 +5,13 @@ from typing import Any
 from tausweep.messages import Json, TokenLogprob
 from tausweep.models.wires.reading import string
 
+_ID_FIELDS = frozenset(("token_ids", "response_token_ids", "prompt_token_ids"))
+
+
+def has_tokens(body: Json, choice: Json) -> bool:
+    has_ids = "prompt_token_ids" in body or not _ID_FIELDS.isdisjoint(choice)
+    return has_ids or choice.get("logprobs") is not None
+
 
 def from_choice(logprobs: Any) -> list[TokenLogprob] | None:
     """Read Chat's `logprobs`. Some hosts answer in the older form, as lists side by side."""

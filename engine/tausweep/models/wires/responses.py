@@ -22,7 +22,7 @@ from tausweep.models.wires.reading import (
     tool_call,
     usage_from,
 )
-from tausweep.models.wires.writing import Native, Wire, merge_items, replayable
+from tausweep.models.wires.writing import Native, Wire, merge_items, once_each, replayable
 from tausweep.text import json_bytes
 
 _KINDS = ("message", "function_call")
@@ -49,12 +49,12 @@ class ResponsesWire(Wire):
     def encode(
         self, messages: Sequence[Message], tools: Sequence[Json], conversation: str
     ) -> bytes:
-        key, opening = self.key, self.head + b',"input":['
+        opening = self.head + b',"input":['
         if len(messages) > 1 and messages[0].role == "system":
-            opening = b"".join((self.head, _instructions(messages[0]), b',"input":['))
+            (instructions,) = once_each(messages[:1], "instructions", _instructions)
+            opening = b"".join((self.head, instructions, b',"input":['))
             messages = messages[1:]
-        parts = [message.encoded.get(key) or self.serialise(message) for message in messages]
-        return self.joined(opening, parts, tools, conversation)
+        return self.joined(opening, self.serialised(messages), tools, conversation)
 
     def encode_message(self, message: Message) -> list[Json]:
         if message.role == "tool":
@@ -139,10 +139,7 @@ class ResponsesWire(Wire):
 
 
 def _instructions(system: Message) -> bytes:
-    if "instructions" not in system.encoded:
-        system.encoded["instructions"] = b',"instructions":' + json_bytes(system.text)
-    encoded: bytes = system.encoded["instructions"]
-    return encoded
+    return b',"instructions":' + json_bytes(system.text)
 
 
 def _encode_text(text: str, item: Json) -> Json:

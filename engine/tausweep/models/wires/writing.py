@@ -42,9 +42,9 @@ class Wire(ABC):
     api: Api
     route: str
     streams = True
+    """Whether its route can answer with server-sent events."""
     stream_path: str | None = None
     """Where a stream is asked for, if not at `path`."""
-    """Whether its route can answer with server-sent events."""
 
     def __init__(
         self, endpoint: Endpoint, request: RequestOptions, fields: Json, *style: object
@@ -104,6 +104,9 @@ class Wire(ABC):
         native = message.native
         return native if isinstance(native, Native) and native.origin == self.origin else None
 
+    def serialised(self, messages: Sequence[Message]) -> list[bytes]:
+        return once_each(messages, self.key, self.serialise)
+
     def serialise(self, message: Message) -> bytes:
         """The message's elements, each followed by a comma."""
         try:
@@ -111,8 +114,7 @@ class Wire(ABC):
         except orjson.JSONEncodeError:
             # State that JSON cannot carry back, such as a 100-digit number.
             listed = json_bytes(self.encode_message(replace(message, native=None)))
-        encoded = message.encoded[self.key] = listed[1:-1] + b"," if listed != b"[]" else b""
-        return encoded
+        return listed[1:-1] + b"," if listed != b"[]" else b""
 
     def tools_field(self, tools: Sequence[Json]) -> bytes:
         cache = tools.encoded if isinstance(tools, ToolSchemas) else {}
@@ -148,6 +150,19 @@ class Wire(ABC):
                 "and only one can be sent: remove the other."
             )
         return dict(folded.values())
+
+
+def once_each(
+    messages: Sequence[Message], key: str, serialise: Callable[[Message], bytes]
+) -> list[bytes]:
+    """Serialise the messages that do not yet hold their bytes under this interned key."""
+    parts = []
+    for message in messages:
+        held, part = message.encoded
+        if held is not key:
+            object.__setattr__(message, "encoded", (key, part := serialise(message)))
+        parts.append(part)
+    return parts
 
 
 def overridden(fields: Json, extra: Mapping[str, Any]) -> Json:

@@ -396,6 +396,13 @@ def test_messages_and_schemas_are_serialised_once(api):
     assert speaker.encode([message], listed, "").count(b"after") == 1
 
 
+def test_a_history_may_go_to_several_formats_in_turn():
+    speakers = [*(wire(api=api) for api in APIS), wire("openrouter/anthropic/claude-sonnet-4.5")]
+    history = [replace(message) for message in AWKWARD]
+    for speaker in speakers * 2:
+        assert body(speaker, history) == body(speaker, [replace(each) for each in AWKWARD])
+
+
 @pytest.mark.parametrize("api", APIS)
 def test_reasoning_goes_back_whole_and_only_to_its_origin(api):
     speaker, reply = wire(api=api), thinking_reply(api)
