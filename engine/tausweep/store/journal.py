@@ -155,11 +155,12 @@ class Journal:
 
     def release(self, stored: Iterable[str]) -> None:
         """Forget episodes that are safe in Parquet, and delete the segments that this empties."""
-        stored = set(stored)
+        stored, running = set(stored), self._current.episodes
         for segment in self._sealed.copy():
             segment.episodes -= stored
             # Copying waits until little is left, or each line would be copied many times over.
-            if len(segment.episodes) * 4 <= segment.most:
+            # Episodes that are still running will soon empty the segment without it.
+            if len(segment.episodes) * 4 <= segment.most and running.isdisjoint(segment.episodes):
                 self._copy_forward(segment)
                 _close(segment)
                 segment.path.unlink(missing_ok=True)

@@ -52,6 +52,21 @@ def test_unfinished_episodes_keep_every_reply_and_finished_ones_leave_nothing(st
         assert list(folder.iterdir()) == []
 
 
+def test_the_last_episode_of_a_segment_is_copied_forward_only_once_it_has_stopped(tmp_path):
+    journal, (last, *others) = Journal(tmp_path), [f"{number:016x}" for number in range(8)]
+    for episode in (last, *others):
+        journal.append(episode, line(episode, 0))
+    journal.rotate()
+    journal.append(last, line(last, 1))
+    journal.release(others)
+    assert (tmp_path / "00000001.log").exists()
+    journal.rotate()
+    journal.release([])
+    journal.close()
+    kept = b"".join(file.read_bytes() for file in tmp_path.iterdir())
+    assert kept in (line(last, 0) + line(last, 1), line(last, 1) + line(last, 0))
+
+
 def test_a_line_reads_back():
     found, body = read_line(line("0" * 16, 3))
     assert found == entry("0" * 16, 3)
