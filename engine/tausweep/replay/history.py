@@ -22,6 +22,7 @@ from tausweep.replay.stored import domain_of, task_from
 from tausweep.store.moved import relocated
 from tausweep.store.reader import Run
 from tausweep.store.record import Setup
+from tausweep.world.domain import Domain
 from tausweep.world.task import Task
 
 SYSTEMS_FILE = "system_prompts.parquet"
@@ -83,11 +84,14 @@ class Histories:
         return few_shot_system(self._fill, policy, self._examples, Random(side_seed("agent", seed)))
 
     def _completed(self, text: str, episode: Json) -> str:
-        if self._measured.retrieval:
-            retrieval = domain_of(self._run, self._setup).retrieval
-            if retrieval and retrieval.policy_for:
-                return retrieval.policy_for(text, self._tasks[episode["task_id"]])
+        retrieval = self._domain.retrieval if self._measured.retrieval else None
+        if retrieval and retrieval.policy_for:
+            return retrieval.policy_for(text, self._tasks[episode["task_id"]])
         return text
+
+    @cached_property
+    def _domain(self) -> Domain:
+        return domain_of(self._run, self._setup)
 
     @cached_property
     def _tasks(self) -> dict[str, Task]:
@@ -107,7 +111,7 @@ class Histories:
     @cached_property
     def _examples(self) -> Sequence[str]:
         """Find the few-shot examples. The run records only their hash, which identifies them."""
-        domain, prompts = domain_of(self._run, self._setup), self._prompts
+        domain, prompts = self._domain, self._prompts
         agents = relocated(self._run.record.settings, self._run).get("agents", ())
         files = {agent.get("examples") for agent in agents} | {None}
         for file in files:
