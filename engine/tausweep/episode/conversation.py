@@ -72,11 +72,13 @@ class Conversation:
     def to_fetch(self, message: Message) -> list[tuple[Tool, Json] | None]:
         """For each call that would run, give its tool and arguments if that tool fetches."""
         calls = message.tool_calls if self.rules.run_all_calls else message.tool_calls[:1]
+        tools = [self.domain.toolboxes[self.side].get(call.name) for call in calls]
         found: list[tuple[Tool, Json] | None] = []
-        for call in calls:
+        if not any(tool and tool.fetches for tool in tools):
+            return found
+        for call, tool in zip(calls, tools, strict=True):
             if (arguments := parse_arguments(call.arguments)) is None:
                 return []
-            tool = self.domain.toolboxes[self.side].get(call.name)
             found.append((tool, arguments) if tool and tool.fetches else None)
         return found
 

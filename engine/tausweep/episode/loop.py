@@ -45,6 +45,7 @@ class Episode:
         self.conversation = Conversation(participants.domain, task)
         self.own: OwnLoop | None = None
         self.speakers = participants.speakers(task)
+        self._built_in = participants.built_in
         system, policy = participants.system_and_policy(task)
         self.systems = {"agent": system, "user": participants.customer_system(task)}
         domain, instruction = participants.domain, task.instruction
@@ -81,7 +82,7 @@ class Episode:
                 raise
             conversation.fail(stop, getattr(error, "said", None))
         else:
-            await self.add(as_message(said))
+            await self.add(said if side in self._built_in else as_message(said))
 
     async def add(self, message: Message) -> None:
         """Play a message, once the results of its tools that fetch are in."""
@@ -110,9 +111,7 @@ class Episode:
     def _meter_own_code(self) -> dict[Flag, Meter]:
         participants, meters = self.participants, {}
         for side, flag in _UNMETERED.items():
-            if not isinstance(
-                participants.agent if side == "agent" else participants.customer, str
-            ):
+            if side not in self._built_in:
                 # A customer is given a model by default, so leaving it unused shows nothing.
                 has_model = side == "agent" and participants.agent_has_model
                 meter = Meter(self.speakers[side], has_model=has_model)

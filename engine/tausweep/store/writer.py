@@ -24,8 +24,8 @@ from tausweep.store.record import Record, Setup
 from tausweep.text import well_formed
 
 PART_ROWS = 500
-_BATCH_ROWS = 32
-"""Turning rows into Arrow holds the interpreter; this many take a millisecond or two."""
+_BATCH_ROWS = 50
+"""Turning rows into Arrow holds the interpreter; this many take a few milliseconds."""
 _MOST_PENDING_PARTS = 4
 
 

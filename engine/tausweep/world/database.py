@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Hashable, Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -19,6 +20,7 @@ KeyOf = Callable[[Any], Hashable]
 _MODULUS = 1 << 128
 _MOST_INDEXES = 32
 _DELETED: Any = object()
+_writes: Callable[["Table"], int] = attrgetter("_writes")
 _ATOMS = frozenset({str, int, float, bool, type(None)})
 
 to_json = json.JSONEncoder(default=to_jsonable_python).encode
@@ -266,6 +268,7 @@ class Database:
 
     _base: Base
     _tables: dict[str, Table]
+    _watched: list[_WatchedTable]
     _scratch: dict[str, Any]
     scratch: dict[str, Any]
 
@@ -273,7 +276,9 @@ class Database:
         tables = {name: table.view(table) for name, table in base.tables.items()}
         scratch: dict[str, Any] = {}
         self.__dict__.update(_base=base, _tables=tables, _scratch=scratch, scratch=scratch)
-        self.__dict__.update(tables)
+        self.__dict__.update(
+            tables, _watched=[t for t in tables.values() if type(t) is _WatchedTable]
+        )
 
     def __getitem__(self, name: str) -> Table:
         return self._tables[name]
@@ -307,8 +312,7 @@ def fork(db: Database) -> Database:
 
 def refuse_shared_changes(db: Database, who: str) -> None:
     """Undo what `who` did to the base's records, before another episode can read them."""
-    read = [t for t in db._tables.values() if type(t) is _WatchedTable and t._read]
-    if not read:
+    if not (read := db._watched and [table for table in db._watched if table._read]):
         return
     # An edited record may now hold a list of the base's, which a later call would change.
     for table in db._tables.values():
@@ -336,7 +340,7 @@ def touched(db: Database) -> list[tuple[str, str]]:
 
 def write_count(db: Database) -> int:
     """Count the times that any record has been edited, assigned or deleted."""
-    return sum([table._writes for table in db._tables.values()])
+    return sum(map(_writes, db._tables.values()))
 
 
 def overlay_hash(db: Database) -> int:

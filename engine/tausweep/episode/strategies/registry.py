@@ -103,6 +103,12 @@ class Participants:
             return agent_strategy(self.agent)
         return CUSTOMERS.get(str(self.customer), CUSTOMERS["llm"])
 
+    @property
+    def built_in(self) -> list[Side]:
+        """List the sides that are played by no code of the user's."""
+        chosen: dict[Side, object] = {"agent": self.agent, "user": self.customer}
+        return [side for side, speaker in chosen.items() if isinstance(speaker, str)]
+
     @cached_property
     def agent_system(self) -> Message:
         domain, strategy, values = self.domain, self.strategy("agent"), {"policy": self.policy}

@@ -28,17 +28,14 @@ class Bm25:
         places, counts = np.array([pair for each in postings.values() for pair in each]).T
         lengths = np.array([len(tokens) for tokens in texts])
         damping = _K1 * (1 - _B + _B * lengths / lengths.mean())
-        self._places = places.copy()
-        self._weights = idf * (counts * (_K1 + 1) / (counts + damping[places]))
+        places, weights = places.copy(), idf * (counts * (_K1 + 1) / (counts + damping[places]))
         spans = zip(postings, held, np.cumsum(held).tolist(), strict=True)
-        self._spans = {token: slice(end - n, end) for token, n, end in spans}
+        self._postings = {t: (places[end - n : end], weights[end - n : end]) for t, n, end in spans}
 
     def scores(self, query: str) -> Scores:
-        spans = [self._spans[token] for token in query.lower().split() if token in self._spans]
-        if not spans:
+        if not (found := list(filter(None, map(self._postings.get, query.lower().split())))):
             return np.zeros(self._size)
-        places = np.concatenate([self._places[span] for span in spans])
-        weights = np.concatenate([self._weights[span] for span in spans])
+        places, weights = map(np.concatenate, zip(*found, strict=True))
         # It adds in the order of the query's words, and so rounds as `rank-bm25` does.
         return np.bincount(places, weights, self._size).astype(np.float64, copy=False)
 

@@ -6,6 +6,7 @@ Whether a balance is stored with a `$` depends on the tool that wrote it, and th
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from tausweep import Database
@@ -258,7 +259,12 @@ def get_bank_account_transactions_9173(db: Database, account_id: Any) -> str:
 
 
 def _date(entry: tuple[str, Json]) -> datetime:
+    return _parsed_date(str(entry[1].get("date")))
+
+
+@lru_cache(maxsize=1024)
+def _parsed_date(text: str) -> datetime:
     for layout in ("%m/%d/%Y", "%m/%d/%Y %H:%M:%S"):
         with suppress(ValueError):
-            return datetime.strptime(str(entry[1].get("date")), layout)
+            return datetime.strptime(text, layout)
     return datetime.min
