@@ -115,8 +115,6 @@ def _add_plug_in(app: typer.Typer, entry: EntryPoint) -> None:
 def main() -> None:
     # Nothing here multiplies large matrices, and idle BLAS threads spin while they wait.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Arrow's own allocator clears huge pages for each part, which costs CPU and memory.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports and data are never garbage, and episodes make few cycles: collecting often is waste.
     gc.set_threshold(100_000, 20, 100)
     try:

@@ -20,6 +20,8 @@ def launch_with_progress(
     sweep: Sweep, stop_rule: StopRule | None = None, *, tell_halt: bool = True
 ) -> Launch:
     gc.freeze()  # the domains' data need never be searched for garbage
+    # Arrow's own allocator clears huge pages for each part, which costs CPU and memory.
+    pa.set_memory_pool(pa.system_memory_pool())
     with progress_display(quiet=sweep.attended) as (notify, show):
         launch = Launch(sweep, notify, show, stop_rule)
         launch.tell_halt = tell_halt
