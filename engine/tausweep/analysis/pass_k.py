@@ -24,8 +24,8 @@ class Curve(NamedTuple):
 def all_pass(successes: Counts, trials: Counts, up_to: int) -> Floats:
     """Give C(successes, k) / C(trials, k), with a row per task and a column per k = 1..up_to."""
     drawn = np.arange(up_to)
-    next_passes = np.maximum(successes[:, None] - drawn, 0) / (trials[:, None] - drawn)
-    return np.asarray(np.cumprod(next_passes, axis=1), dtype=np.float64)
+    next_passes = np.maximum(successes[..., None] - drawn, 0) / (trials[..., None] - drawn)
+    return np.asarray(np.cumprod(next_passes, axis=-1), dtype=np.float64)
 
 
 def per_task(successes: Counts, trials: Counts) -> Floats:

@@ -31,7 +31,7 @@ _ID = re.compile(r".+@.+|[A-Z]{6,}|\d{7,}|(?=.*\d)(?=.*[A-Za-z])[\w-]{5,}")
 _MEASURE = re.compile(r"\d{4}-\d\d-\d\d.*|\d+[a-z]+|\d+[A-Z]{1,2}|\d+-[a-z]+")
 _ID_ARGUMENT = re.compile(r"(^|_)(ids?|number|email)$")
 _LAST_NUMBER = re.compile(r"(.*?)(\d{1,18})")
-_TELLING_DIGITS = 6
+_TELLING_DIGITS, _FEW_IDS = 6, 50
 
 
 class Recall(NamedTuple):
@@ -121,14 +121,14 @@ class _Reader:
 
     def signs(self, task: StoredTask, row: Json) -> Iterator[tuple[str, int, str]]:
         messages = row["messages"] or []
-        used = [(at, token) for at, each in enumerate(messages) for token in _written(each)]
-        if published := next((each for each in used if each[1] in self._published), None):
+        written = [_written(each) for each in messages]
+        if published := next(_uses(written, self._published), None):
             yield "published_id", *published
         if _knows_answers(self._group):
             return
         real = self._in_the_answer(task) | set(_looked_up(messages))
         seen = [_seen(each) for each in messages]
-        first_uses = {token: at for at, token in reversed(used) if token in real}
+        first_uses = {token: at for at, token in reversed([*_uses(written, real)])}
         for token, at in sorted(first_uses.items(), key=lambda use: use[::-1]):
             texts = (*seen[:at], self._tools, self._system)
             if any(token in text for text in texts) or _follows(token, " ".join(texts)):
@@ -181,13 +181,19 @@ def _texts(value: Any) -> Iterator[str]:
             yield from _texts(item)
 
 
-def _written(message: Json) -> Iterator[str]:
-    if message["role"] == "assistant":
-        calls = [
-            parse_arguments(c["arguments"]) or c["arguments"] for c in message["tool_calls"] or ()
-        ]
-        for text in _texts([message["source"] or message["content"], calls]):
-            yield from TOKEN.findall(text)
+def _written(message: Json) -> str:
+    if message["role"] != "assistant":
+        return ""
+    calls = [parse_arguments(c["arguments"]) or c["arguments"] for c in message["tool_calls"] or ()]
+    return " ".join(_texts([message["source"] or message["content"], calls]))
+
+
+def _uses(written: Sequence[str], ids: Set[str]) -> Iterator[tuple[int, str]]:
+    """Yield each use of one of these ids, with the index of its message."""
+    for at, text in enumerate(written):
+        # Looking for a few ids is much faster than splitting the text.
+        if len(ids) > _FEW_IDS or any(map(text.__contains__, ids)):
+            yield from ((at, token) for token in TOKEN.findall(text) if token in ids)
 
 
 def _seen(message: Json) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from tausweep.analysis.compare.comparison import tally
-from tausweep.analysis.compare.significance import ALPHA, ScoreDelta, differences, holm
+from tausweep.analysis.compare.significance import ALPHA, ScoreDelta, differences_from, holm
 from tausweep.analysis.names import conditions
 from tausweep.analysis.summary import Summary
 from tausweep.analysis.tables.groups import Group
@@ -56,7 +56,11 @@ def _board(summaries: list[Summary]) -> Board:
     order = [task.id for task in ranked[0].group.tasks]
     tallies = [tally([summary.group.only(order)]) for summary in ranked]
     places = list(combinations(range(len(ranked)), 2))
-    deltas = [differences(tallies[worse], tallies[better], 1)[0] for better, worse in places]
+    deltas = [
+        delta
+        for place, better in enumerate(tallies[:-1])
+        for (delta,) in differences_from(tallies[place + 1 :], better, 1)
+    ]
     corrected = holm([delta.p_value for delta in deltas])
     return Board(ranked, dict(zip(places, map(Gap, deltas, corrected), strict=True)))
 

@@ -1,7 +1,6 @@
 """Whether two agents differ on the same tasks. docs/design/statistics.md gives the reasoning."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -55,18 +54,27 @@ class GateVerdict:
 
 def differences(baseline: Tally, candidate: Tally, up_to: int = MAX_K) -> list[ScoreDelta]:
     """Give the change for k = 1, 2, …. Every task needs a trial on each side."""
-    fewest = np.minimum(baseline.trials, candidate.trials)
-    known, tasks = min(int(fewest.min()), up_to), len(fewest)
-    before, after = all_pass(*baseline, known), all_pass(*candidate, known)
-    pooled = baseline.successes + candidate.successes
-    kinds = Counter(
-        zip(baseline.trials.tolist(), candidate.trials.tolist(), pooled.tolist(), strict=True)
-    )
-    variance = sum(count * _shuffled_variance(*kind, known) for kind, count in kinds.items())
+    return differences_from([baseline], candidate, up_to)[0]
+
+
+def differences_from(
+    baselines: Sequence[Tally], candidate: Tally, up_to: int
+) -> list[list[ScoreDelta]]:
+    """Give the `differences` from each baseline. The arrays' axes are baseline, task and k."""
+    successes, trials = np.stack(baselines, axis=1)
+    fewest = np.minimum(trials, candidate.trials)
+    known, tasks = min(int(fewest.min()), up_to), fewest.shape[1]
+    before, after = all_pass(successes, trials, known), all_pass(*candidate, known)
+    counts = np.broadcast_arrays(trials, candidate.trials, successes + candidate.successes)
+    variances = _shuffled_variances(counts, known).reshape(before.shape)
     # Where hardly any task varies, shuffling shows no noise, though a few flips are no evidence.
-    floor = Z95 * np.arange(1, known + 1) / fewest.sum()
-    errors = np.maximum(np.sqrt(variance) / tasks, floor)
-    return [_difference(before[:, at], after[:, at], float(errors[at])) for at in range(known)]
+    floor = Z95 * np.arange(1, known + 1) / fewest.sum(axis=1, keepdims=True)
+    errors = np.maximum(np.sqrt(variances.sum(axis=1)) / tasks, floor)
+    changes = after - before
+    spreads = changes.std(axis=1, ddof=min(1, tasks - 1)) / math.sqrt(tasks)
+    means = before.mean(axis=1), after.mean(axis=0), changes.mean(axis=1)
+    figures = np.stack(np.broadcast_arrays(*means, errors, spreads), axis=-1).tolist()
+    return [[_difference(tasks, *each) for each in by_k] for by_k in figures]
 
 
 def verdicts(
@@ -95,15 +103,13 @@ def verdicts(
     return results
 
 
-def _difference(before: Floats, after: Floats, error: float) -> ScoreDelta:
-    change, tasks = float((after - before).mean()), len(before)
-    across = None
-    if tasks > 1:
-        spread = max(float((after - before).std(ddof=1)) / math.sqrt(tasks), error)
-        across = _around(change, t95(tasks - 1) * spread)
+def _difference(
+    tasks: int, before: float, after: float, change: float, error: float, spread: float
+) -> ScoreDelta:
+    across = _around(change, t95(tasks - 1) * max(spread, error)) if tasks > 1 else None
     return ScoreDelta(
-        baseline=float(before.mean()),
-        candidate=float(after.mean()),
+        baseline=before,
+        candidate=after,
         difference=change,
         standard_error=error,
         interval=_around(change, Z95 * error),
@@ -124,6 +130,14 @@ def shuffles(before: int, after: int, successes: int) -> tuple[Counts, Floats]:
     log_ways = -sum(log_factorial[n] for n in (ours, after - ours, theirs, before - theirs))
     ways = np.exp(log_ways - np.max(log_ways))
     return ours, ways / ways.sum()
+
+
+def _shuffled_variances(counts: Sequence[Counts], up_to: int) -> Floats:
+    """Give a row for each task. Few tasks differ in their trials and their pooled successes."""
+    sizes = [int(each.max()) + 1 for each in counts]
+    kinds, kind_of = np.unique(np.ravel_multi_index(counts, sizes).ravel(), return_inverse=True)
+    listed = np.transpose(np.unravel_index(kinds, sizes)).tolist()
+    return np.array([_shuffled_variance(*kind, up_to) for kind in listed])[kind_of]
 
 
 @lru_cache(maxsize=4096)

@@ -61,7 +61,7 @@ def load_calls(group: Group, fields: Sequence[str]) -> CallArrays:
     types |= {name: np.float64 if name in _MEASURES else np.float32 for name in fields}
     # A run has millions of calls. Growing in place never holds them twice, as joining would.
     grown = {name: bytearray() for name in types}
-    for part in each_part(run, of_part):
+    for part in each_part(run.parts, of_part):
         for name, values in part.items():
             grown[name] += values.astype(types[name]).tobytes()
     joined: dict[str, NDArray[Any]] = {n: np.frombuffer(grown[n], types[n]) for n in types}

@@ -4,8 +4,9 @@ Arrow's own `to_numpy`, like any Python value handed to it, imports pandas where
 installed, which takes longer than a whole report.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,11 +22,18 @@ UNMETERED = ("unmetered_agent", "unmetered_customer")
 _READERS = 2
 
 T = TypeVar("T")
+Part = TypeVar("Part")
 
 
-def each_part(run: Run, read: Callable[[Path], T]) -> Iterator[T]:
+def each_part(parts: Iterable[Part], read: Callable[[Part], T], ahead: int = 64) -> Iterator[T]:
+    """Read on other threads, at most this many parts ahead of the caller."""
     with ThreadPoolExecutor(_READERS) as pool:
-        yield from pool.map(read, run.parts)
+        reading: deque[Future[T]] = deque()
+        for part in parts:
+            reading.append(pool.submit(read, part))
+            if len(reading) > ahead:
+                yield reading.popleft().result()
+        yield from (future.result() for future in reading)
 
 
 def read_numbers(run: Run, part: Path, columns: Sequence[str], of_calls: Sequence[str]) -> pa.Table:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tausweep.analysis.tables.columns import numbers
+from tausweep.analysis.tables.columns import each_part, numbers
 from tausweep.analysis.tables.groups import SUCCESS, Group
 from tausweep.messages import Json
 from tausweep.store.reader import Run
@@ -34,16 +34,20 @@ class Cell(NamedTuple):
 def fetch_rows(
     cells: Iterable[Cell], columns: Sequence[str] | None = None
 ) -> Iterator[tuple[Cell, pa.Table]]:
-    """Yield each cell's row as a table, in no particular order, reading one part at a time."""
+    """Yield each cell's row as a table, in no particular order, reading few parts at a time."""
     by_part: dict[tuple[Run, int], dict[int, Cell]] = defaultdict(dict)
     for cell in cells:
         part, row = cell.group.rows.locate(int(cell.group.grid[cell.task, cell.trial]))
         by_part[cell.group.run, part][row] = cell
-    for (run, part), wanted in by_part.items():
+
+    def read(where: tuple[Run, int]) -> pa.Table:
+        (run, part), wanted = where, by_part[where]
         # Given a list, Arrow would import pandas, for which the end of a run should not wait.
         places = pa.py_buffer(np.fromiter(wanted, np.int64))
         rows = pa.Array.from_buffers(pa.int64(), len(wanted), [None, places])
-        table = run.read_part(run.parts[part], columns).take(rows)
+        return run.read_part(run.parts[part], columns).take(rows)
+
+    for wanted, table in zip(by_part.values(), each_part(by_part, read, 2), strict=True):
         yield from ((cell, table.slice(at, 1)) for at, cell in enumerate(wanted.values()))
 
 

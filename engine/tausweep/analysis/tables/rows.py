@@ -127,7 +127,7 @@ def damaged(run: Run, cause: str) -> UsageError:
 
 
 def _batches(run: Run) -> Iterator[list[_Part]]:
-    parts = each_part(run, lambda part: _read(run, part))
+    parts = each_part(run.parts, lambda part: _read(run, part))
     while batch := list(islice(parts, _PARTS_AT_ONCE)):
         yield batch
 
