@@ -4,11 +4,13 @@ import json
 import subprocess
 import threading
 from collections import Counter
+from unittest.mock import Mock
 
 import pytest
 
 import tausweep
 from tausweep.replay import stored
+from tausweep.replay.history import Histories
 from tausweep_domains.tau3.banking.retrieval import sandbox
 from tests.scripted import turn_of
 from tests.support import TAUSWEEP, cli, mock_provider, program
@@ -89,6 +91,17 @@ def test_configurations_are_a_dimension_and_replays_fetch_nothing(server, tmp_pa
         assert conversation.errors == sum(message["error"] for message in row["messages"]) > 0
         assert not stored.changed_observations(conversation, row)
     assert not server.requests
+
+
+def test_the_histories_of_many_episodes_look_for_their_domain_once(server, tmp_path, monkeypatch):
+    chosen = {"retrieval": "golden_retrieval", "out": str(tmp_path / "run")}
+    server.script = []
+    run = tausweep.run(domain="tau3-banking", task_ids="task_001,task_002", **chosen, **MODELS)
+    monkeypatch.setattr(stored, "find_domain", finding := Mock(wraps=stored.find_domain))
+    histories = Histories(run, run.record.setups[0])
+    first, second = (histories.of(row)[0]["content"] for row in run.read().to_pylist())
+    assert first != second
+    assert finding.call_count == 1
 
 
 def test_an_export_imports_with_its_configuration_and_results(server, tmp_path):
