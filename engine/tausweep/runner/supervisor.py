@@ -63,10 +63,12 @@ class Supervisor:
 
     def _commit(self) -> None:
         self.journal.commit()
-        self.check_limits()
+        if self.journal.failure:
+            self.check_limits()
 
-    def check_limits(self) -> None:
-        in_flight = self.executor.requests_in_flight() if self.executor else 0
+    def check_limits(self, allowed: int = 0) -> None:
+        """`allowed` jobs count as in flight, but the budget has already let them go on."""
+        in_flight = max(0, self.executor.requests_in_flight() - allowed) if self.executor else 0
         if failure := self.journal.failure:
             self.halt(f"{cannot_write(self.journal.folder.parent, failure)}.")
         elif reason := self.budget.forbids_requests(in_flight):
@@ -75,7 +77,7 @@ class Supervisor:
     async def supervise(self, executor: Executor) -> None:
         give_up_at = None
         while self.interruptions < 2:
-            self.check_limits()
+            self.check_limits(len(self.journal.uncommitted))
             # A user's agent may have left a request in flight when its episode ended.
             idle = not self.progress.in_flight and not self.may_go_on(executor)
             if idle and not executor.requests_in_flight():

@@ -122,12 +122,14 @@ class Journal:
     def commit(self) -> None:
         """After a failure, `failure` is set, and the run must stop."""
         lines, self.uncommitted = self.uncommitted, []
+        data, written = b"".join(lines), 0
         try:
-            if lines:
-                _write(self._current, b"".join(lines))
+            while written < len(data):
+                assert self._current.descriptor is not None
+                written += os.write(self._current.descriptor, data[written:])
         except OSError as error:
             self.fail(error)
-            self._unwritten += reversed(lines)
+            self._unwritten += reversed(lines[data.count(b"\n", 0, written) :])
             self._rescue()
 
     def fail(self, error: OSError) -> None:

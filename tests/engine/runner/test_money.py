@@ -70,6 +70,13 @@ def test_a_reply_is_on_disk_before_its_episode_sees_it(tmp_path):
     assert found == [True] * 20
 
 
+def test_a_budget_that_only_just_covers_the_run_lets_it_end(tmp_path):
+    with scripted(**{"gpt-4o": ["Done."]}) as server:
+        options = {"model": "openai/gpt-4o", "endpoints": {"openai": {"base_url": server.url}}}
+        cost = only_row(server.run(tmp_path / "free", **options))["cost"]
+        assert server.run(tmp_path / "held", budget=1.05 * cost, **options).complete
+
+
 async def thrifty(view):
     return await view.model(view.messages, model="gpt-4o-mini")
 

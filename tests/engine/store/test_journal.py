@@ -1,5 +1,7 @@
 """Whatever the order of replies, parts and crashes, the journal holds what Parquet does not."""
 
+import errno
+import os
 import tempfile
 from pathlib import Path
 
@@ -65,6 +67,28 @@ def test_the_last_episode_of_a_segment_is_copied_forward_only_once_it_has_stoppe
     journal.close()
     kept = b"".join(file.read_bytes() for file in tmp_path.iterdir())
     assert kept in (line(last, 0) + line(last, 1), line(last, 1) + line(last, 0))
+
+
+def test_a_disk_that_fills_during_one_write_of_many_lines_keeps_each_once(tmp_path, monkeypatch):
+    journal, write = Journal(tmp_path), os.write
+    journal.reserve_space()
+    room = (tmp_path / "reserve").stat().st_size + 600_000
+
+    def write_what_fits(descriptor, data):
+        if (free := room - sum(file.stat().st_size for file in tmp_path.iterdir())) <= 0:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write(descriptor, data[:free])
+
+    ids = [f"{number:016x}" for number in range(300)]
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", write_what_fits)
+        for episode in ids:
+            journal.append(episode, journal_line(tuple(entry(episode, 0)), b"1" * 5000))
+        journal.commit()
+        journal.close()
+    assert journal.failure
+    (reopened := Journal(tmp_path)).close()
+    assert sorted(reopened.loaded) == ids
 
 
 def test_a_line_reads_back():

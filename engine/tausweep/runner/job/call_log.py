@@ -257,6 +257,7 @@ class CallLog:
                 call.cost = 0.0
                 self._journal(model, key, call, _BODIES[type(error)])
                 if by == "agent":
+                    await asyncio.sleep(0)  # The journal is written in the event loop's next turn.
                     raise
                 problem, self.blocked = str(error), isinstance(error, ContentFiltered)
                 continue
@@ -273,6 +274,9 @@ class CallLog:
             model.client.in_flight += 1
             try:
                 await asyncio.sleep(0)
+            except asyncio.CancelledError:
+                call.discarded = True
+                raise
             finally:
                 model.client.in_flight -= 1
             if not problem:
