@@ -97,6 +97,10 @@ class _Deadlines:
     def _tick(self) -> None:
         self._ticks += 1
         self._timer = self._next_tick()
+        # A task that a reply has just woken runs first.
+        asyncio.get_running_loop().call_soon(self._expire)
+
+    def _expire(self) -> None:
         for task in [task for task, due in self._due.items() if due < self._ticks]:
             del self._due[task]
             self.expired.add(task)

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import gzip
+import socket
 import ssl
 import time
 from contextlib import asynccontextmanager
@@ -22,7 +23,7 @@ from tausweep.errors import (
 )
 from tausweep.models.network import proxy_for, tls_context
 from tausweep.models.providers.endpoint import Endpoint
-from tausweep.models.transport import Route, open_session
+from tausweep.models.transport import _TICKS, Route, open_session
 
 BODY = b'{"text": "%b"}' % (b"abc" * 400_000)
 
@@ -159,6 +160,22 @@ async def test_a_blocked_event_loop_does_not_time_a_reply_out():
             await asyncio.sleep(0)
         time.sleep(0.3)
         assert (await posting)[2] == b"[]"
+
+
+async def test_a_reply_that_comes_with_the_last_tick_is_read():
+    loop = asyncio.get_running_loop()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        slow = route(f"http://127.0.0.1:{server.getsockname()[1]}/", timeout=3600)
+        async with open_session() as session:
+            posting = asyncio.create_task(slow.post(session, b"x"))
+            with (await loop.sock_accept(server))[0] as connection:
+                await loop.sock_recv(connection, 9999)
+                slow._deadlines._ticks = _TICKS
+                loop.call_later(0, slow._deadlines._tick)
+                connection.sendall(answer(b"[]"))
+                time.sleep(0.05)
+                assert (await posting)[2] == b"[]"
 
 
 async def test_a_time_out_is_not_a_cancellation_and_a_cancellation_is_not_a_time_out():
