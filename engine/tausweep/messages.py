@@ -29,9 +29,17 @@ class ToolCall:
     id: str = ""
 
 
+class _Serialised:
+    """This slot is no field, so copies, pickles and `asdict` leave it out."""
+
+    __slots__ = ("encoded",)
+    encoded: tuple[str, bytes]
+    """Once it is set, it holds the key of the last wire format, and the bytes in that format."""
+
+
 @dataclass(frozen=True, slots=True)
-class Message:
-    """One message of a model's history. It never changes, so it is serialised only once."""
+class Message(_Serialised):
+    """One message of a model's history. It never changes, so it can keep its serialised form."""
 
     role: MessageRole
     content: str | None = None
@@ -44,8 +52,6 @@ class Message:
     """The model's own text, where a strategy such as ReAct parsed this message out of it."""
     native: Any = field(default=None, repr=False, compare=False)
     """Reasoning state in the provider's form. It goes back only to the model that made it."""
-    encoded: tuple[str, bytes] = field(default=("", b""), init=False, repr=False, compare=False)
-    """The key of the wire format that serialised this message last, and its bytes."""
 
     @classmethod
     def system(cls, content: str) -> Self:

@@ -1,6 +1,7 @@
 """Every command that runs a sweep shows its progress, and then prints the scores."""
 
 import gc
+import os
 import shlex
 
 import pyarrow as pa
@@ -21,7 +22,8 @@ def launch_with_progress(
 ) -> Launch:
     gc.freeze()  # the domains' data need never be searched for garbage
     # Arrow's own allocator clears huge pages for each part, which costs CPU and memory.
-    pa.set_memory_pool(pa.system_memory_pool())
+    if "ARROW_DEFAULT_MEMORY_POOL" not in os.environ:
+        pa.set_memory_pool(pa.system_memory_pool())
     with progress_display(quiet=sweep.attended) as (notify, show):
         launch = Launch(sweep, notify, show, stop_rule)
         launch.tell_halt = tell_halt

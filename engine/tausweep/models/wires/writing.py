@@ -158,7 +158,10 @@ def once_each(
     """Serialise the messages that do not yet hold their bytes under this interned key."""
     parts = []
     for message in messages:
-        held, part = message.encoded
+        try:
+            held, part = message.encoded
+        except AttributeError:
+            held = ""
         if held is not key:
             object.__setattr__(message, "encoded", (key, part := serialise(message)))
         parts.append(part)

@@ -3,7 +3,7 @@
 import json
 import pickle
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 
 import pytest
@@ -394,6 +394,16 @@ def test_messages_and_schemas_are_serialised_once(api):
     tool["function"]["name"] = "after"
     assert speaker.encode([message], schemas, "") == first
     assert speaker.encode([message], listed, "").count(b"after") == 1
+
+
+def test_a_sent_message_is_still_plain_data():
+    @dataclass(frozen=True)
+    class Tagged(Message):
+        tag: str = ""
+
+    message = Tagged("user", "Hello.", tag="mine")
+    assert body(wire(), [message])["messages"] == [{"role": "user", "content": "Hello."}]
+    assert json.loads(json.dumps(asdict(message)))["tag"] == "mine"
 
 
 def test_a_history_may_go_to_several_formats_in_turn():
