@@ -1,15 +1,11 @@
 """The 20 configurations against what upstream recorded, through real requests."""
 
 import json
-import math
 import re
 from hashlib import sha256
 from itertools import groupby
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tausweep import UsageError, load_domain
 from tausweep.episode.strategies.registry import Participants
@@ -17,7 +13,6 @@ from tausweep.errors import ProviderError, UnusableReply
 from tausweep_domains.tau3.banking.retrieval import grep, sandbox
 from tausweep_domains.tau3.banking.retrieval.configurations import CONFIGURATIONS
 from tausweep_domains.tau3.banking.retrieval.dense import dense_index
-from tausweep_domains.tau3.banking.retrieval.documents import Document, KnowledgeBase
 from tests.domains.tau3.retrieval.stand_ins import environment, use
 from tests.scripted import completion
 from tests.support import reference_json
@@ -29,13 +24,6 @@ TIMING = re.compile(r"\[Timing: retrieval=\d+ms, reranking=\d+ms, total=\d+ms\]$
 def _no_command_is_run(monkeypatch):
     monkeypatch.setattr(sandbox, "check", lambda: None)
     dense_index.cache_clear()
-
-
-@given(st.lists(st.sampled_from([0.0, 1.0, 2.5, -1.0, math.nan])), st.integers(-2, 12))
-def test_the_best_are_those_of_a_stable_sort(scores, count):
-    base = KnowledgeBase(tuple(Document(str(at), "", "") for at in range(len(scores))))
-    found = [int(hit.document.id) for hit in base.best(np.array(scores), count)]
-    assert found == np.argsort(-np.array(scores), kind="stable")[:count].tolist()
 
 
 def hashed(text):

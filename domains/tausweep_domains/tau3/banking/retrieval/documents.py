@@ -24,13 +24,8 @@ class KnowledgeBase:
 
     def best(self, scores: Scores, count: int) -> "list[Hit]":
         """The highest scores, with ties in document order."""
-        losses = -scores
-        # Sorting only the best is faster. `~(a > b)` keeps NaN, which sorts last.
-        cut = np.partition(losses, count)[count] if 0 <= count < len(losses) else np.inf
-        (best,) = (~(losses > cut)).nonzero()
-        order = best[losses[best].argsort(kind="stable")[:count]]
-        documents = map(self.documents.__getitem__, order.tolist())
-        return list(map(Hit, documents, scores[order].tolist()))
+        order = np.argsort(-scores, kind="stable")[:count].tolist()
+        return [Hit(self.documents[at], float(scores[at])) for at in order]
 
 
 class Hit(NamedTuple):
