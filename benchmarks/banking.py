@@ -33,7 +33,7 @@ US, UPSTREAM = "tausweep run", "τ³-bench"
 OURS = ["run", "--domain", "tau3-banking", "--retrieval", "bm25", "--model", "openai/gpt-4.1"]
 THEIRS = ["run", "--domain", "banking_knowledge", "--retrieval-config", "bm25"]
 TASKS = tausweep.load_domain("tau3-banking").split("base")
-ROUNDS, IN_FLIGHT = 3, 1000
+ROUNDS, IN_FLIGHT, EPISODES = 3, 1000, 4000
 
 
 def queries(task: tausweep.Task) -> list[str]:
@@ -149,7 +149,7 @@ def play(command: list[object], ids: list[str], trials: int) -> tuple[float, flo
 def cpu(targets: Targets, every: int, repeats: int) -> None:
     """Each figure is that of a run less that of a single episode, which leaves out start-up."""
     ids = [task.id for task in TASKS if not task.judged][::every]
-    harnesses = {US: (TAUSWEEP, 600 // len(ids))}
+    harnesses = {US: (TAUSWEEP, EPISODES // len(ids))}
     if upstream := program("TAU2", "tau2"):
         harnesses[UPSTREAM] = [upstream], 1
     found: dict[str, list[float]] = {name: [] for name in harnesses}
