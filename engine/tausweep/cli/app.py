@@ -115,6 +115,9 @@ def _add_plug_in(app: typer.Typer, entry: EntryPoint) -> None:
 def main() -> None:
     # Nothing here multiplies large matrices, and idle BLAS threads spin while they wait.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator reads faster, but in a sweep it clears huge pages for every part.
+    if set(sys.argv[1:2]).isdisjoint(_COMMANDS["results"]):
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports and data are never garbage, and episodes make few cycles: collecting often is waste.
     gc.set_threshold(100_000, 20, 100)
     try:

@@ -1,7 +1,6 @@
 """Every command that runs a sweep shows its progress, and then prints the scores."""
 
 import gc
-import os
 import shlex
 
 import pyarrow as pa
@@ -21,9 +20,6 @@ def launch_with_progress(
     sweep: Sweep, stop_rule: StopRule | None = None, *, tell_halt: bool = True
 ) -> Launch:
     gc.freeze()  # the domains' data need never be searched for garbage
-    # Arrow's own allocator clears huge pages for each part, which costs CPU and memory.
-    if "ARROW_DEFAULT_MEMORY_POOL" not in os.environ:
-        pa.set_memory_pool(pa.system_memory_pool())
     with progress_display(quiet=sweep.attended) as (notify, show):
         launch = Launch(sweep, notify, show, stop_rule)
         launch.tell_halt = tell_halt

@@ -33,12 +33,13 @@ class Hit(NamedTuple):
     score: float
 
 
-def listed(hits: Iterable[Hit]) -> str:
-    return "\n".join(
-        f"{rank}. {document.title}\n   ID: {document.id}\n   Score: {score:.4f}\n"
-        f"   Content: {document.content}\n"
-        for rank, (document, score) in enumerate(hits, 1)
-    )
+def listed(hits: Iterable[Hit], otherwise: str, ending: str = "") -> str:
+    """The documents are long, so they are copied once, by one join."""
+    parts: list[str] = []
+    for rank, ((name, title, content), score) in enumerate(hits, 1):
+        heading = f"{rank}. {title}\n   ID: {name}\n   Score: {score:.4f}\n   Content: "
+        parts += ("\n", heading, content, "\n")
+    return "".join([*(parts[1:] or [otherwise]), ending])
 
 
 def quoted(documents: Iterable[Document]) -> str:

@@ -29,7 +29,7 @@ class Grep:
             raise ToolError(no_attribute(pattern, "strip"))
         counts = await in_thread(self._count, pattern) if pattern.strip() else []
         hits = [hit for hit in self.base.best(np.array(counts, float), self.top_k) if hit.score]
-        return listed(hits) or f"No matches found for pattern: {pattern}"
+        return listed(hits, f"No matches found for pattern: {pattern}")
 
     def _count(self, pattern: str) -> list[int]:
         asked = pattern, 0 if self.case_sensitive else re.IGNORECASE.value, SECONDS

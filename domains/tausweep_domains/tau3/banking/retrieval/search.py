@@ -75,7 +75,8 @@ class Search:
         if self.reranker and hits:
             hits = await self.reranker(context, query, hits)
         retrieval, reranking = 1000 * (found - began), 1000 * (time.perf_counter() - found)
-        return (
-            f"{listed(hits) or 'No relevant documents found.'}\n\n[Timing: retrieval="
-            f"{retrieval:.0f}ms, reranking={reranking:.0f}ms, total={retrieval + reranking:.0f}ms]"
+        timing = (
+            f"\n\n[Timing: retrieval={retrieval:.0f}ms, reranking={reranking:.0f}ms, "
+            f"total={retrieval + reranking:.0f}ms]"
         )
+        return listed(hits, "No relevant documents found.", timing)
