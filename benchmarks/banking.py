@@ -27,6 +27,7 @@ from rank_bm25 import BM25Okapi
 import tausweep
 from tausweep_domains.tau3.banking.retrieval import knowledge_base
 from tausweep_domains.tau3.banking.retrieval.bm25 import bm25_index
+from tausweep_domains.tau3.banking.retrieval.documents import best
 
 PROVIDER = [sys.executable, __file__]
 US, UPSTREAM = "tausweep run", "τ³-bench"
@@ -111,7 +112,7 @@ def search(targets: Targets) -> None:
 
     ratios = []
     for _ in range(ROUNDS):
-        fast = microseconds(lambda query: base.best(ours.scores(query), 10))
+        fast = microseconds(lambda query: best(ours.scores(query), 10))
         slow = microseconds(
             lambda query: theirs.get_top_n(query.lower().split(), base.documents, 10)
         )

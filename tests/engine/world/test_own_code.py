@@ -110,6 +110,11 @@ def test_an_async_function_is_refused_where_it_is_declared(declare):
         declare()
 
 
+def test_show_is_refused_on_a_tool_that_does_not_fetch():
+    with pytest.raises(UsageError, match="len has `show`, which needs `fetches=True`"):
+        tausweep.Tool(len, show=str)
+
+
 TASK_FILE = "- {id: filed, instruction: Ask., outputs: [five]}\n"
 SOURCE = """from pathlib import Path
 from tausweep import Domain, tool

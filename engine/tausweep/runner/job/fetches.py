@@ -75,18 +75,20 @@ async def fetch(calls: "CallLog", tool: Tool, arguments: Json) -> Result:
     key = calls.next_key(digest([tool.name, arguments, calls.fetch_state]))
     scope = "{}.{}.".format(*key[1:])
     if journalled := calls.load_result(key, scope):
-        text, error, state = json.loads(journalled)
+        value, error, state = json.loads(journalled)
     else:
         context = FetchContext(calls, scope)
         try:
             value, error = await tool.fetch(context, arguments), False
-            text = value if isinstance(value, str) else json.dumps(value)
+            if not (tool.show or isinstance(value, str)):
+                value = json.dumps(value)
         except ToolError as refusal:
-            text, error = f"Error: {refusal}", True
+            value, error = f"Error: {refusal}", True
         state = None if context.state == calls.fetch_state else context.state
-        calls.keep_result(key, _encoded([text, error, state]))
+        calls.keep_result(key, _encoded([value, error, state]))
     if state is not None:
         calls.fetch_state = state
+    text = tool.show(value) if tool.show and not isinstance(value, str) else value
     return Result(text, error, tool.writes, tool.ends)
 
 

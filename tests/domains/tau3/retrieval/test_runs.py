@@ -54,6 +54,8 @@ def test_a_killed_run_repeats_only_the_request_in_flight(server, tmp_path, name,
         process.kill()
     killed.set()
     assert arrived
+    journal = b"".join(file.read_bytes() for file in (tmp_path / "run/journal").glob("*.log"))
+    assert (b"[Timing: " in journal) == (script is ALL_TOOLS) and b"Content: " not in journal
     (row,) = tausweep.run(out=out, resume=True).read().to_pylist()
 
     sent = Counter(json.dumps(request) for _, request in server.requests)

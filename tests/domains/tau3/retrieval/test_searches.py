@@ -5,6 +5,7 @@ import re
 from hashlib import sha256
 from itertools import groupby
 
+import numpy as np
 import pytest
 
 from tausweep import UsageError, load_domain
@@ -13,6 +14,7 @@ from tausweep.errors import ProviderError, UnusableReply
 from tausweep_domains.tau3.banking.retrieval import grep, sandbox
 from tausweep_domains.tau3.banking.retrieval.configurations import CONFIGURATIONS
 from tausweep_domains.tau3.banking.retrieval.dense import dense_index
+from tausweep_domains.tau3.banking.retrieval.documents import best
 from tests.domains.tau3.retrieval.stand_ins import environment, use
 from tests.scripted import completion
 from tests.support import reference_json
@@ -58,6 +60,13 @@ async def test_every_recorded_search_matches(server):
                 result = await use(rollout, row["name"], **row["arguments"])
                 text = TIMING.sub("[Timing: retrieval=0ms, reranking=0ms, total=0ms]", result.text)
                 assert (result.error, hashed(text)) == (row["error"], row["sha256"]), row["id"]
+
+
+def test_the_best_scores_come_first_with_ties_in_document_order():
+    random = np.random.default_rng(0)
+    for size, count in random.integers(1, 40, (500, 2)):
+        scores = random.integers(-3, 4, size) / 2
+        assert best(scores, count) == sorted(enumerate(scores), key=lambda hit: -hit[1])[:count]
 
 
 async def test_requests_are_upstreams(server):

@@ -19,13 +19,13 @@ from tausweep_domains.tau3.banking.retrieval.configurations import (
     RERANKER,
     Configuration,
 )
-from tausweep_domains.tau3.banking.retrieval.documents import Document, KnowledgeBase, quoted
+from tausweep_domains.tau3.banking.retrieval.documents import Document, Found, KnowledgeBase, quoted
 from tausweep_domains.tau3.banking.retrieval.grep import Grep
 from tausweep_domains.tau3.banking.retrieval.search import Reranker, Search
 from tausweep_domains.tau3.banking.retrieval.shell import Shell
 from tausweep_domains.tau3.banking.source import read_json, read_text
 
-Fetch = Callable[..., Awaitable[str]]
+Fetch = Callable[..., Awaitable[Found | str]]
 
 _OWNERS = {
     "KB_search": "KBSearchMixin",
@@ -62,7 +62,8 @@ def with_retrieval(domain: Domain, name: str = DEFAULT, given: Json | None = Non
         policy_for=partial(_with_required, base) if name == "golden_retrieval" else None,
     )
     schemas = {each["function"]["name"]: each for each in read_json("tools.json")[name]}
-    own = [_tool(_fetch(t, configuration, options, base), schemas[t]) for t in configuration.tools]
+    fetches = {tool: _fetch(tool, configuration, options, base) for tool in configuration.tools}
+    own = [_tool(fetch, schemas[tool], base) for tool, fetch in fetches.items()]
     others = [tool for tool in domain.tools if tool.name not in _OWNERS]
     policy = _policy(configuration, base)
     return replace(domain, policy=policy, tools=own + others, retrieval=retrieval)
@@ -113,7 +114,7 @@ def _fetch(tool: str, configuration: Configuration, options: Options, base: Know
         return Grep(base, options.grep_top_k, options.case_sensitive)
     embedder = None if tool == "KB_search_bm25" else configuration.embedder
     reranks = configuration.reranks
-    reranker = Reranker(_reranker_prompt(), options.reranker_min_score) if reranks else None
+    reranker = Reranker(base, _reranker_prompt(), options.reranker_min_score) if reranks else None
     search = Search(base, options.top_k, embedder.prefix if embedder else None, reranker)
     return search if tool == "KB_search" else partial(search, k=10)
 
@@ -124,13 +125,13 @@ def _reranker_prompt() -> str:
     return re.sub(r"(<start_(\w+)>\n).*?(\n<end_\2>)", r"\1{}\3", sample, flags=re.DOTALL)
 
 
-def _tool(fetch: Fetch, schema: Json) -> Tool:
+def _tool(fetch: Fetch, schema: Json, base: KnowledgeBase) -> Tool:
     name, parameters = schema["function"]["name"], schema["function"]["parameters"]
     known, required = list(parameters["properties"]), parameters["required"]
 
-    async def call(context: FetchContext, /, **arguments: Any) -> str:
+    async def call(context: FetchContext, /, **arguments: Any) -> Found | str:
         if not set(required) <= arguments.keys() <= set(known):
             raise ToolError(bad_call(f"{_OWNERS[name]}.{name}()", known, required, arguments))
         return await fetch(context, **arguments)
 
-    return Tool(call, published=schema, fetches=True)
+    return Tool(call, published=schema, fetches=True, show=base.listed)

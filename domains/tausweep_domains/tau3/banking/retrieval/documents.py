@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Scores = NDArray[np.float64]
+Hit = tuple[int, float]
+"""A document's place in the knowledge base, and its score."""
+Found = tuple[list[Hit], str]
+"""A search's hits, and the text that follows them. This is what the journal holds."""
 
 
 class Document(NamedTuple):
@@ -22,24 +27,24 @@ class KnowledgeBase:
 
     documents: tuple[Document, ...]
 
-    def best(self, scores: Scores, count: int) -> "list[Hit]":
-        """The highest scores, with ties in document order."""
-        order = np.argsort(-scores, kind="stable")[:count].tolist()
-        return [Hit(self.documents[at], float(scores[at])) for at in order]
+    def listed(self, found: Found) -> str:
+        """The documents are long, so they are copied once, by one join."""
+        hits, ending = found
+        parts: list[str] = []
+        for rank, (place, score) in enumerate(hits, 1):
+            name, title, content = self.documents[place]
+            heading = f"{rank}. {title}\n   ID: {name}\n   Score: {score:.4f}\n   Content: "
+            parts += ("\n", heading, content, "\n")
+        return "".join([*parts[1:], ending])
 
 
-class Hit(NamedTuple):
-    document: Document
-    score: float
-
-
-def listed(hits: Iterable[Hit], otherwise: str, ending: str = "") -> str:
-    """The documents are long, so they are copied once, by one join."""
-    parts: list[str] = []
-    for rank, ((name, title, content), score) in enumerate(hits, 1):
-        heading = f"{rank}. {title}\n   ID: {name}\n   Score: {score:.4f}\n   Content: "
-        parts += ("\n", heading, content, "\n")
-    return "".join([*(parts[1:] or [otherwise]), ending])
+def best(scores: Scores, count: int) -> list[Hit]:
+    """The highest scores, with ties in document order."""
+    cut, ranked = max(0, len(scores) - count), scores.copy()
+    ranked.partition(cut)
+    (places,) = (scores >= ranked[cut]).nonzero()
+    hits = zip(places.tolist(), scores[places].tolist(), strict=True)
+    return sorted(hits, key=itemgetter(1), reverse=True)[:count]
 
 
 def quoted(documents: Iterable[Document]) -> str:

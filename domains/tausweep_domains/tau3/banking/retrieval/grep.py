@@ -11,7 +11,7 @@ import numpy as np
 
 from tausweep import FetchContext, ToolError
 from tausweep_domains.tau3.banking.retrieval import count_matches
-from tausweep_domains.tau3.banking.retrieval.documents import KnowledgeBase, listed
+from tausweep_domains.tau3.banking.retrieval.documents import Found, KnowledgeBase, best
 from tausweep_domains.tau3.banking.retrieval.processes import in_thread
 from tausweep_domains.tau3.toolkit import no_attribute
 
@@ -24,12 +24,12 @@ class Grep:
     top_k: int
     case_sensitive: bool
 
-    async def __call__(self, context: FetchContext, pattern: Any) -> str:
+    async def __call__(self, context: FetchContext, pattern: Any) -> Found:
         if not isinstance(pattern, str):
             raise ToolError(no_attribute(pattern, "strip"))
-        counts = await in_thread(self._count, pattern) if pattern.strip() else []
-        hits = [hit for hit in self.base.best(np.array(counts, float), self.top_k) if hit.score]
-        return listed(hits, f"No matches found for pattern: {pattern}")
+        counts = await in_thread(self._count, pattern) if pattern.strip() else [0]
+        hits = [(at, score) for at, score in best(np.array(counts, float), self.top_k) if score]
+        return hits, "" if hits else f"No matches found for pattern: {pattern}"
 
     def _count(self, pattern: str) -> list[int]:
         asked = pattern, 0 if self.case_sensitive else re.IGNORECASE.value, SECONDS

@@ -8,7 +8,7 @@ from typing import Any
 from tausweep import FetchContext, Message, ToolError
 from tausweep_domains.tau3.banking.retrieval.bm25 import bm25_index
 from tausweep_domains.tau3.banking.retrieval.dense import dense_index
-from tausweep_domains.tau3.banking.retrieval.documents import Hit, KnowledgeBase, listed
+from tausweep_domains.tau3.banking.retrieval.documents import Found, Hit, KnowledgeBase, best
 from tausweep_domains.tau3.toolkit import no_attribute
 
 _BLANK = "Empty or missing input for key 'query': cannot generate embedding from blank text."
@@ -27,16 +27,17 @@ _RATING_FORMAT = {
 
 @dataclass(frozen=True)
 class Reranker:
+    base: KnowledgeBase
     prompt: str
     """It has a `{}` for the query and one for the document."""
     min_score: float
 
     async def __call__(self, context: FetchContext, query: str, hits: list[Hit]) -> list[Hit]:
-        prompts = [self.prompt.format(query, hit.document.content) for hit in hits]
+        prompts = [self.prompt.format(query, self.base.documents[at].content) for at, _ in hits]
         replies = await context.rerank(prompts, check=_rating, response_format=_RATING_FORMAT)
         pairs = zip(hits, replies, strict=True)
-        rated = [Hit(hit.document, _rating(reply)) for hit, reply in pairs if reply]
-        return sorted((hit for hit in rated if hit.score >= self.min_score), key=lambda h: -h.score)
+        rated = [(at, _rating(reply)) for (at, _), reply in pairs if reply]
+        return sorted((hit for hit in rated if hit[1] >= self.min_score), key=lambda hit: -hit[1])
 
 
 def _rating(reply: Message) -> int:
@@ -54,7 +55,7 @@ class Search:
     """What goes before each text that is embedded. None searches with BM25."""
     reranker: Reranker | None = None
 
-    async def __call__(self, context: FetchContext, query: Any, k: Any = None) -> str:
+    async def __call__(self, context: FetchContext, query: Any, k: Any = None) -> Found:
         if query and not isinstance(query, str):
             raise ToolError(no_attribute(query, "strip"))
         blank = not (query and query.strip())
@@ -65,12 +66,12 @@ class Search:
         # An index is built before the clock starts, as the benchmark builds it before the run.
         if self.prefix is None:
             sparse, began = bm25_index(self.base), time.perf_counter()
-            hits = [] if blank else self.base.best(sparse.scores(query), self.top_k)[:k]
+            hits = [] if blank else best(sparse.scores(query), self.top_k)[:k]
         else:
             dense = dense_index(self.base, context.embedder, self.prefix)
             await dense.build(context)
             began = time.perf_counter()
-            hits = self.base.best(await dense.scores(context, query), self.top_k)[:k]
+            hits = best(await dense.scores(context, query), self.top_k)[:k]
         found = time.perf_counter()
         if self.reranker and hits:
             hits = await self.reranker(context, query, hits)
@@ -79,4 +80,4 @@ class Search:
             f"\n\n[Timing: retrieval={retrieval:.0f}ms, reranking={reranking:.0f}ms, "
             f"total={retrieval + reranking:.0f}ms]"
         )
-        return listed(hits, "No relevant documents found.", timing)
+        return hits, timing if hits else f"No relevant documents found.{timing}"
