@@ -162,14 +162,14 @@ class Conversation:
 
     def _reencode_in_history(self, message: Message, parsed: list[Json]) -> None:
         """The transcript keeps raw arguments; some editions, and some servers, need valid JSON."""
-        empty = not all(call.arguments.strip() for call in message.tool_calls)
-        if empty:
+        raw = [call.arguments for call in message.tool_calls]
+        if empty := not all(map(str.strip, raw)):
             self.flags.add(Flag.EMPTY_ARGUMENTS)
-        if empty or self.rules.reserialise_arguments:
-            pairs = zip(message.tool_calls, parsed, strict=True)
-            calls = tuple(ToolCall(call.name, json.dumps(args), call.id) for call, args in pairs)
-            if calls != message.tool_calls:
-                self.seen_by[self.side][-1] = replace(message, tool_calls=calls)
+        texts = list(map(json.dumps, parsed)) if empty or self.rules.reserialise_arguments else raw
+        if texts != raw:
+            pairs = zip(message.tool_calls, texts, strict=True)
+            calls = tuple([ToolCall(call.name, text, call.id) for call, text in pairs])
+            self.seen_by[self.side][-1] = replace(message, tool_calls=calls)
 
     def _run(self, call: ToolCall, arguments: Json, fetched: Result | None) -> None:
         side = self.side

@@ -84,7 +84,7 @@ class Recorder:
     @property
     def stranded(self) -> bool:
         """Every episode in flight belongs to a setup that has been given up."""
-        return all(planned in self._given_up for planned in +self._in_flight)
+        return all(planned in self._given_up for planned, count in self._in_flight.items() if count)
 
     def give_up(self, planned: PlannedSetup, reason: str) -> None:
         if planned not in self._given_up:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from operator import add
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from tausweep_domains.tau3.banking.retrieval.documents import KnowledgeBase, Scores
 
 _K1, _B, _EPSILON = 1.5, 0.75, 0.25
+_ROWS_KEPT = 1024
+"""Queries share most of their words, and a word's row takes 6 kB."""
 
 
 class Bm25:
@@ -31,13 +33,21 @@ class Bm25:
         places, weights = places.copy(), idf * (counts * (_K1 + 1) / (counts + damping[places]))
         spans = zip(postings, held, np.cumsum(held).tolist(), strict=True)
         self._postings = {t: (places[end - n : end], weights[end - n : end]) for t, n, end in spans}
+        self._row = lru_cache(_ROWS_KEPT)(self._weights)
 
     def scores(self, query: str) -> Scores:
-        if not (found := list(filter(None, map(self._postings.get, query.lower().split())))):
-            return np.zeros(self._size)
-        places, weights = map(np.concatenate, zip(*found, strict=True))
-        # It adds in the order of the query's words, and so rounds as `rank-bm25` does.
-        return np.bincount(places, weights, self._size).astype(np.float64, copy=False)
+        scores = np.zeros(self._size)
+        # Adding in the order of the query's words rounds as `rank-bm25` does.
+        for token in query.lower().split():
+            if token in self._postings:
+                scores += self._row(token)
+        return scores
+
+    def _weights(self, token: str) -> Scores:
+        """What this word adds to each document's score."""
+        row, (places, weights) = np.zeros(self._size), self._postings[token]
+        row[places] = weights
+        return row
 
 
 @cache
