@@ -139,7 +139,7 @@ def strategy_code(function: Any, reference: str | None) -> dict[str, str]:
 
 def domain_code(domain: Domain, file: Path | None = None) -> dict[str, str]:
     """The source files of a domain's behaviour. Its data and tasks have hashes of their own."""
-    tools = (tool.function for tool in (*domain.tools, *domain.user_tools))
+    tools = (f for tool in (*domain.tools, *domain.user_tools) for f in (tool.function, tool.show))
     hooks = (domain.sync, domain.prepare, domain.settle, domain.offers, domain.canonical)
     values = [*tools, *domain.helpers.values(), *hooks, file]
     return _by_name(own_sources(values, whole_script=False))

@@ -45,13 +45,15 @@ class Tool:
     """Its result needs I/O or is not repeatable. The function is async, and gets a `FetchContext`
     in place of the database. The result is journalled, and a replay uses the stored one."""
     show: Callable[[Any], str] | None = None
-    """It makes the model's text of a fetched result that is not a string. The journal then holds
-    that JSON value, such as a search's hits, in place of the longer text."""
+    """It turns a fetched result that is not a string into the text that the model sees. The
+    journal holds the result, such as a search's hits, in place of that longer text."""
 
     def __post_init__(self) -> None:
         if not self.fetches:
             refuse_async(self.function)
-            if self.show:
+        if self.show:
+            refuse_async(self.show)
+            if not self.fetches:
                 raise UsageError(f"The tool {self.name} has `show`, which needs `fetches=True`.")
 
     @cached_property

@@ -93,6 +93,23 @@ def test_a_tool_that_fetches_and_its_failure_which_the_agent_cannot_hide(works, 
         assert [(e["type"], e["by"]) for e in result.errors()] == [("ZeroDivisionError", None)]
 
 
+@pytest.mark.parametrize("show", [repr, list])
+def test_show_gets_a_result_as_the_journal_gives_it_back_and_must_make_text(show, tmp_path):
+    @partial(Tool, fetches=True, show=show)
+    async def search(context):
+        """Search."""
+        return {1: (0.5, "a")}
+
+    async def agent(view):
+        return await view.call("search", {})
+
+    result = run(agent, tmp_path, library(tools=[get_loan, renew, search]))
+    if show is repr:
+        assert only_row(result)["messages"][-2]["content"] == "{'1': [0.5, 'a']}"
+    else:
+        assert ["must return a string, not ['1']" in e["error"] for e in result.errors()] == [True]
+
+
 @pytest.mark.parametrize("grouped", [False, True])
 def test_giving_up_is_a_scored_zero(grouped, tmp_path):
     async def agent(view):

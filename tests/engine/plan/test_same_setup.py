@@ -132,8 +132,12 @@ def test_a_run_that_recorded_no_source_files_resumes_and_then_does(project):
         resume(trials=3)
 
 
-def test_a_script_may_change_its_settings_but_not_its_tools(project):
+@pytest.mark.parametrize("shown", [False, True])
+def test_a_script_may_change_its_settings_but_not_its_tools(project, shown):
     script = LIBRARY.replace("from .loans import listed", "def listed(db):\n    return 'Emma'")
+    if shown:
+        script = script.replace("return listed(db)", "return []").replace("Task, ", "Task, Tool, ")
+        script = script.replace("@tool\n", "@lambda f: Tool(f, fetches=True, show=listed)\nasync ")
     script += "import tausweep\n"
     script += "tausweep.run(domain=domain, agent='noop', out='a', resume=True, trials=1)\n"
 

@@ -99,6 +99,7 @@ async def later(db):
     [
         lambda: tool(later),
         lambda: tool(writes=True)(later),
+        lambda: tausweep.Tool(later, fetches=True, show=later),
         lambda: library(sync=later),
         lambda: library(helpers={"ready": later}),
         lambda: library(data=later),

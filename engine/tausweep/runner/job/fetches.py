@@ -75,7 +75,7 @@ async def fetch(calls: "CallLog", tool: Tool, arguments: Json) -> Result:
     key = calls.next_key(digest([tool.name, arguments, calls.fetch_state]))
     scope = "{}.{}.".format(*key[1:])
     if journalled := calls.load_result(key, scope):
-        value, error, state = json.loads(journalled)
+        value, error, state = _decoded(journalled)
     else:
         context = FetchContext(calls, scope)
         try:
@@ -85,10 +85,14 @@ async def fetch(calls: "CallLog", tool: Tool, arguments: Json) -> Result:
         except ToolError as refusal:
             value, error = f"Error: {refusal}", True
         state = None if context.state == calls.fetch_state else context.state
-        calls.keep_result(key, _encoded([value, error, state]))
+        calls.keep_result(key, journalled := _encoded([value, error, state]))
+        if not isinstance(value, str):
+            value = _decoded(journalled)[0]  # `show` gets now what it would get after a resume.
     if state is not None:
         calls.fetch_state = state
     text = tool.show(value) if tool.show and not isinstance(value, str) else value
+    if not isinstance(text, str):
+        raise TypeError(f"the `show` of {tool.name} must return a string, not {text!r:.80}")
     return Result(text, error, tool.writes, tool.ends)
 
 
@@ -97,3 +101,10 @@ def _encoded(result: list[Any]) -> bytes:
         return orjson.dumps(result)
     except orjson.JSONEncodeError:
         return json.dumps(result).encode()  # half a surrogate pair must come back as it was
+
+
+def _decoded(result: bytes) -> Any:
+    try:
+        return orjson.loads(result)
+    except orjson.JSONDecodeError:
+        return json.loads(result)

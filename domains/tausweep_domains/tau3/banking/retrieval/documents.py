@@ -28,7 +28,7 @@ class KnowledgeBase:
     documents: tuple[Document, ...]
 
     def listed(self, found: Found) -> str:
-        """The documents are long, so they are copied once, by one join."""
+        """Return the text of a search's result. One join copies its long documents only once."""
         hits, ending = found
         parts: list[str] = []
         for rank, (place, score) in enumerate(hits, 1):
