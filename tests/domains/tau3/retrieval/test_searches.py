@@ -24,6 +24,7 @@ TIMING = re.compile(r"\[Timing: retrieval=\d+ms, reranking=\d+ms, total=\d+ms\]$
 
 @pytest.fixture(autouse=True)
 def _no_command_is_run(monkeypatch):
+    load_domain("tau3-banking")  # It is cached, and must not keep the patch for other tests.
     monkeypatch.setattr(sandbox, "check", lambda: None)
     dense_index.cache_clear()
 
