@@ -19,6 +19,8 @@ _SETTLING = _MEASURING = 8
 """In replies for each episode in flight. New episodes are short and fit any cache, so a rise
 flatters the server until they have grown."""
 _FEWEST_REPLIES, _ENOUGH_REPLIES, _ENOUGH_SECONDS = 30, 400, 10.0
+_FEWEST_SECONDS = 2.0
+"""A machine's speed wavers, and shorter measurements of a quick server would follow that."""
 _SMALL_STEP, _STEP, _LARGE_STEP = 1.17, 1.3, 2.0
 _WORTH_IT, _WORTH_IT_IF_LATE = 0.15, 0.7
 """The least gain in throughput that justifies more episodes, as a share of their rise."""
@@ -134,7 +136,8 @@ class Controller:
             self._settled = True
         else:
             long = seconds >= _ENOUGH_SECONDS
-            if replies < max(_MEASURING * limit, _FEWEST_REPLIES if long else _ENOUGH_REPLIES):
+            wanted = max(_MEASURING * limit, _FEWEST_REPLIES if long else _ENOUGH_REPLIES)
+            if replies < wanted or seconds < _FEWEST_SECONDS:
                 return
             self._climb(self._measure(now))
             self._settled = self.limit == limit

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from tausweep.runner.concurrency.controller import Controller
@@ -141,3 +143,23 @@ def test_metrics_do_no_harm_where_the_cache_sets_the_peak(hardware):
     watched(clock, gpu, controller)
     clock.run(80)
     assert sweep.rate(40, 80) >= 0.95 * swept(hardware, auto(), 80).rate(40, 80)
+
+
+def test_a_quick_server_whose_speed_wavers_is_kept_busy():
+    def rate(controller):
+        clock, draws = Clock(), random.Random(0)
+        gpu = Gpu(clock, 10**9, 0.02, 0.012, 0)
+        usual = gpu.step, gpu.each
+
+        def waver():
+            slowness = draws.lognormvariate(0, 0.25)
+            gpu._catch_up()
+            gpu.step, gpu.each = (slowness * time for time in usual)
+            clock.at(clock.now + 0.3, waver)
+
+        waver()
+        sweep = Sweep(clock, [gpu, gpu], [controller] * 2, tick=0.02)
+        clock.run(60)
+        return sweep.rate(10, 60)
+
+    assert rate(auto()) >= 0.9 * rate(Fixed(32))
