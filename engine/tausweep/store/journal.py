@@ -122,14 +122,13 @@ class Journal:
     def commit(self) -> None:
         """After a failure, `failure` is set, and the run must stop."""
         lines, self.uncommitted = self.uncommitted, []
-        data, written = b"".join(lines), 0
+        if not (data := bytearray().join(lines)):
+            return
         try:
-            while written < len(data):
-                assert self._current.descriptor is not None
-                written += os.write(self._current.descriptor, data[written:])
+            _write(self._current, data)
         except OSError as error:
             self.fail(error)
-            self._unwritten += reversed(lines[data.count(b"\n", 0, written) :])
+            self._unwritten += reversed(lines[len(lines) - data.count(b"\n") :])
             self._rescue()
 
     def fail(self, error: OSError) -> None:
@@ -140,7 +139,7 @@ class Journal:
         with suppress(OSError):
             self.rotate(force=True)  # the failed write may have left half a line
             while self._unwritten:
-                _write(self._current, self._unwritten[-1])
+                _write(self._current, bytearray(self._unwritten[-1]))
                 self._current.episodes.add(episode_of(self._unwritten.pop()))
 
     def rotate(self, *, force: bool = False) -> None:
@@ -178,7 +177,7 @@ class Journal:
         copy = self._open()
         copy.episodes, copy.most = segment.episodes, len(segment.episodes)
         try:
-            _write(copy, b"".join(kept), sync=True)
+            _write(copy, bytearray().join(kept), sync=True)
         finally:
             _close(copy)
         self._sealed.append(copy)
@@ -203,11 +202,11 @@ class Journal:
         return _Segment(path, os.open(path, flags, 0o666))
 
 
-def _write(segment: _Segment, data: bytes, *, sync: bool = False) -> None:
+def _write(segment: _Segment, data: bytearray, *, sync: bool = False) -> None:
+    """After a failure, `data` holds only what was not written."""
     assert segment.descriptor is not None
-    written = os.write(segment.descriptor, data)
-    while written < len(data):
-        written += os.write(segment.descriptor, data[written:])
+    while data:
+        del data[: os.write(segment.descriptor, data)]
     if sync:
         os.fsync(segment.descriptor)
 
