@@ -74,9 +74,7 @@ async def fetch(calls: "CallLog", tool: Tool, arguments: Json) -> Result:
         raise calls.failure
     key = calls.next_key(digest([tool.name, arguments, calls.fetch_state]))
     scope = "{}.{}.".format(*key[1:])
-    if journalled := calls.load_result(key, scope):
-        value, error, state = _decoded(journalled)
-    else:
+    if not (journalled := calls.load_result(key, scope)):
         context = FetchContext(calls, scope)
         try:
             value, error = await tool.fetch(context, arguments), False
@@ -86,8 +84,8 @@ async def fetch(calls: "CallLog", tool: Tool, arguments: Json) -> Result:
             value, error = f"Error: {refusal}", True
         state = None if context.state == calls.fetch_state else context.state
         calls.keep_result(key, journalled := _encoded([value, error, state]))
-        if not isinstance(value, str):
-            value = _decoded(journalled)[0]  # `show` gets now what it would get after a resume.
+    # A new result is read back too, so that the model sees now what it would after a resume.
+    value, error, state = _decoded(journalled)
     if state is not None:
         calls.fetch_state = state
     text = tool.show(value) if tool.show and not isinstance(value, str) else value
