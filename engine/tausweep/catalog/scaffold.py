@@ -2,14 +2,12 @@
 
 import re
 import shutil
-from collections.abc import Iterator
-from importlib.resources import files
-from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from tausweep.catalog.domains import domain_names
 from tausweep.errors import UsageError
 
+_TEMPLATES = Path(__file__).with_name("scaffold_files")
 _NAME = re.compile(r"[A-Za-z]([A-Za-z0-9_-]{0,62}[A-Za-z0-9])?")
 
 
@@ -24,10 +22,11 @@ def write_domain(folder: Path) -> list[str]:
     if name.lower() in map(str.lower, domain_names()):
         raise UsageError(f"There is already a domain called {name}: choose another name.")
     package = f"{name.lower().replace('-', '_')}_domain"
-    texts = {
-        file: text.replace("@NAME@", name).replace("@PACKAGE@", package)
-        for file, text in _templates(files("tausweep.catalog") / "scaffold_files")
-    }
+    texts = {}
+    for template in _TEMPLATES.rglob("*.in"):
+        file = template.relative_to(_TEMPLATES).with_suffix("").as_posix()
+        text = template.read_text(encoding="utf-8")
+        texts[file] = text.replace("@NAME@", name).replace("@PACKAGE@", package)
     try:
         folder.mkdir(parents=True)
     except FileExistsError:
@@ -42,14 +41,6 @@ def write_domain(folder: Path) -> list[str]:
         shutil.rmtree(folder, ignore_errors=True)
         raise _unwritable(folder, error) from None
     return sorted(texts)
-
-
-def _templates(folder: Traversable, prefix: str = "") -> Iterator[tuple[str, str]]:
-    for each in folder.iterdir():
-        if each.is_dir():
-            yield from _templates(each, f"{prefix}{each.name}/")
-        elif each.name.endswith(".in"):
-            yield prefix + each.name.removesuffix(".in"), each.read_text(encoding="utf-8")
 
 
 def _unwritable(folder: Path, error: OSError) -> UsageError:
