@@ -36,7 +36,6 @@ def import_file(file: Path) -> ModuleType:
     )
     if spec is None or spec.loader is None:
         raise UsageError(f"{file} is not a Python file: give one that ends in .py.")
-    spec.submodule_search_locations = None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

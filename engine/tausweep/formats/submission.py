@@ -51,7 +51,7 @@ def _described(group: Group, results: Results) -> Json:
 
 def _altered(group: Group, domain: Domain) -> Iterator[str]:
     """What the run had that is not the installed domain's, whatever name it went by."""
-    measured, tasks = group.setup.measured, domain.split(domain.splits[0])
+    measured, tasks = group.setup.measured, domain.split()
     hashes = fingerprint.data_hashes(domain, ())
     yield from (part for part in ("database", "tools") if measured.hashes[part] != hashes[part])
     if not {task.hash for task in group.tasks} <= set(map(fingerprint.task_hash, tasks)):

@@ -61,7 +61,7 @@ class Providers:
             if not (name in dict(self._endpoints.keys()) or table.base_url or table.preset):
                 choose("provider in [endpoints]", name, PRESETS)
 
-    def _endpoint(self, provider: str, tier: str | None = None) -> Endpoint:
+    def _endpoint(self, provider: str, tier: str | None) -> Endpoint:
         known = {**self.settings.endpoints, **PRESETS}
         if (name := provider_name(provider)) not in known:
             raise UsageError(

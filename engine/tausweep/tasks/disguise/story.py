@@ -43,9 +43,7 @@ class Story(Renaming):
         return value
 
     def number(self, run: str) -> str:
-        if run in self.numbers:
-            return self.numbers[run]
-        return self._mistyped(run) or super().number(run)
+        return self._near(run) or super().number(run)
 
     def _mistyped(self, run: str) -> str | None:
         """A number that is nearly one of the story's own stays as near to it."""
