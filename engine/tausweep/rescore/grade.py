@@ -1,7 +1,7 @@
 """This module grades a run's conversations under other tasks or another judge, into a new run."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -130,8 +130,7 @@ class Rescore:
         return run
 
     def run(self) -> RescoreResult:
-        writer = RunWriter(self.path, self.providers.client.redact)
-        try:
+        with closing(RunWriter(self.path, self.providers.client.redact)) as writer:
             progress = self._load_progress(writer)
             jobs = self._jobs(writer)
             batch = Batch(
@@ -154,8 +153,6 @@ class Rescore:
             run_with_signals(batch)
             writer.drain()
             self._end(writer, batch, launch)
-        finally:
-            writer.close()
         return self.result
 
     def _copy_system_prompts(self) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,10 +39,8 @@ def journalled_outcomes(journal: Journal) -> list[Outcome]:
     found = [(entry.started, body) for entry, body in entries if entry.request == _OUTCOME]
     outcomes = []
     for _, body in sorted(found):
-        try:
+        with suppress(ValueError, TypeError):  # The draft is decided again, from its replies.
             outcomes.append(Outcome(**json.loads(body)))
-        except (ValueError, TypeError):
-            continue  # The draft is decided again, from its replies.
     return outcomes
 
 
@@ -56,12 +54,9 @@ class Folder:
             if any(self.path.glob("*")) and not (self.path / "journal").is_dir():
                 raise UsageError(f"{self.path} holds other files: choose another --out.")
             (self.path / "journal").mkdir(parents=True, exist_ok=True)
-            with FileLock(self.path / ".lock", blocking=False):
-                journal = Journal(self.path / "journal")
-                try:
-                    yield journal
-                finally:
-                    journal.close()
+            lock = FileLock(self.path / ".lock", blocking=False)
+            with lock, closing(Journal(self.path / "journal")) as journal:
+                yield journal
         except Timeout:
             raise UsageError(
                 f"Another process is drafting in {self.path}: wait for it to end, or stop it first."
