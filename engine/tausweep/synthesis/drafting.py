@@ -5,7 +5,6 @@ A draft is two jobs of a batch: the writer's and, if the free filters pass it, t
 
 import json
 import re
-import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -184,10 +183,7 @@ class Drafting:
         wanted: Json = {"--model": self.writer_model.name, "--seed": order.seed}
         wanted |= {"--writes": order.writes, "name": domain.name, "policy": digest(domain.policy)}
         wanted |= data_hashes(domain, self.existing)
-        settings = self.folder.settle(wanted, begun=bool(journal.loaded))
-        if settings["--seed"] is None:
-            settings["--seed"] = secrets.randbits(48)
-        self.folder.store(settings)
+        settings = self.folder.pin_settings(wanted, begun=bool(journal.loaded))
         self._series = digest(settings)[:6]
         self._outlines = outlines(self.tools, settings["--seed"], order.writes)
         self.writer = Writer(

@@ -1,6 +1,7 @@
 """The folder beside the output, which holds all that drafting has paid for."""
 
 import json
+import secrets
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -66,13 +67,18 @@ class Folder:
                 f"Cannot write {self.path} ({error.strerror}): fix that, or choose another --out."
             ) from None
 
-    def settle(self, wanted: Json, *, begun: bool) -> Json:
+    def pin_settings(self, wanted: Json, *, begun: bool) -> Json:
         """Store what the drafts depend on or, once some are paid for, refuse to change it.
 
-        A seed of None takes the stored one.
+        A seed of None takes the stored one, or else a random one.
         """
-        if not begun:
-            return wanted
+        settings = self._unchanged(wanted) if begun else wanted
+        if settings["--seed"] is None:
+            settings["--seed"] = secrets.randbits(48)
+        self.write(_SETTINGS, json.dumps(settings, indent=2) + "\n")
+        return settings
+
+    def _unchanged(self, wanted: Json) -> Json:
         file = self.path / _SETTINGS
         try:
             stored = dict(json.loads(file.read_bytes()))
@@ -90,9 +96,6 @@ class Folder:
                     "another --out."
                 )
         return stored
-
-    def store(self, settings: Json) -> None:
-        self.write(_SETTINGS, json.dumps(settings, indent=2) + "\n")
 
     def write(self, name: str, text: str) -> None:
         with atomic_write(self.path, name) as file:
