@@ -68,16 +68,15 @@ class Rescore:
             judge = NO_JUDGE
         self.source, self.providers = source, providers_for(source, limits)
         groups = of_domain(stored.scored_groups(source), domain, tasks)
-        plan = make_plan(groups, tasks, judge, self.providers)
-        self.rescorings = plan.rescorings
+        self.rescorings, changes = make_plan(groups, tasks, judge, self.providers)
         first = next(iter(self.rescorings.values()))
         # The recipe leaves out setups and trials, which grow when the source is resumed.
         self.recipe = digest(
             [source.record.created, first.source.setup.id, first.setup.id, judge, domain]
         )
         self.path = out.expanduser() if out else self._default_path()
-        self.record = self._new_record(tasks, judge, plan.changes)
-        self.result = RescoreResult(str(self.path), source.location, plan.changes)
+        self.record = self._new_record(tasks, judge, changes)
+        self.result = RescoreResult(str(self.path), source.location, changes)
         self.done: set[str] = set()
         self._unplayable: list[str] = []
         self._earlier()

@@ -22,7 +22,7 @@ from tausweep.plan.planner import role_config
 from tausweep.plan.providers import Providers
 from tausweep.replay import stored
 from tausweep.rescore.verify import changed_data
-from tausweep.store.record import Prompts, Setup
+from tausweep.store.record import Prompts
 from tausweep.tasks.read import read_tasks
 from tausweep.text import choose
 from tausweep.world.prompts import DEFAULT_PROMPTS
@@ -91,17 +91,15 @@ class SetupRescoring:
         return self.asks_anew or not known.issuperset(self.tasks[row["task_id"]].judged)
 
 
-@dataclass
-class RescorePlan:
-    rescorings: dict[str, SetupRescoring]
-    """The key is the stored setup's id."""
-    changes: TaskChanges
+Rescorings = dict[str, SetupRescoring]
+"""The key is the stored setup's id."""
 
 
 def make_plan(
     groups: Sequence[Group], file: Path | None, judge: str | None, providers: Providers
-) -> RescorePlan:
-    run, plan = groups[0].run, RescorePlan({}, TaskChanges())
+) -> tuple[Rescorings, TaskChanges]:
+    run, changes = groups[0].run, TaskChanges()
+    rescorings: Rescorings = {}
     read = cache(read_tasks)
     for group in groups:
         domain = stored.domain_of(run, group.setup)
@@ -117,20 +115,20 @@ def make_plan(
             new = Selection(plain, file.name, read(file, plain), read(file, plain))
             if (seed := group.setup.measured.disguise) is not None:
                 new = resolve.disguised(new, seed)
-            selection = _select(replace(new, domain=domain), old, plan.changes)
+            selection = _select(replace(new, domain=domain), old, changes)
         if selection.tasks:
             # A run that was told to do without a judge goes on without one.
             had_judge = group.setup.measured.judge is not None
             went_without = not had_judge and any(task.needs_judge for task in old)
             judged = judge != NO_JUDGE if judge else not went_without
             judged = judged and any(task.needs_judge for task in selection.tasks)
-            plan.rescorings[group.setup.id] = SetupRescoring(group, selection, bool(judge), judged)
-    _check(plan, groups, file)
-    _appoint_judges(plan, judge, providers)
-    for rescoring in plan.rescorings.values():
+            rescorings[group.setup.id] = SetupRescoring(group, selection, bool(judge), judged)
+    _check(rescorings, groups, file)
+    _appoint_judges(rescorings, judge, providers)
+    for rescoring in rescorings.values():
         _describe(rescoring, from_file=file is not None)
-    _check_distinct(plan)
-    return plan
+    _check_distinct(rescorings)
+    return rescorings, changes
 
 
 def of_domain(groups: Sequence[Group], name: str | None, file: Path | None) -> list[Group]:
@@ -149,14 +147,14 @@ def _select(new: Selection, old: Sequence[Task], changes: TaskChanges) -> Select
     return replace(new, tasks=[task for task in new.tasks if task.id in kept])
 
 
-def _check(plan: RescorePlan, groups: Sequence[Group], file: Path | None) -> None:
-    if not plan.rescorings:
+def _check(rescorings: Rescorings, groups: Sequence[Group], file: Path | None) -> None:
+    if not rescorings:
         raise UsageError(
             f"No task in {file} has the id, instruction and initial state of one in "
             f"{groups[0].run.location}, so no conversation applies: check the file, or play it "
             "with `tausweep run --tasks`."
         )
-    tasks = (task for each in plan.rescorings.values() for task in each.selection.tasks)
+    tasks = (task for each in rescorings.values() for task in each.selection.tasks)
     if not file and not any(task.needs_judge for task in tasks):
         raise UsageError(
             "No task of this run has statements for a judge, so --judge would change nothing. To "
@@ -164,9 +162,9 @@ def _check(plan: RescorePlan, groups: Sequence[Group], file: Path | None) -> Non
         )
 
 
-def _appoint_judges(plan: RescorePlan, judge: str | None, providers: Providers) -> None:
+def _appoint_judges(rescorings: Rescorings, judge: str | None, providers: Providers) -> None:
     """A key is needed only where some episode lacks a verdict that can stand."""
-    waiting = {key: each for key, each in plan.rescorings.items() if each.judged}
+    waiting = {key: each for key, each in rescorings.items() if each.judged}
     if not waiting:
         return
     run = next(iter(waiting.values())).source.run
@@ -218,8 +216,7 @@ def _describe(rescoring: SetupRescoring, *, from_file: bool) -> None:
         "reported_models": reported,
         "twin_of": selection.twin_of or old.twin_of,
     }
-    setup: Setup = old.model_copy(update=changes)
-    rescoring.setup = setup
+    rescoring.setup = setup = old.model_copy(update=changes)
     rescoring.files = {setup.tasks_file: selection.suite, setup.prompts_file: prompts}
 
 
@@ -233,9 +230,9 @@ def _with_judge_prompts(prompts: Prompts, rescoring: SetupRescoring) -> Prompts:
     return prompts.model_copy(update={"templates": templates})
 
 
-def _check_distinct(plan: RescorePlan) -> None:
+def _check_distinct(rescorings: Rescorings) -> None:
     splits = defaultdict(list)
-    for each in plan.rescorings.values():
+    for each in rescorings.values():
         splits[each.setup.id].append(each.source.setup.measured.split)
     if alike := [names for names in splits.values() if len(names) > 1]:
         raise UsageError(
