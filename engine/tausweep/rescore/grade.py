@@ -28,7 +28,7 @@ from tausweep.runner.process.signals import run_with_signals
 from tausweep.runner.progress import Progress
 from tausweep.store.parts import write_table
 from tausweep.store.reader import Run, is_url, load_run
-from tausweep.store.record import LaunchRecord, Record
+from tausweep.store.record import LaunchRecord, Record, Setup
 from tausweep.store.writer import RunWriter, check_is_free, error_entry, free_path, now
 from tausweep.version import __version__
 
@@ -202,7 +202,7 @@ class Rescore:
         for key, rescoring, row in self._episodes(None):
             job = None
             if key not in self.done:
-                failed = partial(self._failed, writer, rescoring, row)
+                failed = partial(_record_failure, writer, key, rescoring.setup, row)
                 try:
                     conversation = conversation_of(rescoring, row)
                 except Diverged as error:
@@ -240,20 +240,6 @@ class Rescore:
         self.result.now_pass += reward > old["reward"]
         self.result.now_fail += reward < old["reward"]
 
-    def _failed(
-        self, writer: RunWriter, rescoring: SetupRescoring, row: Json, error: Exception
-    ) -> None:
-        setup, by_judge = rescoring.setup, not isinstance(error, Diverged)
-        task, trial = row["task_id"], row["trial"]
-        cause = {
-            "kind": error_kind(error),
-            "by": "judge" if by_judge else None,
-            "type": type(error).__name__,
-            "error": str(error),
-        }
-        key = episode_id(setup.id, task, trial)
-        writer.record_error(error_entry(key, setup, task, trial, **cause))
-
     def _end(self, writer: RunWriter, batch: Batch, launch: LaunchRecord) -> None:
         result, client = self.result, self.providers.client
         result.episodes -= writer.unstored
@@ -286,6 +272,16 @@ class Rescore:
         ):
             causes.append(f"{self.source.location} is itself incomplete.")
         return causes
+
+
+def _record_failure(writer: RunWriter, key: str, setup: Setup, row: Json, error: Exception) -> None:
+    cause = {
+        "kind": error_kind(error),
+        "by": None if isinstance(error, Diverged) else "judge",
+        "type": type(error).__name__,
+        "error": str(error),
+    }
+    writer.record_error(error_entry(key, setup, row["task_id"], row["trial"], **cause))
 
 
 async def _judge(conversation: Conversation, keep: partial[None], calls: CallLog) -> None:
