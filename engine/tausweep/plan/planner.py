@@ -32,6 +32,7 @@ from tausweep.plan.manifest import Selection, describe
 from tausweep.plan.providers import Providers
 from tausweep.store.record import RoleConfig, Setup
 from tausweep.text import role_name
+from tausweep.world.rules import Rules
 from tausweep.world.task import Task
 
 
@@ -138,7 +139,9 @@ class _Planner:
         models: dict[Role, Model] = {}
         if agent.model and not baseline:
             models["agent"] = self.providers.model(agent, domain.rules.agent_params, domain.rules)
-        if user_name not in (SCRIPTED, "human") and (model := self._customer(selection, customer)):
+        if user_name not in (SCRIPTED, "human") and (
+            model := self._customer(customer, domain.rules)
+        ):
             models["user"] = model
         elif user_name in CUSTOMERS and user_name != "human":
             raise UsageError("The customer has no model: give --user-model.")
@@ -212,28 +215,24 @@ class _Planner:
                 break
         return label
 
-    def _customer(self, selection: Selection, customer: CustomerSettings) -> Model | None:
-        rules = selection.domain.rules
+    def _customer(self, customer: CustomerSettings, rules: Rules) -> Model | None:
         if customer.model is None and customer.strategy and ":" in customer.strategy:
             return None
-        return self._defaulted(customer, rules.user_model, "user", selection)
+        return self._defaulted(customer, "user", rules)
 
     def _judge(self, selection: Selection, baseline: bool) -> Model | None:
         judge = self.settings.judge
         needed = any(task.needs_judge for task in selection.tasks)
         if not needed or (judge is None and baseline) or (judge and judge.model == "none"):
             return None
-        default = selection.domain.rules.judge_model
-        model = self._defaulted(judge or ModelSettings(), default, "judge", selection)
+        model = self._defaulted(judge or ModelSettings(), "judge", selection.domain.rules)
         if model is None:
             raise UsageError(f"Some tasks of {selection.domain.name} need a judge: give --judge.")
         return model
 
-    def _defaulted(
-        self, given: ModelSettings, edition: str | None, role: str, selection: Selection
-    ) -> Model | None:
+    def _defaulted(self, given: ModelSettings, role: str, rules: Rules) -> Model | None:
         """The edition's model unless one is given; else the first agent's, for all alike."""
-        rules = selection.domain.rules
+        edition = rules.user_model if role == "user" else rules.judge_model
         params = rules.user_params if role == "user" else rules.judge_params
         if given.model:
             return self.providers.model(given, params, rules)
@@ -252,14 +251,12 @@ class _Planner:
 def role_config(strategy: str, model: Model | None, code: str | None = None) -> RoleConfig:
     if model is None:
         return RoleConfig(strategy=strategy, code=code)
-    wire = model.wire
-    names = model.endpoint.tool_names
     return RoleConfig(
         strategy=strategy,
         model=model.name,
-        api=wire.api,
-        sent=wire.sent,
-        tool_names=names,
+        api=model.wire.api,
+        sent=model.wire.sent,
+        tool_names=model.endpoint.tool_names,
         code=code,
     )
 
