@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import inspect
-from collections.abc import Callable, Collection, Set
+from collections.abc import Callable, Collection, Iterator, Set
 from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
@@ -24,16 +24,20 @@ class Field(NamedTuple):
 Change = Callable[[str, Field | None], str]
 
 
+def _entries(declared: Disguise) -> Iterator[tuple[Field, str, str]]:
+    """Yield each declared field, with its table (empty for any) and its bare name."""
+    for kind in get_args(Kind):
+        for entry in getattr(declared, kind):
+            table, _, name = entry.rpartition(".")
+            yield Field(kind, entry), table, name
+
+
 class Fields:
     """The declared fields of one table or, with no `table`, of arguments and results."""
 
     def __init__(self, declared: Disguise, table: str | None = None) -> None:
         self.by_name = {
-            name: Field(kind, entry)
-            for kind in get_args(Kind)
-            for entry in getattr(declared, kind)
-            for owner, _, name in [entry.rpartition(".")]
-            if owner in ("", table)
+            name: field for field, owner, name in _entries(declared) if owner in ("", table)
         }
 
     def changed(self, value: Any, change: Change, field: Field | None = None) -> Any:
@@ -85,10 +89,7 @@ def check_declaration(
         known.update(tool.schema["function"].get("parameters", {}).get("properties", ()))
     for helper in domain.helpers.values():
         known.update(inspect.signature(helper).parameters)
-    for field in (
-        Field(kind, entry) for kind in get_args(Kind) for entry in getattr(declared, kind)
-    ):
-        table, _, name = field.name.rpartition(".")
+    for field, table, name in _entries(declared):
         if table and table not in tables:
             fault = f"the table {table!r}, which it lacks: {suggest(table, tables)}"
         elif field not in found and name not in known:
