@@ -9,7 +9,7 @@ from tausweep.plan.cost.estimate import prompt_tokens
 from tausweep.plan.planner import PlannedSetup
 from tausweep.plan.sweep import Sweep
 from tausweep.preflight import checks
-from tausweep.preflight.target import Failed, Probe, Probed, alone
+from tausweep.preflight.target import Failed, Probe, Probed, at_replica
 from tausweep.text import role_name
 
 _FIRST_REPLY_SECONDS = 120.0
@@ -44,7 +44,7 @@ def _probes(sweep: Sweep) -> Iterator[tuple[Probe, list[PlannedSetup]]]:
         for url in model.endpoint.urls:
             host = urlsplit(url).netloc.rpartition("@")[2]
             title = f"{role_name(by).capitalize()} {name}{label} at {host}"
-            probe = Probe(by, alone(model, url), title, timeout, model.endpoint.timeout)
+            probe = Probe(by, at_replica(model, url), title, timeout, model.endpoint.timeout)
             yield probe, list(cases.values())
 
 

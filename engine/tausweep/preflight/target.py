@@ -105,7 +105,7 @@ class Probe:
         return f"{said} A filter stopped it." if "filtered" in reply.flags else said
 
 
-def alone(model: Model, url: str) -> Model:
+def at_replica(model: Model, url: str) -> Model:
     """The model at one replica, on a client of its own, and with little patience."""
     # Past the probe's own limit, which a request that timed out at the same moment would swallow.
     timeout = model.endpoint.timeout + 60

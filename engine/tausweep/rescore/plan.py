@@ -124,7 +124,7 @@ def make_plan(
             judged = judged and any(task.needs_judge for task in selection.tasks)
             rescorings[group.setup.id] = SetupRescoring(group, selection, bool(judge), judged)
     _check(rescorings, groups, file)
-    _appoint_judges(rescorings, judge, providers)
+    _choose_judges(rescorings, judge, providers)
     for rescoring in rescorings.values():
         _describe(rescoring, from_file=file is not None)
     _check_distinct(rescorings)
@@ -162,7 +162,7 @@ def _check(rescorings: Rescorings, groups: Sequence[Group], file: Path | None) -
         )
 
 
-def _appoint_judges(rescorings: Rescorings, judge: str | None, providers: Providers) -> None:
+def _choose_judges(rescorings: Rescorings, judge: str | None, providers: Providers) -> None:
     """A key is needed only where some episode lacks a verdict that can stand."""
     waiting = {key: each for key, each in rescorings.items() if each.judged}
     if not waiting:

@@ -28,7 +28,7 @@ from tausweep.runner.process.signals import run_with_signals
 from tausweep.runner.progress import Progress
 from tausweep.store.journal import Journal
 from tausweep.synthesis import filters
-from tausweep.synthesis.filters import Dropped, Filter, Originals
+from tausweep.synthesis.filters import Dropped, DuplicateFilter, Filter
 from tausweep.synthesis.folder import Folder, Outcome, journal_outcome, journalled_outcomes
 from tausweep.synthesis.outline import MOST_WRITES, Outline, outlines, write_tools
 from tausweep.synthesis.writer import Writer
@@ -107,7 +107,7 @@ class Drafting:
             self.guarded = GuardedDomain(domain)
             self.tools = write_tools(self.guarded, self.examples)
             filters.refuse_changed_base(self.guarded)
-            self.originals = Originals(domain, self.existing)
+            self.duplicates = DuplicateFilter(domain, self.existing)
         if order.writes and not self.tools:
             raise UsageError(
                 f"No tool of {domain.name} is known to write: mark one with @tool(writes=True), "
@@ -238,14 +238,14 @@ class Drafting:
     async def _write(self, outline: Outline, calls: CallLog) -> None:
         task = await self.writer.write(outline, self._task_id(outline), calls.askers()["agent"])
         filters.check_draft(self.guarded, task)
-        self.originals.refuse_copy(task)
+        self.duplicates.refuse_copy(task)
         self._queue(outline, self.players, partial(self._solve, task))
 
     async def _solve(self, task: Task, outline: Outline, calls: CallLog) -> None:
         await filters.solve(self.participants, task, calls)
         filters.refuse_changed_base(self.guarded)
         # Its twin may have been kept while this episode was played.
-        self.originals.refuse_copy(task)
+        self.duplicates.refuse_copy(task)
         self._decide(outline, calls, task)
 
     def _decide(
@@ -269,7 +269,7 @@ class Drafting:
         self.outcomes[outcome.number] = outcome
         if kept:
             self.kept[outcome.number] = kept
-            self.originals.add(kept)
+            self.duplicates.add(kept)
 
     def _status(self, progress: Progress) -> str:
         dropped = len(self.outcomes) - len(self.kept)

@@ -94,8 +94,8 @@ class _Traits(NamedTuple):
     phrases: frozenset[int]
 
 
-class Originals:
-    """These are the domain's tasks and the kept drafts, none of which a draft may copy."""
+class DuplicateFilter:
+    """It holds the domain's tasks and the kept drafts, none of which a draft may copy."""
 
     def __init__(self, domain: Domain, tasks: Iterable[Task]) -> None:
         self._domain = domain

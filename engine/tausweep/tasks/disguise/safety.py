@@ -26,7 +26,7 @@ class Unsafe(Exception):
     """Its text is a clause that says why the task is left out."""
 
 
-class Rehearsal:
+class EquivalenceCheck:
     """It plays a task's reference actions on the twin, and compares each step with the original."""
 
     def __init__(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from tausweep.errors import UsageError
 from tausweep.tasks.disguise.fields import Field, Fields, check_declaration
 from tausweep.tasks.disguise.renaming import WORD, Renaming, is_unmistakable
-from tausweep.tasks.disguise.safety import Rehearsal, Unsafe, check_story
+from tausweep.tasks.disguise.safety import EquivalenceCheck, Unsafe, check_story
 from tausweep.tasks.disguise.story import Story
 from tausweep.text import TOKEN
 from tausweep.world.database import to_json
@@ -206,8 +206,8 @@ class Twin:
             setup=tuple(map(call, task.setup)),
             judged=tuple(map(story.text, task.judged)),
         )
-        rehearsal = Rehearsal(self.plain, task, self.domain, new, partial(self._shown, story))
-        new = rehearsal.completed(call)
+        shown = partial(self._shown, story)
+        new = EquivalenceCheck(self.plain, task, self.domain, new, shown).completed(call)
         check_story(task, new, story)
         if task.source is None:
             return new
