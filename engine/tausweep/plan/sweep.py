@@ -127,7 +127,7 @@ class Sweep:
 
     @property
     def episodes(self) -> int:
-        return sum(len(planned.tasks) * planned.setup.trials for planned in self.plan)
+        return sum(planned.setup.planned for planned in self.plan)
 
     @property
     def per_trial(self) -> int:

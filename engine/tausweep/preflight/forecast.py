@@ -35,7 +35,7 @@ class Share(NamedTuple):
 
     @property
     def episodes(self) -> int:
-        return len(self.planned.tasks) * self.planned.setup.trials
+        return self.planned.setup.planned
 
 
 class Bound(NamedTuple):
