@@ -177,9 +177,8 @@ class _Planner:
                 agent_name, models.get("agent"), resolve.code_hash(agent_strategy)
             ),
             "user": role_config(user_name, models.get("user"), resolve.code_hash(user_strategy)),
-            **({"judge": role_config("judge", models["judge"])} if "judge" in models else {}),
-            **{str(by): role_config(by, models[by]) for by in RETRIEVAL if by in models},
         }
+        roles |= {by: role_config(by, models[by]) for by in ("judge", *RETRIEVAL) if by in models}
         roles["agent"].give_up_on = give_up_on
         setup, files = describe(
             selection,
