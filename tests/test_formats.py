@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import tausweep
-from tausweep.analysis.tables.columns import read_numbers
 from tausweep.plan.fingerprint import recorded_rules, setup_id, task_hash
 from tausweep.plan.sweep import Sweep
 from tausweep.replay.stored import task_from
@@ -73,7 +72,7 @@ def test_later_columns_are_null_in_an_earlier_part(first_format, monkeypatch):
     messages = run.episodes["messages"][0].as_py()
     calls = [call for message in messages for call in message["tool_calls"] or ()]
     assert {(bool(call["name"]), call["new"]) for call in calls} == {(True, None)}
-    numbers = read_numbers(run, run.parts[0], ["new"], ["new"])
+    numbers = run.read_part(run.parts[0], ["new", "calls"], of_calls=["new"])
     assert numbers.to_pylist()[0] == {"new": None, "calls": [{"new": None}] * 9}
 
     monkeypatch.undo()

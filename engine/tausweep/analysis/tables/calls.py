@@ -13,13 +13,7 @@ from numpy.typing import NDArray
 
 from tausweep.analysis.pass_k import Floats
 from tausweep.analysis.status import failed_attempts
-from tausweep.analysis.tables.columns import (
-    STORED_ROLES,
-    each_part,
-    numbers,
-    read_numbers,
-    roles_of,
-)
+from tausweep.analysis.tables.columns import STORED_ROLES, each_part, numbers, roles_of
 from tausweep.analysis.tables.groups import Group, commonest
 from tausweep.messages import RETRIEVAL
 from tausweep.store.record import SetupConfig
@@ -49,7 +43,7 @@ def load_calls(group: Group, fields: Sequence[str]) -> CallArrays:
     starts = dict(zip(run.parts, group.rows.part_starts, strict=False))
 
     def of_part(part: Path) -> dict[str, NDArray[Any]]:
-        lists = read_numbers(run, part, [], ["by", *fields])["calls"]
+        lists = run.read_part(part, ["calls"], of_calls=["by", *fields])["calls"]
         calls = pc.list_flatten(lists)
         return {
             "row": numbers(pc.list_parent_indices(lists)) + starts[part],

@@ -5,17 +5,14 @@ installed, which takes longer than a whole report.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-
-from tausweep.store.reader import Run
 
 STORED_ROLES = ("agent", "user", "judge", "retrieval")
 UNMETERED = ("unmetered_agent", "unmetered_customer")
@@ -34,11 +31,6 @@ def each_part(parts: Iterable[Part], read: Callable[[Part], T], ahead: int = 64)
             if len(reading) > ahead:
                 yield reading.popleft().result()
         yield from (future.result() for future in reading)
-
-
-def read_numbers(run: Run, part: Path, columns: Sequence[str], of_calls: Sequence[str]) -> pa.Table:
-    """Read these columns, and only those fields of `calls`, so that its text is not read."""
-    return run.read_part(part, [*columns, "calls"], of_calls)
 
 
 def roles_of(calls: pa.ChunkedArray) -> NDArray[np.int64]:

@@ -11,14 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tausweep.analysis.tables.columns import (
-    STORED_ROLES,
-    codes,
-    each_part,
-    numbers,
-    read_numbers,
-    roles_of,
-)
+from tausweep.analysis.tables.columns import STORED_ROLES, codes, each_part, numbers, roles_of
 from tausweep.errors import UsageError
 from tausweep.store.reader import Run
 from tausweep.store.record import Setup
@@ -134,7 +127,7 @@ def _batches(run: Run) -> Iterator[list[_Part]]:
 
 def _read(run: Run, part: Path) -> _Part:
     """Read flat columns and time-outs at once, as opening a part costs more than reading it."""
-    table = read_numbers(run, part, _COLUMNS, ["by", "timeouts"])
+    table = run.read_part(part, [*_COLUMNS, "calls"], of_calls=["by", "timeouts"])
     flat = table.select(_COLUMNS)
     for field, expected in zip(flat.schema, _FLAT, strict=True):
         if field.type != expected.type:
