@@ -14,6 +14,13 @@ Z95 = 1.959963984540054
 _T95 = (12.706, 4.303, 3.182, 2.776)
 
 
+class Tally(NamedTuple):
+    """A tally holds the successes and the scored trials of each task."""
+
+    successes: Counts
+    trials: Counts
+
+
 class Curve(NamedTuple):
     """Estimates for k = 1, 2, …, and their 95% intervals."""
 

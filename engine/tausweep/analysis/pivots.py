@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tausweep.analysis.names import agent_traits, conditions
-from tausweep.analysis.pass_k import Curve, curve
-from tausweep.analysis.scores import task_values
+from tausweep.analysis.pass_k import Curve, curve, per_task
 from tausweep.analysis.summary import Summary
 
 
@@ -19,7 +18,7 @@ class Line:
     cells: dict[str, Summary]
 
     def average(self) -> Curve:
-        return curve([task_values(summary.group) for summary in self.cells.values()])
+        return curve([per_task(*summary.group.tally) for summary in self.cells.values()])
 
     @property
     def complete(self) -> bool:

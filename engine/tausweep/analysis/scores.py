@@ -41,12 +41,8 @@ def by_k(values: Sequence[T]) -> dict[int, T]:
     return dict(enumerate(values, 1))
 
 
-def task_values(group: Group) -> Floats:
-    return per_task(group.passed.sum(axis=1), group.scored.sum(axis=1))
-
-
 def score(group: Group) -> Scores:
-    successes, trials = group.passed.sum(axis=1), group.scored.sum(axis=1)
+    successes, trials = group.tally
     hat = curve([per_task(successes, trials)])
     at = curve([1 - per_task(trials - successes, trials)])
     episodes, passes = int(trials.sum()), int(successes.sum())
@@ -84,6 +80,6 @@ def known_total(costs: Floats) -> float | None:
 
 def _bounds(group: Group) -> dict[int, Interval]:
     planned = np.full(len(group.tasks), group.setup.trials)
-    worst = pass_hat(group.passed.sum(axis=1), planned)
+    worst = pass_hat(group.tally.successes, planned)
     best = pass_hat((group.passed | ~group.scored).sum(axis=1), planned)
     return by_k(list(zip(worst, best, strict=True)))

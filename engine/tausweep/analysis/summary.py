@@ -96,7 +96,7 @@ def _details(
     classes: annotations.Classes | None,
     faults: annotations.Faults | None,
 ) -> Details:
-    successes, trials = group.passed.sum(axis=1), group.scored.sum(axis=1)
+    successes, trials = group.tally
     departed = group.where(group.column("departure") == 1)
     dropped = group.ended(dropped_stops(group))
     sent = group.setup.measured.agent.sent
@@ -125,7 +125,7 @@ def _details(
 
 
 def _noop(group: Group) -> Noop:
-    successes, trials = group.passed.sum(axis=1), group.scored.sum(axis=1)
+    successes, trials = group.tally
     free = np.array([task.noop_passes for task in group.tasks])
     among = free[trials > 0] if trials.any() else free
     rest = pass_hat(successes[~free], trials[~free])
@@ -140,8 +140,8 @@ def _recount(group: Group, failed: NDArray[np.bool_], counted: NDArray[np.bool_]
 
 
 def _by_writes(group: Group) -> list[Writes]:
-    trials = group.scored.sum(axis=1)
-    rates = group.passed.sum(axis=1)[trials > 0] / trials[trials > 0]
+    successes, trials = group.tally
+    rates = successes[trials > 0] / trials[trials > 0]
     writes = np.array([task.writes for task in group.tasks])[trials > 0]
     return [
         Writes(number, int((writes == number).sum()), float(rates[writes == number].mean()))

@@ -129,7 +129,7 @@ def _tasks(summary: Summary) -> Iterator[Block]:
     found = summary.details
     kinds = {"Always pass": found.always_pass, "Flaky": found.flaky}
     kinds["Always fail"] = found.always_fail
-    trials = summary.group.scored.sum(axis=1)
+    trials = summary.group.tally.trials
     if trials.max() == 1:
         yield Note("No task has two scored trials, so none can be called steady or flaky.")
         kinds = {"Passed": found.always_pass, "Failed": found.always_fail}

@@ -5,9 +5,10 @@ import pytest
 
 from tausweep.analysis.compare.gate import Gate
 from tausweep.analysis.compare.sequential import Design, boundary
-from tausweep.analysis.compare.significance import Tally, differences
+from tausweep.analysis.compare.significance import differences
 from tausweep.analysis.compare.task_changes import significant_drops
 from tausweep.analysis.compare.usage import rise
+from tausweep.analysis.pass_k import Tally
 from tests.support import ROOT
 
 

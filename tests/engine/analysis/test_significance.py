@@ -4,7 +4,8 @@ from math import comb
 import numpy as np
 import pytest
 
-from tausweep.analysis.compare.significance import Tally, differences, verdicts
+from tausweep.analysis.compare.significance import differences, verdicts
+from tausweep.analysis.pass_k import Tally
 
 SHAPE = (0.64, 0.86)
 TWELVE_POINTS = 1 - 0.12 / (SHAPE[0] / sum(SHAPE))

@@ -14,7 +14,6 @@ from tausweep.analysis.compare.significance import (
     GateVerdict,
     Outcome,
     ScoreDelta,
-    Tally,
     differences,
     verdicts,
 )
@@ -22,7 +21,7 @@ from tausweep.analysis.compare.task_changes import significant_drops
 from tausweep.analysis.compare.twins import MemoryGap, memory_gap
 from tausweep.analysis.compare.usage import Rise, rise
 from tausweep.analysis.names import agent_names
-from tausweep.analysis.pass_k import Counts, Floats, percentile
+from tausweep.analysis.pass_k import Counts, Floats, Tally, percentile
 from tausweep.analysis.profile.speed import (
     AGENT,
     FIELDS,
@@ -177,17 +176,14 @@ def compare_pairs(
     )
 
 
-def tally(groups: Sequence[Group]) -> Tally:
-    return Tally(
-        np.sum([group.passed.sum(axis=1) for group in groups], axis=0),
-        np.sum([group.scored.sum(axis=1) for group in groups], axis=0),
-    )
+def pooled_tally(groups: Sequence[Group]) -> Tally:
+    return Tally(*np.sum([group.tally for group in groups], axis=0))
 
 
 def _compared(
     pair: Pair, calls: dict[Run, CallArrays], names: dict[tuple[Run, str], str], gate: Gate
 ) -> Compared:
-    sides = tally(pair.baselines), tally([pair.candidate])
+    sides = pooled_tally(pair.baselines), pair.candidate.tally
     both = np.flatnonzero((sides[0].trials > 0) & (sides[1].trials > 0))
     before, after = (Tally(side.successes[both], side.trials[both]) for side in sides)
     falls = before.successes / before.trials - after.successes / after.trials
@@ -272,7 +268,7 @@ def _rises(
 def _new_failure(pair: Pair, classify: Classify) -> NewFailure | None:
     shares, sizes = [], []
     for groups in (pair.baselines, [pair.candidate]):
-        counts, kinds = tally(groups), classify(groups)
+        counts, kinds = pooled_tally(groups), classify(groups)
         failing = 1 - float(counts.successes.sum() / counts.trials.sum())
         shares.append({kind: failing * number / kinds.total() for kind, number in kinds.items()})
         sizes.append(kinds.total() / failing if failing else int(counts.trials.sum()))
@@ -286,7 +282,7 @@ def _new_failure(pair: Pair, classify: Classify) -> NewFailure | None:
 
 def _trials(pair: Pair) -> float:
     """Return the harmonic mean of the two sides' trials, on the tasks that both have scored."""
-    before, after = tally(pair.baselines).trials, tally([pair.candidate]).trials
+    before, after = pooled_tally(pair.baselines).trials, pair.candidate.tally.trials
     both = (before > 0) & (after > 0)
     return float(2 / (1 / before[both].mean() + 1 / after[both].mean()))
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tausweep.analysis.compare.comparison import Classify, Comparison, compare_pairs, tally
+from tausweep.analysis.compare.comparison import Classify, Comparison, compare_pairs, pooled_tally
 from tausweep.analysis.compare.gate import Gate
 from tausweep.analysis.compare.pairing import Pair, paired
 from tausweep.analysis.compare.sequential import Design
-from tausweep.analysis.compare.significance import Outcome, Tally, differences
+from tausweep.analysis.compare.significance import Outcome, differences
 from tausweep.analysis.names import titles
+from tausweep.analysis.pass_k import Tally
 from tausweep.analysis.tables.groups import Group, load_groups
 from tausweep.store import differences as setups
 from tausweep.store.history import History, Night
@@ -78,7 +79,7 @@ class Baselines:
         after = Tally(np.array(successes), np.full(len(successes), trials))
         ruled_out = []
         for groups in filter(None, (self.rolling(setup), _alike(self.reference, setup))):
-            before = tally([group.only(setup.task_ids) for group in groups])
+            before = pooled_tally([group.only(setup.task_ids) for group in groups])
             found = differences(before, after)[0]
             if design.outcome(found, trials, float(before.trials.mean())) == "regressed":
                 return "a fall is established"
@@ -102,9 +103,9 @@ class Baselines:
             return Judged(groups, None, new_lines, [], self._warnings)
 
         def retest(pair: Pair) -> Outcome:
-            setup, before = pair.candidate.setup, tally(pair.baselines)
+            setup, before = pair.candidate.setup, pooled_tally(pair.baselines)
             design = self._design(setup.most_trials, len(groups))
-            found = differences(before, tally([pair.candidate]))[0]
+            found = differences(before, pair.candidate.tally)[0]
             return design.outcome(found, setup.trials, float(before.trials.mean()))
 
         runs = [*self._loaded.values(), self.reference, groups]

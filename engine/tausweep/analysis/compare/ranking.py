@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from tausweep.analysis.compare.comparison import tally
 from tausweep.analysis.compare.significance import ALPHA, ScoreDelta, differences_from, holm
 from tausweep.analysis.names import conditions
 from tausweep.analysis.summary import Summary
@@ -54,7 +53,7 @@ def boards(summaries: Sequence[Summary]) -> list[Board]:
 def _board(summaries: list[Summary]) -> Board:
     ranked = sorted(summaries, key=lambda summary: -summary.scores.pass_hat[1])
     order = [task.id for task in ranked[0].group.tasks]
-    tallies = [tally([summary.group.only(order)]) for summary in ranked]
+    tallies = [summary.group.only(order).tally for summary in ranked]
     places = list(combinations(range(len(ranked)), 2))
     deltas = [
         delta

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import NormalDist
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from tausweep.analysis.pass_k import Z95, Counts, Floats, all_pass, t95
+from tausweep.analysis.pass_k import Z95, Counts, Floats, Tally, all_pass, t95
 
 ALPHA, POWER = 0.05, 0.8
 MAX_K = 16
@@ -17,13 +17,6 @@ _SMALLEST_GAP = 0.01
 _NORMAL = NormalDist()
 
 Outcome = Literal["regressed", "improved", "within the margin", "too close to tell", "incomplete"]
-
-
-class Tally(NamedTuple):
-    """A tally holds the successes and the scored trials of each task."""
-
-    successes: Counts
-    trials: Counts
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from tausweep.analysis.compare.significance import ALPHA, Tally, shuffles
-from tausweep.analysis.pass_k import Counts, Floats
+from tausweep.analysis.compare.significance import ALPHA, shuffles
+from tausweep.analysis.pass_k import Counts, Floats, Tally
 
 
 def significant_drops(baseline: Tally, candidate: Tally) -> Counts:

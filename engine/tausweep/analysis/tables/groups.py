@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tausweep.analysis.pass_k import Tally
 from tausweep.analysis.tables.rows import Rows, damaged
 from tausweep.errors import UsageError
 from tausweep.store.reader import Run
@@ -39,6 +40,10 @@ class Group:
     @cached_property
     def passed(self) -> NDArray[np.bool_]:
         return self.where(self.column("reward") >= SUCCESS)
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally(self.passed.sum(axis=1), self.scored.sum(axis=1))
 
     @property
     def complete(self) -> bool:
