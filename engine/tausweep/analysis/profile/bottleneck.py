@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from tausweep.analysis.profile.ladder import Step
+from tausweep.analysis.profile.model_usage import ModelUsage
 from tausweep.analysis.profile.speed import Slowdown
 from tausweep.store.record import LaunchRecord
 
@@ -35,14 +36,6 @@ class Time:
         return seconds / whole if whole else 0.0
 
 
-class ModelTraffic(NamedTuple):
-    model: str
-    requests: int
-    input_tokens: int
-    output_tokens: int
-    cached_tokens: int
-
-
 @dataclass(frozen=True)
 class Load:
     seconds: float
@@ -51,7 +44,7 @@ class Load:
     rate_limited: int
     retries: int
     timeouts: int
-    traffic: list[ModelTraffic]
+    usage: list[ModelUsage]
     slowdown: Slowdown | None
     ladder: list[Step]
 
@@ -116,14 +109,15 @@ def bottleneck(time: Time, load: Load, launch: LaunchRecord | None) -> Bottlenec
 def _limits(load: Load, launch: LaunchRecord | None) -> list[_Limit]:
     found = []
     for name, endpoint in launch.endpoints.items() if launch else ():
-        own = [each for each in load.traffic if name in (each.model, each.model.split("/")[0])]
+        own = [each for each in load.usage if name in (each.model, each.model.split("/")[0])]
+        cached = sum(each.cached_tokens or 0 for each in own)
         sent = {
             "requests": sum(each.requests for each in own),
-            "input_tokens": sum(each.input_tokens - each.cached_tokens for each in own),
-            "output_tokens": sum(each.output_tokens for each in own),
+            "input_tokens": sum(each.input_tokens or 0 for each in own) - cached,
+            "output_tokens": sum(each.output_tokens or 0 for each in own),
         }
         sent["uncached_tokens"] = sent["input_tokens"] + sent["output_tokens"]
-        sent["tokens"] = sent["uncached_tokens"] + sum(each.cached_tokens for each in own)
+        sent["tokens"] = sent["uncached_tokens"] + cached
         limits = [(kind, value, None) for kind, value in (endpoint.get("learned") or {}).items()]
         given = [
             ("requests", endpoint.get("rpm"), "--rpm"),
@@ -151,7 +145,7 @@ def _at_limit(limit: _Limit, time: Time) -> Bottleneck:
 
 
 def _rate_limited(time: Time, load: Load) -> Bottleneck:
-    rate = sum(each.requests for each in load.traffic) / load.seconds * 60
+    rate = sum(each.requests for each in load.usage) / load.seconds * 60
     return Bottleneck(
         "rate limit",
         f"The provider rate-limited {load.rate_limited:,} requests, and waiting took "

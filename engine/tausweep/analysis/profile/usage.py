@@ -8,13 +8,13 @@ from datetime import datetime
 import numpy as np
 
 from tausweep.analysis.names import agent_names
-from tausweep.analysis.pass_k import Floats, percentile
+from tausweep.analysis.pass_k import Floats
 from tausweep.analysis.profile.bill import Bill, Saving
-from tausweep.analysis.profile.bottleneck import Bottleneck, Load, ModelTraffic, Time, bottleneck
+from tausweep.analysis.profile.bottleneck import Bottleneck, Load, Time, bottleneck
 from tausweep.analysis.profile.ladder import Step, ladder
+from tausweep.analysis.profile.model_usage import ModelUsage, usage_of
 from tausweep.analysis.profile.savings import merged, savings
 from tausweep.analysis.profile.speed import arrivals, at_agents_endpoint, slowdown
-from tausweep.analysis.profile.token_costs import TokenCosts, token_costs
 from tausweep.analysis.profile.unscored import unscored_costs
 from tausweep.analysis.scores import known_total, total_cost
 from tausweep.analysis.tables.calls import CallArrays, load_calls, model_of, owners, timeouts
@@ -34,39 +34,6 @@ _PAUSE = 60.0
 """After this many seconds with no request in flight, the run is taken to have been stopped."""
 _BRIEF = 5.0
 """A launch of fewer seconds than this spends most of its CPU on starting up."""
-
-
-@dataclass(frozen=True)
-class ModelUsage:
-    """This is what one model used in one role. A token count is None if no reply gave it."""
-
-    by: str
-    model: str
-    requests: int
-    unpriced_requests: int
-    cost: float | None
-    priced_cost: float | None
-    token_costs: TokenCosts | None
-    input_tokens: int | None
-    cached_tokens: int | None
-    cache_write_tokens: int | None
-    output_tokens: int | None
-    reasoning_tokens: int | None
-    retries: int
-    rate_limited: int
-    latency_p50: float | None
-    latency_p90: float | None
-    latency_p99: float | None
-    first_token_p50: float | None
-    first_token_p90: float | None
-    first_token_p99: float | None
-    agent: str | None = None
-    """The agent's name, where several agents use this model."""
-
-    @property
-    def traffic(self) -> ModelTraffic:
-        tokens = self.input_tokens, self.output_tokens, self.cached_tokens
-        return ModelTraffic(self.model, self.requests, *(count or 0 for count in tokens))
 
 
 @dataclass(frozen=True)
@@ -139,7 +106,7 @@ def profile(groups: Sequence[Group], latency: float | None = None) -> Profile:
             rate_limited=sum(each.rate_limited for each in usage),
             retries=sum(each.retries for each in usage),
             timeouts=late.total(),
-            traffic=[each.traffic for each in usage],
+            usage=usage,
             slowdown=slowdown(calls, ends, served),
             ladder=steps,
         )
@@ -189,44 +156,12 @@ def _by_agent(bill: Bill, groups: Sequence[Group]) -> list[ModelUsage]:
         if bill.by == "agent" and model_of(group.setup.measured, "agent") == bill.model:
             places[names[group]].append(at)
     if len({groups[own[0]].setup.measured.label for own in places.values()}) < 2:
-        return [_usage_of(bill)]
+        return [usage_of(bill)]
     whose = owners(groups)[bill.calls.row[bill.own]]
     parts = ((name, bill.own[np.isin(whose, own)]) for name, own in places.items())
     return [
-        replace(_usage_of(replace(bill, own=own)), agent=name) for name, own in parts if own.size
+        replace(usage_of(replace(bill, own=own)), agent=name) for name, own in parts if own.size
     ]
-
-
-def _usage_of(bill: Bill) -> ModelUsage:
-    calls, own = bill.calls, bill.own
-
-    def total(field: str) -> int | None:
-        values = calls[field][own]
-        return int(np.nansum(values, dtype=np.float64)) if np.isfinite(values).any() else None
-
-    costs, latency, first_token = (calls[name][own] for name in ("cost", "latency", "first_token"))
-    return ModelUsage(
-        by=bill.by,
-        model=bill.model,
-        requests=len(own),
-        unpriced_requests=int(np.isnan(costs).sum()),
-        cost=known_total(costs),
-        priced_cost=known_total(costs[np.isfinite(costs)]),
-        token_costs=token_costs(bill),
-        input_tokens=total("input_tokens"),
-        cached_tokens=total("cached_tokens"),
-        cache_write_tokens=total("cache_write_tokens"),
-        output_tokens=total("output_tokens"),
-        reasoning_tokens=total("reasoning_tokens"),
-        retries=int(np.nansum(calls["attempts"][own] - 1, dtype=np.float64)),
-        rate_limited=total("rate_limited") or 0,
-        latency_p50=percentile(latency, 50),
-        latency_p90=percentile(latency, 90),
-        latency_p99=percentile(latency, 99),
-        first_token_p50=percentile(first_token, 50),
-        first_token_p90=percentile(first_token, 90),
-        first_token_p99=percentile(first_token, 99),
-    )
 
 
 def _most_expensive(groups: Sequence[Group]) -> list[TaskCost]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import astuple
 
 from tausweep.analysis.profile.bottleneck import Time
-from tausweep.analysis.profile.usage import ModelUsage, Profile, Timeline
+from tausweep.analysis.profile.model_usage import ModelUsage
+from tausweep.analysis.profile.usage import Profile, Timeline
 from tausweep.report.blocks import (
     UNKNOWN,
     Block,
