@@ -45,12 +45,12 @@ def classes(run: Run) -> dict[str, Classes]:
     """Count the classes of failure for each setup."""
     return {
         setup: Classes(
-            episodes=_tally(rows, "setup")[setup],
-            classes=_tally(rows, "class"),
-            cosmetic=sum(count for row, count in rows if row["cosmetic"]),
-            customer_suspected=sum(count for row, count in rows if row["customer_suspected"]),
+            episodes=counts["setup"][setup],
+            classes=commonest(counts["class"]),
+            cosmetic=counts["cosmetic"][True],
+            customer_suspected=counts["customer_suspected"][True],
         )
-        for setup, rows in _counted(run, "classes").items()
+        for setup, counts in _counted(run, "classes").items()
     }
 
 
@@ -58,12 +58,12 @@ def faults(run: Run) -> dict[str, Faults]:
     """Count the judge's labels for each setup."""
     return {
         setup: Faults(
-            episodes=_tally(rows, "setup")[setup],
-            judges=list(_tally(rows, "judge")),
-            authors=_tally(rows, "author"),
-            types=_tally(rows, "fault_type"),
+            episodes=counts["setup"][setup],
+            judges=list(commonest(counts["judge"])),
+            authors=commonest(counts["author"]),
+            types=commonest(counts["fault_type"]),
         )
-        for setup, rows in _counted(run, "faults").items()
+        for setup, counts in _counted(run, "faults").items()
     }
 
 
@@ -77,20 +77,15 @@ def explanations(run: Run) -> dict[tuple[str, str, int], Json]:
     return dict(found)
 
 
-def _counted(run: Run, name: str) -> dict[str, list[tuple[Json, int]]]:
+def _counted(run: Run, name: str) -> dict[str, dict[str, Counter[Any]]]:
+    """Count each setup's values in each column, and leave out nulls."""
     columns = ["setup", *_COUNTED[name]]
-    found = defaultdict(list)
+    found: dict[str, dict[str, Counter[Any]]] = defaultdict(lambda: defaultdict(Counter))
     for values, count in Counter(_read(run, name, columns)).items():
-        found[values[0]].append((dict(zip(columns, values, strict=True)), count))
+        for column, value in zip(columns, values, strict=True):
+            if value is not None:
+                found[values[0]][column][value] += count
     return found
-
-
-def _tally(rows: list[tuple[Json, int]], column: str) -> dict[str, int]:
-    counts: Counter[str] = Counter()
-    for row, count in rows:
-        if row[column] is not None:
-            counts[row[column]] += count
-    return commonest(counts)
 
 
 def _read(run: Run, name: str, columns: list[str]) -> Iterable[tuple[Any, ...]]:
