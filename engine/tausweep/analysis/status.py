@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tausweep.analysis.profile.unscored import unscored_costs
-from tausweep.analysis.tables.groups import Group, load_groups
+from tausweep.analysis.tables.groups import Group, by_run, load_groups
 from tausweep.messages import Json
 from tausweep.store.reader import Run
 
@@ -37,8 +37,7 @@ class RunStatus:
 
 
 def statuses(groups: Sequence[Group]) -> list[RunStatus]:
-    runs = dict.fromkeys(group.run for group in groups)
-    return [_status(run, [group for group in groups if group.run is run]) for run in runs]
+    return [_status(run, own) for run, own in by_run(groups).items()]
 
 
 def how_to_finish(run: Run) -> str:

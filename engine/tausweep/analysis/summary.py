@@ -1,19 +1,19 @@
 """Everything that a report says about each group."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tausweep.analysis import annotations
-from tausweep.analysis.pass_k import pass_hat
+from tausweep.analysis.pass_k import Mask, pass_hat
 from tausweep.analysis.published import Published, published
 from tausweep.analysis.scores import Scores, by_k, score
 from tausweep.analysis.standing import Standing, standing
 from tausweep.analysis.status import replayed_after_crash
 from tausweep.analysis.tables.calls import timeouts
-from tausweep.analysis.tables.groups import Group
+from tausweep.analysis.tables.groups import Group, by_run
+from tausweep.store.reader import Run
 
 _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
@@ -71,57 +71,45 @@ class Summary:
 
 
 def summarise(groups: Sequence[Group]) -> list[Summary]:
-    found = []
-    for run in dict.fromkeys(group.run for group in groups):
-        own = [group for group in groups if group.run is run]
-        late, classes, faults = timeouts(own), annotations.classes(run), annotations.faults(run)
-        crashes = replayed_after_crash(run, own)
-        for group in own:
-            key, scores = group.setup.id, score(group)
-            annotated = classes.get(key), faults.get(key)
-            details = _details(group, scores, late[group], crashes[key], *annotated)
-            found.append(Summary(group, scores, details))
-    return found
+    return [summary for run, own in by_run(groups).items() for summary in _summaries(run, own)]
 
 
 def dropped_stops(group: Group) -> list[str]:
     return list(group.setup.measured.rules.get("dropped_stops") or ())
 
 
-def _details(
-    group: Group,
-    scores: Scores,
-    late: dict[str, int],
-    crashes: int,
-    classes: annotations.Classes | None,
-    faults: annotations.Faults | None,
-) -> Details:
-    successes, trials = group.tally
-    departed = group.where(group.column("departure") == 1)
-    dropped = group.ended(dropped_stops(group))
-    sent = group.setup.measured.agent.sent
+def _summaries(run: Run, groups: Sequence[Group]) -> Iterator[Summary]:
+    late, classes, faults = timeouts(groups), annotations.classes(run), annotations.faults(run)
+    crashes = replayed_after_crash(run, groups)
+    for group in groups:
+        successes, trials = group.tally
+        scores, sent = score(group), group.setup.measured.agent.sent
+        departed = group.where(group.column("departure") == 1)
+        dropped = group.ended(dropped_stops(group))
+        details = Details(
+            noop=_noop(group),
+            departures_failed=_recount(group, departed, group.scored),
+            upstream_dropped=_recount(group, dropped, group.scored & ~dropped),
+            stops=group.stops(),
+            flags=group.flags(),
+            output_cap=next((sent[name] for name in _CAPS if sent.get(name) is not None), None),
+            timeouts=late[group],
+            replayed_after_crash=crashes[group.setup.id],
+            always_pass=_task_ids(group, successes == trials),
+            always_fail=_task_ids(group, successes == 0),
+            flaky=_task_ids(group, (successes > 0) & (successes < trials)),
+            by_writes=_by_writes(group),
+            published=published(group),
+            leaderboard=standing(group, scores),
+            triage=classes.get(group.setup.id),
+            model_labelled_faults=faults.get(group.setup.id),
+        )
+        yield Summary(group, scores, details)
 
-    def ids(chosen: NDArray[np.bool_]) -> list[str]:
-        return [group.tasks[at].id for at in np.flatnonzero(chosen & (trials > 0)).tolist()]
 
-    return Details(
-        noop=_noop(group),
-        departures_failed=_recount(group, departed, group.scored),
-        upstream_dropped=_recount(group, dropped, group.scored & ~dropped),
-        stops=group.stops(),
-        flags=group.flags(),
-        output_cap=next((sent[name] for name in _CAPS if sent.get(name) is not None), None),
-        timeouts=late,
-        replayed_after_crash=crashes,
-        always_pass=ids(successes == trials),
-        always_fail=ids(successes == 0),
-        flaky=ids((successes > 0) & (successes < trials)),
-        by_writes=_by_writes(group),
-        published=published(group),
-        leaderboard=standing(group, scores),
-        triage=classes,
-        model_labelled_faults=faults,
-    )
+def _task_ids(group: Group, chosen: Mask) -> list[str]:
+    """Name the chosen tasks that have a scored trial."""
+    return [group.tasks[at].id for at in np.flatnonzero(chosen & (group.tally.trials > 0)).tolist()]
 
 
 def _noop(group: Group) -> Noop:
@@ -132,7 +120,7 @@ def _noop(group: Group) -> Noop:
     return Noop(int(among.sum()), float(among.mean()), by_k(rest))
 
 
-def _recount(group: Group, failed: NDArray[np.bool_], counted: NDArray[np.bool_]) -> Recount | None:
+def _recount(group: Group, failed: Mask, counted: Mask) -> Recount | None:
     if not failed.any():
         return None
     values = pass_hat((group.passed & ~failed).sum(axis=1), counted.sum(axis=1))

@@ -1,7 +1,7 @@
 """A run's episodes as task × trial arrays, a group for each setup."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -82,6 +82,13 @@ def commonest(counts: dict[str, Any]) -> dict[str, int]:
     """Keep the counts above zero, largest first."""
     ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
     return {name: int(count) for name, count in ranked if count}
+
+
+def by_run(groups: Iterable[Group]) -> dict[Run, list[Group]]:
+    found: dict[Run, list[Group]] = {}
+    for group in groups:
+        found.setdefault(group.run, []).append(group)
+    return found
 
 
 def load_groups(run: Run) -> list[Group]:

@@ -11,7 +11,7 @@ from tausweep.analysis.names import conditions, run_name
 from tausweep.analysis.pivots import series
 from tausweep.analysis.summary import Summary
 from tausweep.analysis.tables.episodes import Cell
-from tausweep.analysis.tables.groups import Group
+from tausweep.analysis.tables.groups import Group, by_run
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.report.blocks import Block, Note, count, some
@@ -51,10 +51,8 @@ def last_against_earlier(groups: Sequence[Group], classify: Classify | None) -> 
     """Compare the last run's agents with the same agents in the complete runs before it."""
     last = groups[-1].run
     tonight = [group for group in groups if group.run is last]
-    earlier = defaultdict(list)
-    for group in groups:
-        if group.run is not last and group.complete and _agent(group) in map(_agent, tonight):
-            earlier[group.run].append(group)
+    alike = (group for group in groups if _agent(group) in map(_agent, tonight))
+    earlier = by_run(group for group in alike if group.run is not last and group.complete)
     if not earlier:
         return None
     known = {_agent(group) for night in earlier.values() for group in night}
