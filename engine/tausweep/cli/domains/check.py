@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from tausweep.cli.options import JsonFlag
+
 
 def command(
     domain: Annotated[str, typer.Argument(help="A domain's name or path.")],
@@ -18,7 +20,7 @@ def command(
     run: Annotated[
         str | None, typer.Option(help="A run, to add tasks that every model fails alike.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Find bad tasks and tools, with no model calls. Exits 1 if there are any."""
     from tausweep.catalog.domains import load_domain

@@ -12,6 +12,7 @@ from tausweep.cli.options import (
     MaxCostRise,
     MaxLatencyRise,
     PricesFile,
+    flag,
 )
 
 
@@ -36,8 +37,7 @@ def command(
     json: JsonFlag = False,
     markdown: MarkdownFlag = False,
     html: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Also write a page, with the tasks that changed."),
+        Path | None, flag("Also write a page, with the tasks that changed.", "FILE")
     ] = None,
 ) -> None:
     """Say whether the last run differs from those before it, task by task.

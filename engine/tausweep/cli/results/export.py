@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from tausweep.cli.options import flag
+
 
 def command(
     run: Annotated[
@@ -18,29 +20,22 @@ def command(
             help="The edition's results file, JSON Lines to train on, or a leaderboard's folder.",
         ),
     ] = "upstream",
-    out: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Default: stdout. A .gz is compressed.")
-    ] = None,
+    out: Annotated[Path | None, flag("Default: stdout. A .gz is compressed.", "PATH")] = None,
     successes: Annotated[
         bool, typer.Option("--successes", help="For chat: only the episodes that passed.")
     ] = False,
     rewards: Annotated[
         bool, typer.Option("--rewards", help="For chat: add each line's task, trial and reward.")
     ] = False,
-    agent: Annotated[str | None, typer.Option(metavar="LABEL", help="Only this agent.")] = None,
-    domain: Annotated[str | None, typer.Option(metavar="NAME", help="Only this domain.")] = None,
-    retrieval: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Only this retrieval configuration.")
-    ] = None,
+    agent: Annotated[str | None, flag("Only this agent.", "LABEL")] = None,
+    domain: Annotated[str | None, flag("Only this domain.", "NAME")] = None,
+    retrieval: Annotated[str | None, flag("Only this retrieval configuration.", "NAME")] = None,
     submitter: Annotated[
-        str | None, typer.Option(metavar="ORGANISATION", help="For a submission: who sends it.")
+        str | None, flag("For a submission: who sends it.", "ORGANISATION")
     ] = None,
-    email: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="For a submission: whom to ask.")
-    ] = None,
+    email: Annotated[str | None, flag("For a submission: whom to ask.", "ADDRESS")] = None,
     details: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="For a submission: a TOML file of further details."),
+        Path | None, flag("For a submission: a TOML file of further details.", "FILE")
     ] = None,
     incomplete: Annotated[
         bool, typer.Option("--incomplete", help="Write unscored episodes as upstream's errors.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tausweep.cli.options import JsonFlag, MarkdownFlag, PricesFile
+from tausweep.cli.options import JsonFlag, MarkdownFlag, PricesFile, flag
 
 
 def command(
@@ -16,9 +16,7 @@ def command(
     json: JsonFlag = False,
     markdown: MarkdownFlag = False,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV, a row per setup and k.")] = False,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write a self-contained page.")
-    ] = None,
+    html: Annotated[Path | None, flag("Also write a self-contained page.", "FILE")] = None,
 ) -> None:
     """Show pass^k and pass@k with their intervals, the cost, and how episodes ended.
 

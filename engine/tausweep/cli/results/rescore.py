@@ -5,23 +5,17 @@ from typing import Annotated
 
 import typer
 
-from tausweep.cli.options import JsonFlag, StoredRun
+from tausweep.cli.options import JsonFlag, StoredRun, flag
 from tausweep.cli.results.triage import Budget, Concurrency, Rpm, Tpm, judge_option
 
 
 def command(
     run: StoredRun,
     json: JsonFlag = False,
-    tasks: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Grade under these task definitions.")
-    ] = None,
+    tasks: Annotated[Path | None, flag("Grade under these task definitions.", "FILE")] = None,
     judge: Annotated[str | None, judge_option("Grade with this judge, or none.")] = None,
-    domain: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Grade only this one of the run's domains.")
-    ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="NEW", help="The new run. Default: beside the old one.")
-    ] = None,
+    domain: Annotated[str | None, flag("Grade only this one of the run's domains.", "NAME")] = None,
+    out: Annotated[Path | None, flag("The new run. Default: beside the old one.", "NEW")] = None,
     concurrency: Concurrency = None,
     rpm: Rpm = None,
     tpm: Tpm = None,

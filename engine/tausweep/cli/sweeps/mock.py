@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from tausweep.cli.options import flag
+
 RECORDED, RECORDED_DOMAIN = "tau1/airline/recorded-gpt-4o.json.gz", "airline"
 
 
@@ -37,10 +39,8 @@ def command(
             show_default="all whose data is on disk",
         ),
     ] = None,
-    split: Annotated[str | None, Option(help="Play this split only.", metavar="NAME")] = None,
-    tasks: Annotated[
-        Path | None, Option(help="Play the tasks in this file.", metavar="FILE")
-    ] = None,
+    split: Annotated[str | None, flag("Play this split only.", "NAME")] = None,
+    tasks: Annotated[Path | None, flag("Play the tasks in this file.", "FILE")] = None,
     replay: Annotated[bool, Option("--replay", help="Play back recorded conversations.")] = False,
     any_task: Annotated[
         bool, Option("--any-task", help="With --replay: ignore the task, for timing only.")
@@ -67,12 +67,10 @@ def command(
     faults: Annotated[float, _number("Share of requests that fail.", "SHARE", most=1)] = 0.0,
     outage: Annotated[
         tuple[float, float] | None,
-        Option(
-            metavar="AFTER FOR", help="Answer 503 for a time, in seconds from the first request."
-        ),
+        flag("Answer 503 for a time, in seconds from the first request.", "AFTER FOR"),
     ] = None,
     quota: Annotated[int | None, _number("Replies until the credit runs out.", "N")] = None,
-    key: Annotated[str | None, Option(help="Answer 401 to any other key.", metavar="KEY")] = None,
+    key: Annotated[str | None, flag("Answer 401 to any other key.", "KEY")] = None,
     port: Annotated[int, _number("0 takes any free port.", "N", most=65535)] = 8400,
     lifetime: Annotated[float | None, _number("Stop after this many seconds.", "SECONDS")] = None,
 ) -> None:

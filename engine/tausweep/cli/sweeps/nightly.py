@@ -11,15 +11,14 @@ from tausweep.cli.options import (
     MaxCostRise,
     MaxLatencyRise,
     SweepFile,
+    flag,
     with_sweep_flags,
 )
 
 
 @with_sweep_flags
 def command(
-    history: Annotated[
-        str, typer.Option(metavar="DIR", help="The folder or object store's URL that keeps nights.")
-    ],
+    history: Annotated[str, flag("The folder or object store's URL that keeps nights.", "DIR")],
     sweep_file: SweepFile = None,
     detect: Annotated[
         float | None,
@@ -29,14 +28,10 @@ def command(
     max_cost_rise: MaxCostRise = None,
     max_latency_rise: MaxLatencyRise = None,
     reference: Annotated[
-        str | None,
-        typer.Option(
-            metavar="RUN", help="Also gate against this run or night, for a slow decline."
-        ),
+        str | None, flag("Also gate against this run or night, for a slow decline.", "RUN")
     ] = None,
     accept: Annotated[
-        str | None,
-        typer.Option(metavar="NIGHT", help="Run nothing, and accept a failed night, or `last`."),
+        str | None, flag("Run nothing, and accept a failed night, or `last`.", "NIGHT")
     ] = None,
     json: JsonFlag = False,
     markdown: MarkdownFlag = False,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tausweep.cli.options import StoredRun, with_sweep_flags
+from tausweep.cli.options import StoredRun, flag, with_sweep_flags
 
 
 @with_sweep_flags
@@ -15,8 +15,7 @@ def command(
         Path | None, typer.Argument(metavar="[SWEEP.toml]", help="In place of the stored settings.")
     ] = None,
     drop: Annotated[
-        list[str] | None,
-        typer.Option(metavar="LABEL", help="Take out an agent that has no scored episode."),
+        list[str] | None, flag("Take out an agent that has no scored episode.", "LABEL")
     ] = None,
     **options: Any,
 ) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tausweep.cli.options import SweepFile, with_sweep_flags
+from tausweep.cli.options import SweepFile, flag, with_sweep_flags
 
 
 @with_sweep_flags
@@ -13,7 +13,7 @@ def command(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the plan and an estimate.")
     ] = False,
-    like: Annotated[str | None, typer.Option(metavar="RUN", help="Estimate from this run.")] = None,
+    like: Annotated[str | None, flag("Estimate from this run.", "RUN")] = None,
     probe: Annotated[
         bool, typer.Option("--probe", help="Check each model with a few requests.")
     ] = False,
