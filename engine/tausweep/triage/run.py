@@ -73,9 +73,7 @@ def store_recalls(run: Run, found: Iterable[Sequence[Recall]]) -> list[Json]:
 
 
 def table_of(rows: Sequence[object], schema: pa.Schema) -> pa.Table:
-    return pa.Table.from_batches(
-        [pa.RecordBatch.from_struct_array(pa.array(rows, pa.struct(schema)))]
-    )
+    return pa.Table.from_struct_array(pa.array(rows, pa.struct(schema)))
 
 
 def annotate(run: Run, name: str, table: pa.Table) -> None:
