@@ -8,7 +8,7 @@ from tausweep.episode.outcomes import FINISHED
 from tausweep.text import shortened, typewritten
 from tausweep.triage.case import Case, Class, Fault, shown
 from tausweep.triage.customer import suspect_customer
-from tausweep.triage.state import first_wrong_call, state_fault
+from tausweep.triage.state import STATE_CHECKS, first_wrong_call, state_fault
 
 _LIMITS = {
     "max_steps": "Reached the limit on steps.",
@@ -22,7 +22,6 @@ _UNUSABLE = {
     "filtered": "The provider filtered the agent’s request or reply.",
     "bad_history": "The provider refused a history that holds the agent’s call to `respond`.",
 }
-_STATE = ("db", "assertions", "actions")
 _NUMBER = re.compile(r"(?<![\w.])[0-9]+(?:\.[0-9]+)?(?!\w|\.[0-9])")
 
 
@@ -53,14 +52,14 @@ def _fault(case: Case) -> Fault:
         cut = " A reply was cut off at the output cap." if "truncated" in case.flags else ""
         stored = case.last_turn == len(case.messages) - 1
         return Fault(Class.UNUSABLE_REPLY, case.last_turn if stored else None, detail + cut)
-    if case.failed(*_STATE) or not case.failed():
+    if case.failed(*STATE_CHECKS) or not case.failed():
         return state_fault(case)
     return _unsaid(case)
 
 
 def _out_of_steps(case: Case) -> Fault:
     detail = _LIMITS[case.stop]
-    if case.failed(*_STATE) and (wrong := first_wrong_call(case)):
+    if case.failed(*STATE_CHECKS) and (wrong := first_wrong_call(case)):
         return Fault(Class.OUT_OF_STEPS, wrong.at, f"{detail} {wrong.detail}")
     if not case.failed():
         detail += " Every check had been met."

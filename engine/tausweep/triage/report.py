@@ -12,9 +12,9 @@ from tausweep.analysis.tables.groups import Group
 from tausweep.messages import Json
 from tausweep.report.blocks import Block, Heading, Note, Quote, count, dollars
 from tausweep.report.details import class_tables, fault_tables
+from tausweep.triage.judge import FaultLabel
 from tausweep.triage.labels import Labelled
 
-_LABELS = ["author", "author_description", "fault_type", "fault_description"]
 _EXAMPLES = 2
 
 
@@ -23,7 +23,7 @@ def triage_data(groups: Sequence[Group], classes: pa.Table, labelled: Labelled |
     if labelled:
         table = labelled.table
         ids = table["episode_id"].to_pylist()
-        labels = dict(zip(ids, table.select(_LABELS).to_pylist(), strict=True))
+        labels = dict(zip(ids, table.select(FaultLabel._fields).to_pylist(), strict=True))
         for row in rows:
             row["model_labelled"] = labels.get(row["episode_id"])
     run = groups[0].run

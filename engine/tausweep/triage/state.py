@@ -7,6 +7,7 @@ from tausweep.text import shortened
 from tausweep.triage.alignment import RanCall, distance, leaves, mismatches, same_subject, same_tool
 from tausweep.triage.case import Case, Class, Fault, is_transfer, named, shown
 
+STATE_CHECKS = ("db", "assertions", "actions")
 _MOST_NAMED = 3
 
 
@@ -148,6 +149,6 @@ def _subtler_faults(case: Case) -> Iterator[Fault]:
 
 
 def _unexplained(case: Case) -> Fault:
-    names = ", ".join(check["name"] for check in case.failed("db", "assertions", "actions"))
+    names = ", ".join(check["name"] for check in case.failed(*STATE_CHECKS))
     detail = f"Made every write that the task lists, and still failed: {shortened(names)}."
     return Fault(Class.PARTIAL_RESOLUTION, None, detail)
