@@ -129,14 +129,12 @@ def paired(baselines: list[Group], candidate: Group, shared: bool) -> Pair:
     groups = [*baselines, candidate]
     sides = [twins.plain_tasks(group) for group in groups]
     setups, unsafe = [group.setup for group in groups], []
-    if twins.are_twins(groups):
+    if disguised := twins.are_twins(groups):
         setups, unsafe = [*map(twins.undisguised, setups)], twins.left_out(groups)
     common = {task_id for task_id, _ in set.intersection(*sides)}
     others = sorted({task_id for side in sides for task_id, _ in side} - common - {*unsafe})
     changes = {d.field: d for each in setups[:-1] for d in differences(each, setups[-1])}
-    if twins.are_twins(groups) and all(
-        each.measured.agent.strategy == "few-shot" for each in setups
-    ):
+    if disguised and all(each.measured.agent.strategy == "few-shot" for each in setups):
         changes.pop("hashes.prompts", None)  # The examples are disguised too.
     if not common:
         raise UsageError(f"The runs have no {domain} task in common, so they cannot be compared.")

@@ -183,10 +183,8 @@ def _waiting_for_replies(time: Time, load: Load, launch: LaunchRecord | None) ->
     slots = (launch.concurrency or launch.peak_in_flight) if launch else 0
     if found := _at_peak(load, launch):
         return found
-    slowdown, ladder = (
-        load.slowdown,
-        f"{max(1, slots // 4)},{max(2, slots // 2)},{slots},{2 * slots}",
-    )
+    slowdown, could_add = load.slowdown, 0 < slots < load.episodes * _BUSY
+    ladder = f"{max(1, slots // 4)},{max(2, slots // 2)},{slots},{2 * slots}"
     if slowdown and slowdown.gain < _FULL_GAIN:
         slower = (
             f"{waited}, which took {slowdown.factor:.1f} times as long with {slowdown.full:,.0f} "
@@ -201,14 +199,14 @@ def _waiting_for_replies(time: Time, load: Load, launch: LaunchRecord | None) ->
                 if automatic
                 else f"Fewer may be faster. {_FIND_THE_PEAK.format(ladder)}",
             )
-        if 0 < slots < load.episodes * _BUSY:
+        if could_add:
             return Bottleneck(
                 "concurrency",
                 f"{slower} Twice the episodes would add {slowdown.gain:.0%} to the throughput, or "
                 "less if they overflow the server's cache.",
                 _FIND_THE_PEAK.format(ladder),
             )
-    if 0 < slots < load.episodes * _BUSY:
+    if could_add:
         idle = " Replies hardly slowed under load, so the server has room." if slowdown else ""
         return Bottleneck(
             "concurrency",
