@@ -45,9 +45,9 @@ class GateVerdict:
     """Each side needs this many trials to tell a true difference of `gap` from noise."""
 
 
-def differences(baseline: Tally, candidate: Tally, up_to: int = MAX_K) -> list[ScoreDelta]:
+def differences(baseline: Tally, candidate: Tally) -> list[ScoreDelta]:
     """Give the change for k = 1, 2, …. Every task needs a trial on each side."""
-    return differences_from([baseline], candidate, up_to)[0]
+    return differences_from([baseline], candidate, MAX_K)[0]
 
 
 def differences_from(
