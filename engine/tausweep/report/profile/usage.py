@@ -40,7 +40,10 @@ def profile_report(found: Profile, latency: float | None = None) -> Iterator[Blo
     if found.timeline:
         yield Heading("Throughput, from start to end")
         yield from _throughput(found.timeline)
-    yield from verdict(found)
+    if found.bottleneck:
+        yield Heading(f"Bottleneck: {found.bottleneck.name}")
+        yield Note(found.bottleneck.evidence)
+        yield Note(found.bottleneck.remedy)
     yield from savings_report(found.savings)
 
 
@@ -132,13 +135,6 @@ def time_spent(total: Time) -> dict[str, float]:
     """Give the seconds by the name of what they were spent on."""
     shown = (field for field in _TIME_NAMES if field != "unmetered" or total.unmetered)
     return {_TIME_NAMES[field]: getattr(total, field) for field in shown}
-
-
-def verdict(found: Profile) -> Iterator[Block]:
-    if found.bottleneck:
-        yield Heading(f"Bottleneck: {found.bottleneck.name}")
-        yield Note(found.bottleneck.evidence)
-        yield Note(found.bottleneck.remedy)
 
 
 def _usage(each: ModelUsage, whole: float | None) -> list[str]:
