@@ -21,7 +21,7 @@ _CAVEATS = {
     "agent": "The agent has changed under the same label",
 }
 _SAME_CUSTOMER = ". To compare the agents alone, give both runs the same --user-model"
-_LIKENESSES: tuple[Callable[[Group], object], ...] = (
+_MATCH_KEYS: tuple[Callable[[Group], object], ...] = (
     lambda group: group.setup.id,
     lambda group: (_label(group), *_traits(group)),
     lambda group: _label(group),
@@ -103,16 +103,16 @@ def _check_domains(night: Sequence[Group], candidate: Sequence[Group], shared: b
 
 
 def _match(before: list[Group], after: list[Group]) -> dict[Group, Group]:
-    """Match one domain's groups by the closest likeness that is unique on both sides."""
+    """Match one domain's groups by the most specific key that is unique on both sides."""
     found: dict[Group, Group] = {}
-    for likeness in _LIKENESSES:
-        if likeness is _LIKENESSES[-1] and found:
+    for key in _MATCH_KEYS:
+        if key is _MATCH_KEYS[-1] and found:
             break  # two agents that are merely left over have nothing to do with each other
         old = [group for group in before if group not in found.values()]
         new = [group for group in after if group not in found]
         for group in new:
-            theirs = [other for other in old if likeness(other) == likeness(group)]
-            rivals = [other for other in new if likeness(other) == likeness(group)]
+            theirs = [other for other in old if key(other) == key(group)]
+            rivals = [other for other in new if key(other) == key(group)]
             if len(theirs) == len(rivals) == 1:
                 found[group] = theirs[0]
     if not found:

@@ -59,7 +59,7 @@ def differences_from(
     known, tasks = min(int(fewest.min()), up_to), fewest.shape[1]
     before, after = all_pass(successes, trials, known), all_pass(*candidate, known)
     counts = np.broadcast_arrays(trials, candidate.trials, successes + candidate.successes)
-    variances = _shuffled_variances(counts, known).reshape(before.shape)
+    variances = _permutation_variances(counts, known).reshape(before.shape)
     # Where hardly any task varies, shuffling shows no noise, though a few flips are no evidence.
     floor = Z95 * np.arange(1, known + 1) / fewest.sum(axis=1, keepdims=True)
     errors = np.maximum(np.sqrt(variances.sum(axis=1)) / tasks, floor)
@@ -115,7 +115,7 @@ def _around(change: float, half: float) -> tuple[float, float]:
     return max(change - half, -1.0), min(change + half, 1.0)
 
 
-def shuffles(before: int, after: int, successes: int) -> tuple[Counts, Floats]:
+def hypergeometric(before: int, after: int, successes: int) -> tuple[Counts, Floats]:
     """Give each share of a task's successes that the candidate could have, and its chance."""
     ours = np.arange(max(0, successes - before), min(after, successes) + 1)
     theirs = successes - ours
@@ -125,18 +125,18 @@ def shuffles(before: int, after: int, successes: int) -> tuple[Counts, Floats]:
     return ours, ways / ways.sum()
 
 
-def _shuffled_variances(counts: Sequence[Counts], up_to: int) -> Floats:
+def _permutation_variances(counts: Sequence[Counts], up_to: int) -> Floats:
     """Give a row for each task. Few tasks differ in their trials and their pooled successes."""
     sizes = [int(each.max()) + 1 for each in counts]
     kinds, kind_of = np.unique(np.ravel_multi_index(counts, sizes).ravel(), return_inverse=True)
     listed = np.transpose(np.unravel_index(kinds, sizes)).tolist()
-    return np.array([_shuffled_variance(*kind, up_to) for kind in listed])[kind_of]
+    return np.array([_permutation_variance(*kind, up_to) for kind in listed])[kind_of]
 
 
 @lru_cache(maxsize=4096)
-def _shuffled_variance(before: int, after: int, successes: int, up_to: int) -> Floats:
+def _permutation_variance(before: int, after: int, successes: int, up_to: int) -> Floats:
     """Give the variance of a task's change, over all ways to split its successes by side."""
-    ours, chances = shuffles(before, after, successes)
+    ours, chances = hypergeometric(before, after, successes)
     change = all_pass(ours, np.full_like(ours, after), up_to)
     change -= all_pass(successes - ours, np.full_like(ours, before), up_to)
     variance: Floats = chances @ change**2

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tausweep.analysis.compare.significance import ALPHA, shuffles
+from tausweep.analysis.compare.significance import ALPHA, hypergeometric
 from tausweep.analysis.pass_k import Counts, Floats, Tally
 
 
@@ -34,4 +34,4 @@ def significant_drops(baseline: Tally, candidate: Tally) -> Counts:
 @lru_cache(maxsize=4096)
 def _tails(before: int, after: int, successes: int) -> Floats:
     """The chance of the candidate's fewest possible successes, of up to one more, and so on."""
-    return shuffles(before, after, successes)[1].cumsum()
+    return hypergeometric(before, after, successes)[1].cumsum()
