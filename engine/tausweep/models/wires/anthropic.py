@@ -40,7 +40,6 @@ PLACEHOLDER = "."
 """This stands for a turn with nothing in it, which the API refuses."""
 
 _KINDS = ("text", "tool_use")
-_BLANK = json_bytes({"type": "text", "text": PLACEHOLDER})
 _USER, _ASSISTANT = b'{"role":"user","content":[', b'{"role":"assistant","content":['
 _VALID_ID = re.compile("[a-zA-Z0-9_-]+")
 _LEAST_BUDGET = 1024
@@ -51,6 +50,38 @@ class BlockWire(Wire):
 
     output_field: str
     """This field of a reply's usage counts its output tokens."""
+    blank: bytes
+    """The block that holds `PLACEHOLDER`."""
+    assistant_may_open = False
+
+    def serialise(self, message: Message) -> bytes:
+        """Its blocks have no comma after them, since a turn may end there."""
+        return super().serialise(message)[:-1]
+
+    def split_system(self, messages: Sequence[Message]) -> tuple[bytes, Sequence[Message]]:
+        """The blocks of the opening system messages, which are sent apart, and the rest."""
+        start = 0
+        while start < len(messages) and messages[start].role == "system":
+            start += 1
+        return b",".join(filter(None, self.serialised(messages[:start]))), messages[start:]
+
+    def add_turns(self, parts: list[bytes], messages: Sequence[Message]) -> None:
+        """Each run of one role is a turn. The last is the user's, and is left open."""
+        blank, last = self.blank, _USER
+        if self.assistant_may_open and messages and messages[0].role == "assistant":
+            last = _ASSISTANT
+        parts += (last, blank)
+        for message, blocks in zip(messages, self.serialised(messages), strict=True):
+            role = _ASSISTANT if message.role == "assistant" else _USER
+            if role is not last:
+                parts += (b"]},", role, blocks or blank)
+                last = role
+            elif blocks and parts[-1] is blank:
+                parts[-1] = blocks
+            elif blocks:
+                parts += (b",", blocks)
+        if last is _ASSISTANT:
+            parts += (b"]},", _USER, blank)
 
     def blocks_in(self, content: Any, stop: str | None) -> list[Json]:
         if content is None and finish_flags(stop) in ((), UNUSUAL):
@@ -86,6 +117,7 @@ class AnthropicWire(BlockWire):
     api: Api = "anthropic"
     route = "/messages"
     output_field = "output_tokens"
+    blank = json_bytes({"type": "text", "text": PLACEHOLDER})
 
     def __init__(self, endpoint: Endpoint, request: RequestOptions) -> None:
         headers = {name.lower(): value for name, value in endpoint.headers.items()}
@@ -108,6 +140,8 @@ class AnthropicWire(BlockWire):
             self.marker = b',"cache_control":' + json_bytes(marker)
         super().__init__(endpoint, request, fields)
         self.sent["anthropic_version"] = self.version
+        # Anthropic itself lets the assistant speak first; the clouds that resell it may not.
+        self.assistant_may_open = endpoint.hosted
 
     def own_headers(self) -> dict[str, str]:
         endpoint, headers = self.endpoint, {"anthropic-version": self.version}
@@ -121,12 +155,13 @@ class AnthropicWire(BlockWire):
     def encode(
         self, messages: Sequence[Message], tools: Sequence[Json], conversation: str
     ) -> bytes:
-        start = leading_system(messages)
+        system, turns = self.split_system(messages)
         parts = [self.head]
-        if system := b",".join(filter(None, self.serialised(messages[:start]))):
+        if system:
             parts += (b',"system":[', system[:-1], self.marker, b"}]")
         parts.append(b',"messages":[')
-        self._add_turns(parts, messages[start:])
+        self.add_turns(parts, turns)
+        parts.append(b"]}]")
         if tools:
             parts += (self.tools_field(tools), self.beside_tools)
         elif names := {call.name: None for message in messages for call in message.tool_calls}:
@@ -135,30 +170,6 @@ class AnthropicWire(BlockWire):
             parts += (self.tools_field(stubs), b',"tool_choice":{"type":"none"}')
         parts.append(b"}")
         return b"".join(parts)
-
-    def _add_turns(self, parts: list[bytes], messages: Sequence[Message]) -> None:
-        """Turns that alternate and end with the user's, each run of one role being one turn."""
-        last = _ASSISTANT if messages and messages[0].role == "assistant" else _USER
-        # Anthropic itself lets the assistant speak first; the clouds that resell it may not.
-        if not self.endpoint.hosted:
-            last = _USER
-        parts += (last, _BLANK)
-        for message, blocks in zip(messages, self.serialised(messages), strict=True):
-            role = _ASSISTANT if message.role == "assistant" else _USER
-            if role is not last:
-                parts += (b"]},", role, blocks or _BLANK)
-                last = role
-            elif blocks and parts[-1] is _BLANK:
-                parts[-1] = blocks
-            elif blocks:
-                parts += (b",", blocks)
-        if last is _ASSISTANT:
-            parts += (b"]},", _USER, _BLANK)
-        parts.append(b"]}]")
-
-    def serialise(self, message: Message) -> bytes:
-        """Its blocks have no comma after them, since a turn may end there."""
-        return super().serialise(message)[:-1]
 
     def encode_message(self, message: Message) -> list[Json]:
         if message.role == "tool":
@@ -220,14 +231,6 @@ class AnthropicWire(BlockWire):
         if type(content) is str:
             content = [_encode_text(content, {})]
         return self.blocks_in(content, stop), stop
-
-
-def leading_system(messages: Sequence[Message]) -> int:
-    """Count the system messages that open the history, which are sent apart from its turns."""
-    start = 0
-    while start < len(messages) and messages[start].role == "system":
-        start += 1
-    return start
 
 
 def claude_fields(request: RequestOptions, sampling: bool) -> Json:

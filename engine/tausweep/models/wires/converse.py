@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
 from typing import Any
 from urllib.parse import quote
 
@@ -13,13 +12,7 @@ from tausweep.messages import Json, Message, Reply, ToolCall, Usage
 from tausweep.models.providers.classify import classify_inside
 from tausweep.models.providers.endpoint import Api, Endpoint, RequestOptions
 from tausweep.models.providers.families import chosen, claude_version
-from tausweep.models.wires.anthropic import (
-    PLACEHOLDER,
-    BlockWire,
-    check_budget,
-    claude_fields,
-    leading_system,
-)
+from tausweep.models.wires.anthropic import PLACEHOLDER, BlockWire, check_budget, claude_fields
 from tausweep.models.wires.reading import (
     count,
     detail,
@@ -38,8 +31,6 @@ from tausweep.models.wires.writing import (
 from tausweep.text import json_bytes
 
 _KINDS = ("text", "toolUse")
-_BLANK = json_bytes({"text": PLACEHOLDER})
-_OPENINGS = (b'{"role":"user","content":[', b'{"role":"assistant","content":[')
 _VALID_ID, _VALID_NAME = re.compile("[a-zA-Z0-9_.:-]{1,64}"), re.compile("[a-zA-Z0-9_-]{1,64}")
 _INFERENCE = {
     "max_tokens": "maxTokens",
@@ -60,6 +51,7 @@ class ConverseWire(BlockWire):
     api: Api = "converse"
     streams = False
     output_field = "outputTokens"
+    blank = json_bytes({"text": PLACEHOLDER})
 
     def __init__(self, endpoint: Endpoint, request: RequestOptions) -> None:
         model = str(request.extra.get("model", request.model))
@@ -80,19 +72,13 @@ class ConverseWire(BlockWire):
     def encode(
         self, messages: Sequence[Message], tools: Sequence[Json], conversation: str
     ) -> bytes:
-        start = leading_system(messages)
+        system, turns = self.split_system(messages)
         parts = [self.head]
-        if system := self._blocks(messages[:start]):
+        if system:
             parts += (b'"system":[', system, self.marker, b"],")
-        # Turns alternate, and the user has the first and the last.
-        runs = groupby(messages[start:], lambda message: message.role == "assistant")
-        turns = [(speaks, self._blocks(list(run)) or _BLANK) for speaks, run in runs]
-        if not turns or turns[0][0]:
-            turns.insert(0, (False, _BLANK))
-        if turns[-1][0]:
-            turns.append((False, _BLANK))
-        listed = b"]},".join(_OPENINGS[speaks] + blocks for speaks, blocks in turns)
-        parts += (b'"messages":[', listed, self.marker, b"]}]")
+        parts.append(b'"messages":[')
+        self.add_turns(parts, turns)
+        parts += (self.marker, b"]}]")
         if tools:
             parts += (b',"toolConfig":{', self.tools_field(tools)[1:], self.beside_tools, b"}")
         elif names := {_name(call): None for message in messages for call in message.tool_calls}:
@@ -101,9 +87,6 @@ class ConverseWire(BlockWire):
             parts += (b',"toolConfig":{', self.tools_field(stubs)[1:], b"}")
         parts.append(b"}")
         return b"".join(parts)
-
-    def _blocks(self, messages: Sequence[Message]) -> bytes:
-        return b"".join(self.serialised(messages))[:-1]
 
     def encode_message(self, message: Message) -> list[Json]:
         if message.role == "tool":

@@ -44,6 +44,7 @@ class _ClaudeWire(AnthropicWire):
         if endpoint.anthropic_version == _SAMPLING_VERSION:
             endpoint = replace(endpoint, anthropic_version=SAMPLING_VERSION)
         super().__init__(endpoint, request)
+        self.assistant_may_open = False
         if self.version == SAMPLING_VERSION:
             self.sent["anthropic_version"] = _SAMPLING_VERSION
         name = quote(str(self.sent["model"]).removeprefix("anthropic/"), safe="@")
@@ -55,7 +56,7 @@ class _ClaudeWire(AnthropicWire):
     def own_headers(self) -> dict[str, str]:
         return Wire.own_headers(self)
 
-    def _add_turns(self, parts: list[bytes], messages: Sequence[Message]) -> None:
-        """The user speaks first, and the last block is marked for the cache in the body's place."""
-        super()._add_turns(parts, [Message.user(""), *messages])
-        parts[-2] = parts[-2][:-1] + self.marker + b"}"
+    def add_turns(self, parts: list[bytes], messages: Sequence[Message]) -> None:
+        """The last block is marked for the cache in the body's place."""
+        super().add_turns(parts, messages)
+        parts[-1] = parts[-1][:-1] + self.marker + b"}"
