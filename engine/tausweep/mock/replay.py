@@ -4,8 +4,9 @@ import gzip
 import json
 import re
 import zlib
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -83,7 +84,7 @@ class Replay:
         self._of_task: dict[str, list[int]] = {}
         for index, recording in enumerate(recordings):
             self._of_task.setdefault(recording.task_id, []).append(index)
-        self._opened: Counter[MockTask | None] = Counter()
+        self._trials: dict[MockTask | None, Iterator[int]] = defaultdict(count)
 
     def answer(self, chat: Chat) -> Answer:
         # The opening is the first message that the agent receives, and that the customer sends.
@@ -102,21 +103,17 @@ class Replay:
             cause = "A replay must play both the tool-calling agent and the llm customer."
             raise ApiError(404, "not_recorded", cause)
         if self.any_task:
-            return self._opening(range(len(self.recordings)), self._next_trial(None))
+            return self._opening(range(len(self.recordings)), next(self._trials[None]))
         if chat.label:
             label = EpisodeLabel.parse(chat.label)
             case, trial = self.library.labelled(*label[:3]), label.trial
         elif found := self.library.prompted(chat.text(0)[: 1 << 16]):
-            case, trial = found, self._next_trial(found)
+            case, trial = found, next(self._trials[found])
         else:
             return say("Hello.", "unknown")
         if case.task.id not in self._of_task:
             raise not_known("a recording of this task")
         return self._opening(self._of_task[case.task.id], trial)
-
-    def _next_trial(self, case: MockTask | None) -> int:
-        self._opened[case] += 1
-        return self._opened[case] - 1
 
     def _opening(self, indexes: Sequence[int], trial: int) -> Answer:
         index = indexes[trial % len(indexes)]

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import count
 
 from tausweep.episode.strategies.scripted import DECLINE
 from tausweep.errors import UsageError
@@ -29,7 +31,7 @@ class Simulation:
 
     def __init__(self, library: Library, *, seed: int = 0, slip: float = 0.0) -> None:
         self.library, self.seed, self.slip = library, seed, slip
-        self._opened: Counter[MockTask] = Counter()
+        self._trials: dict[MockTask, Iterator[int]] = defaultdict(count)
         self._episode = lru_cache(_EPISODES_REMEMBERED)(self._find_episode)
         self._script = lru_cache(_EPISODES_REMEMBERED)(self._write_script)
         self._opening = cache(lambda case: utterances.opening(case.task))
@@ -94,9 +96,8 @@ class Simulation:
             return say(_as_asked(system, message.text))
         text = self._opening(case)
         if not chat.label:
-            label = EpisodeLabel(case.domain.name, case.split, case.task.id, self._opened[case])
-            text += f" (ref {label})"
-            self._opened[case] += 1
+            trial = next(self._trials[case])
+            text += f" (ref {EpisodeLabel(case.domain.name, case.split, case.task.id, trial)})"
         return say(_as_asked(system, text), "conversations")
 
     def _agent(self, chat: Chat, system: str, case: MockTask, trial: int) -> Answer:
