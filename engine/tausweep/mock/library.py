@@ -61,12 +61,17 @@ class Library:
         if file:
             self._only[domains[0]] = _FROM_FILE
             self._add_split(domains[0], _FROM_FILE, read_tasks(file, domains[0]))
+        self.episode = lru_cache(1 << 16)(self._episode)
         self.labelled = lru_cache(1 << 16)(self._labelled)
         self.prompted = lru_cache(1 << 12)(self._prompted)
 
     def remember(self, draft: MockTask) -> None:
         """The mock knows a task that it wrote, so that it can play the solver too."""
         self._drafts.setdefault((draft.domain.name, draft.split, draft.task.id), draft)
+
+    def _episode(self, text: str) -> tuple[MockTask, int]:
+        label = EpisodeLabel.parse(text)
+        return self.labelled(label.domain, label.split, label.task), label.trial
 
     def _labelled(self, name: str, split: str, task_id: str) -> MockTask:
         if draft := self._drafts.get((name, split, task_id)):

@@ -14,7 +14,7 @@ from tausweep.catalog.data import editions, load_source
 from tausweep.errors import UsageError
 from tausweep.messages import Json
 from tausweep.mock.library import Library, MockTask, not_known
-from tausweep.mock.request import Answer, ApiError, Chat, EpisodeLabel
+from tausweep.mock.request import Answer, ApiError, Chat
 from tausweep.mock.simulation import say
 from tausweep.text import json_bytes
 
@@ -105,8 +105,7 @@ class Replay:
         if self.any_task:
             return self._opening(range(len(self.recordings)), next(self._trials[None]))
         if chat.label:
-            label = EpisodeLabel.parse(chat.label)
-            case, trial = self.library.labelled(*label[:3]), label.trial
+            case, trial = self.library.episode(chat.label)
         elif found := self.library.prompted(chat.text(0)[: 1 << 16]):
             case, trial = found, next(self._trials[found])
         else:

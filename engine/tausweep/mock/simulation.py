@@ -32,7 +32,6 @@ class Simulation:
     def __init__(self, library: Library, *, seed: int = 0, slip: float = 0.0) -> None:
         self.library, self.seed, self.slip = library, seed, slip
         self._trials: dict[MockTask, Iterator[int]] = defaultdict(count)
-        self._episode = lru_cache(_EPISODES_REMEMBERED)(self._find_episode)
         self._script = lru_cache(_EPISODES_REMEMBERED)(self._write_script)
         self._opening = cache(lambda case: utterances.opening(case.task))
         self._plan = cache(lambda case: reference_plan(case.domain, case.task))
@@ -45,7 +44,7 @@ class Simulation:
         if first.startswith(drafts.WRITER_SIGN) and len(chat.roles) > 1:
             return say(self._draft(chat))
         if label := chat.label or _label_in_text(chat):
-            case, trial = self._episode(label)
+            case, trial = self.library.episode(label)
             if case.task.instruction in first:
                 return self._customer(chat, first, case)
             if chat.roles.count("user") and chat.text(chat.opening) == case.domain.rules.greeting:
@@ -58,10 +57,6 @@ class Simulation:
         # τ-bench's simulator speaks, and is verified, when it is built and has no task yet.
         verifying = chat.roles == ["user"] and "true or false" in first
         return say("true" if verifying else _as_asked(first, "Hello."), "unknown")
-
-    def _find_episode(self, text: str) -> tuple[MockTask, int]:
-        label = EpisodeLabel.parse(text)
-        return self.library.labelled(label.domain, label.split, label.task), label.trial
 
     def _draft(self, chat: Chat) -> str:
         if not chat.label:
@@ -82,7 +77,7 @@ class Simulation:
             return None
         ref = _REF.search(last)
         label = chat.label or (ref and ref[1])
-        return judges.verdicts(last, self._episode(label)[0] if label else None)
+        return judges.verdicts(last, self.library.episode(label)[0] if label else None)
 
     def _customer(self, chat: Chat, system: str, case: MockTask) -> Answer:
         if chat.roles == ["user"]:
