@@ -57,7 +57,7 @@ async def respond(access: "Access", request: web.Request, raw: bytes) -> web.Res
     if not (name and isinstance(name, str) and name.isprintable()):
         return error(400, "Send a JSON object that names a model.")
     options = asked.get("stream_options")
-    usage = api != "chat" or (isinstance(options, dict) and bool(options.get("include_usage")))
+    usage = isinstance(options, dict) and bool(options.get("include_usage"))
     streamed = asked.get("stream")
     if "stream" in asked:  # The endpoint's own setting decides that.
         raw = json_bytes({k: v for k, v in asked.items() if k not in ("stream", "stream_options")})

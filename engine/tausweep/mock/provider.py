@@ -174,7 +174,7 @@ class Provider:
         delay = self.conditions.latency * (0.5 + self._random.random())
         events = []
         if chat and chat.stream:
-            events = to_events(api, parse_body(reply), usage=chat.streams_usage or api != "chat")
+            events = to_events(api, parse_body(reply), usage=chat.streams_usage)
         return MockResponse(200, reply, self._limit_headers(now), delay, events=events)
 
     def _check_account(self, headers: Mapping[str, str]) -> None:
