@@ -60,10 +60,14 @@ def ray_executor(sweep: Sweep) -> Iterator[Callable[[Recorder], Executor]]:
 def _connect(address: str | None, workers: int | None) -> None:
     import ray
 
+    # Ray itself would go on trying for minutes, and take no signal meanwhile.
+    if address and address != "auto" and not _answers(address):
+        raise UsageError(
+            f"No Ray cluster answers at {address}: give --ray its head node as HOST:PORT (not the "
+            "dashboard's port), or `auto`, or `none` to do without."
+        )
     options: dict[str, Any] = {"address": address}
-    if address:
-        _check_reachable(address)
-    else:
+    if not address:
         options = {"address": "local", "num_cpus": workers, "include_dashboard": False}
     on_main = threading.current_thread() is threading.main_thread()
     handler = signal.getsignal(signal.SIGTERM)
@@ -75,15 +79,6 @@ def _connect(address: str | None, workers: int | None) -> None:
     finally:
         if on_main:
             signal.signal(signal.SIGTERM, handler)  # Ray puts in one that exits at once
-
-
-def _check_reachable(address: str) -> None:
-    """Ray itself would go on trying for minutes, and take no signal meanwhile."""
-    if address != "auto" and not _answers(address):
-        raise UsageError(
-            f"No Ray cluster answers at {address}: give --ray its head node as HOST:PORT (not the "
-            "dashboard's port), or `auto`, or `none` to do without."
-        )
 
 
 def _answers(address: str) -> bool:
