@@ -244,8 +244,8 @@ class Rollout:
     async def _advance(self, message: Message | None) -> None:
         self._env._check_can_go_on()
         # This works on a copy, so that a failure leaves this rollout as it was.
-        trial, self._stepping = self.fork(), True
-        episode, conversation = trial._episode, trial._episode.conversation
+        copy, self._stepping = self.fork(), True
+        episode, conversation = copy._episode, copy._episode.conversation
         try:
             if message is not None:
                 await episode.add(message)
@@ -255,9 +255,9 @@ class Rollout:
         finally:
             self._stepping = False
             if self._env._store:
-                self._paid.append(trial._calls.made)
-        if trial._calls.failure:
-            raise trial._calls.failure
-        self._episode, self._calls = episode, trial._calls
+                self._paid.append(copy._calls.made)
+        if copy._calls.failure:
+            raise copy._calls.failure
+        self._episode, self._calls = episode, copy._calls
         if scored:
             self._finish(scored)
