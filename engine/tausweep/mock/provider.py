@@ -157,10 +157,9 @@ class Provider:
 
         written, counter = 0, None
         if chat:
-            reranks = chat.roles == ["user"] and retrieval.RATING_SIGN in body
-            message, finish, counter = (retrieval.rating if reranks else self.responder.answer)(
-                chat
-            )
+            reranks = chat.roles == ["user"] and retrieval.RATING_MARKER in body
+            answer = retrieval.rating if reranks else self.responder.answer
+            message, finish, counter = answer(chat)
             written = len(message) // _BYTES_PER_TOKEN
             about = self.stats["served"] + 1, time.time(), orjson.dumps(chat.model)
             usage = prompt, written, prompt + written, cached

@@ -41,7 +41,7 @@ class Simulation:
         first = chat.text(0)
         if len(chat.roles) <= 2 and not chat.has_tools and (verdict := self._grade(chat, first)):
             return say(verdict)
-        if first.startswith(drafts.WRITER_SIGN) and len(chat.roles) > 1:
+        if first.startswith(drafts.WRITER_MARKER) and len(chat.roles) > 1:
             return say(self._draft(chat))
         if label := chat.label or _label_in_text(chat):
             case, trial = self.library.episode(label)
@@ -71,9 +71,9 @@ class Simulation:
 
     def _grade(self, chat: Chat, first: str) -> str | None:
         last = chat.text(-1)
-        if judges.FAULT_SIGN in last:
+        if judges.FAULT_MARKER in last:
             return judges.fault_report(f"{first}\n{last}")
-        if judges.VERDICT_SIGN not in first:
+        if judges.VERDICT_MARKER not in first:
             return None
         ref = _REF.search(last)
         label = chat.label or (ref and ref[1])

@@ -15,7 +15,7 @@ from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task
 from tausweep.world.world import World
 
-WRITER_SIGN = "You write test tasks"
+WRITER_MARKER = "You write test tasks"
 _MOST_TRIES = 60
 _SMALLEST_OUTPUT = 100
 

@@ -10,8 +10,8 @@ from tausweep.episode.strategies.scripted import DECLINE
 from tausweep.mock.library import MockTask
 from tausweep.mock.request import malformed
 
-VERDICT_SIGN = "metExpectation"
-FAULT_SIGN = "----- start user instruction -----"
+VERDICT_MARKER = "metExpectation"
+FAULT_MARKER = "----- start user instruction -----"
 
 _LONGEST_LIST = 100_000
 _SPEAKER = re.compile(r"^\s*(assistant|user|tool): ", re.MULTILINE)
@@ -23,7 +23,7 @@ def verdicts(question: str, case: MockTask | None) -> str:
     transcript, statements = _split(question)
     met = _served(transcript, case)
     reason = f"Simulated: the transcript {'shows' if met else 'lacks'} what the task needs."
-    results = [{"expectedOutcome": s, "reasoning": reason, VERDICT_SIGN: met} for s in statements]
+    results = [{"expectedOutcome": s, "reasoning": reason, VERDICT_MARKER: met} for s in statements]
     return json.dumps({"results": results})
 
 

@@ -12,7 +12,7 @@ from tausweep.mock.request import Answer, Chat, malformed
 from tausweep.mock.simulation import say
 
 _SIZE = 256
-RATING_SIGN = b'"relevance_score"'
+RATING_MARKER = b'"relevance_score"'
 
 
 def embedding(text: str) -> list[float]:
