@@ -36,7 +36,7 @@ def facts_to_ask_for(domain: Domain, task: Task) -> Iterator[tuple[str, str]]:
 
 def _look_ups(domain: Domain, task: Task, key: str) -> Iterator[str]:
     for tool in domain.tools:
-        required = tool.schema["function"].get("parameters", {}).get("required", ())
+        required = tool.parameters.get("required", ())
         if len(required) == 1 and not (tool.writes or tool.ends):
             with suppress(Exception):  # A crash is a finding of its own.
                 result = domain.new_world(task).call(tool.name, {required[0]: key})

@@ -32,7 +32,7 @@ def sample_calls(domain: Domain, tasks: Sequence[Task]) -> Iterator[Play]:
     setups = [task.setup for task in tasks] or [()]
     for side, toolbox in domain.toolboxes.items():
         for name, tool in toolbox.items():
-            schema = tool.schema["function"].get("parameters", {})
+            schema = tool.parameters
             for turn in range(_CALLS_PER_TOOL):
                 arguments = _arguments(schema, holders, keys or ["1"], turn)
                 yield Play(_nth(setups, turn), [Action(name, arguments, by=side)])

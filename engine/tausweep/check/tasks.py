@@ -67,7 +67,7 @@ def _scores(domain: Domain, task: Task) -> Iterator[Finding]:
     for name, tool in domain.toolboxes["agent"].items():
         # In some editions a transfer is an ordinary call, after which the customer stops.
         if tool.ends or name.startswith("transfer_to_human"):
-            required = tool.schema["function"].get("parameters", {}).get("required", ())
+            required = tool.parameters.get("required", ())
             transfer = Action(name, dict.fromkeys(required, "The customer needs help."))
             if _play(domain, task, [transfer], ()).reward:
                 yield Finding(Kind.TRANSFER_PASSES, task.id, f"calling {name} at once scores 1")

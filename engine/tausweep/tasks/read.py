@@ -218,10 +218,7 @@ def _call(fields: Json, role: str, domain: Domain, where: str) -> Action | Asser
     tools = domain.toolboxes[fields.get("by", "agent")]
     helpers = {} if role == "actions" else domain.helpers
     name = pick("tool", fields["name"], [*helpers, *tools], f"{where}.name")
-    if name in helpers:
-        schema = _helper_schema(helpers[name])
-    else:
-        schema = tools[name].schema["function"].get("parameters", {})
+    schema = _helper_schema(helpers[name]) if name in helpers else tools[name].parameters
     arguments = typed(fields.get("arguments") or {}, schema, f"{where}.arguments")
     if fields.get("compare") is not None:
         known = schema.get("properties", arguments)
@@ -234,7 +231,6 @@ def _call(fields: Json, role: str, domain: Domain, where: str) -> Action | Asser
 @cache
 def _helper_schema(helper: Any) -> Json:
     try:
-        schema: Json = Tool(helper).schema["function"]["parameters"]
+        return Tool(helper).parameters
     except (AttributeError, NameError, TypeError, PydanticUserError):
         return {"type": "object"}  # unlike a tool, a helper need not have a signature that tells
-    return schema

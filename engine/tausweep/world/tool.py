@@ -107,18 +107,20 @@ class Tool:
         return all(type(arguments[name]) in types[name] for name in types if name in arguments)
 
     @cached_property
-    def _properties(self) -> Json:
-        return dict(self.schema["function"].get("parameters", {}).get("properties", {}))
+    def parameters(self) -> Json:
+        """The JSON Schema of the arguments."""
+        return dict(self.schema["function"].get("parameters", {}))
 
     @cached_property
     def defaults(self) -> Json:
         """The value that the schema gives each argument that may be left out."""
-        specs = self._properties.items()
+        specs = self.parameters.get("properties", {}).items()
         return {name: spec["default"] for name, spec in specs if "default" in spec}
 
     @cached_property
     def _types(self) -> dict[str, tuple[type, ...]]:
-        kinds = {name: str(spec.get("type")) for name, spec in self._properties.items()}
+        specs = self.parameters.get("properties", {}).items()
+        kinds = {name: str(spec.get("type")) for name, spec in specs}
         return {name: _PYTHON_TYPES[kind] for name, kind in kinds.items() if kind in _PYTHON_TYPES}
 
     @cached_property

@@ -23,7 +23,7 @@ def is_transfer(domain: Domain, name: str) -> bool:
 
 def parameters(tool: Tool) -> Json:
     """Returns the schema of each required parameter."""
-    schema = tool.schema["function"].get("parameters", {})
+    schema = tool.parameters
     return {name: schema["properties"][name] for name in schema.get("required", ())}
 
 

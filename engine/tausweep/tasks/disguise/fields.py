@@ -86,7 +86,7 @@ def check_declaration(
     tables = domain.base.tables
     known = {*tables, *filter(str.isidentifier, texts)}
     for tool in (*domain.tools, *domain.user_tools):
-        known.update(tool.schema["function"].get("parameters", {}).get("properties", ()))
+        known.update(tool.parameters.get("properties", ()))
     for helper in domain.helpers.values():
         known.update(inspect.signature(helper).parameters)
     for field, table, name in _entries(declared):
