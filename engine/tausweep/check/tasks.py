@@ -8,8 +8,7 @@ from tausweep.check.findings import Finding, Kind
 from tausweep.check.order import order_findings
 from tausweep.check.refusals import facts_to_ask_for
 from tausweep.check.tools import Trace, describe_crash
-from tausweep.episode.reward import Score, score
-from tausweep.episode.strategies.scripted import replay, script
+from tausweep.episode.strategies.scripted import score_script
 from tausweep.text import typewritten
 from tausweep.world.database import to_json
 from tausweep.world.domain import Domain
@@ -46,19 +45,15 @@ def _failing_actions(task: Task, trace: Trace) -> Iterator[Finding]:
             yield Finding(Kind.ACTION_FAILS, task.id, f"{place} {step.name} {how}: {step.failure}")
 
 
-def _play(domain: Domain, task: Task, actions: Sequence[Action], outputs: Sequence[str]) -> Score:
-    return score(replay(domain, task, script(domain, actions, outputs)))
-
-
 def _scores(domain: Domain, task: Task) -> Iterator[Finding]:
-    reference = _play(domain, task, task.actions, task.outputs)
+    reference = score_script(domain, task, task.actions, task.outputs)
     if not reference.reward:
         unmet = [f"{c.kind} {c.name!r}" for c in reference.checks if c.counts and not c.passed]
         cause = f"it misses {', '.join(unmet)}" if unmet else "the conversation is cut short"
         yield Finding(Kind.REFERENCE_FAILS, task.id, f"the reference scores 0: {cause}")
     if task.needs_judge:
         return  # only a model could say whether a lazy agent passes
-    if _play(domain, task, (), ()).reward:
+    if score_script(domain, task, (), ()).reward:
         yield Finding(
             Kind.NOOP_PASSES,
             task.id,
@@ -69,7 +64,7 @@ def _scores(domain: Domain, task: Task) -> Iterator[Finding]:
         if tool.ends or name.startswith("transfer_to_human"):
             required = tool.parameters.get("required", ())
             transfer = Action(name, dict.fromkeys(required, "The customer needs help."))
-            if _play(domain, task, [transfer], ()).reward:
+            if score_script(domain, task, [transfer], ()).reward:
                 yield Finding(Kind.TRANSFER_PASSES, task.id, f"calling {name} at once scores 1")
 
 

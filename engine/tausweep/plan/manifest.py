@@ -8,9 +8,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from tausweep.catalog.user_code import user_errors
-from tausweep.episode.reward import score
 from tausweep.episode.strategies.registry import Participants
-from tausweep.episode.strategies.scripted import replay, script
+from tausweep.episode.strategies.scripted import score_script
 from tausweep.messages import RETRIEVAL, Json
 from tausweep.plan import fingerprint
 from tausweep.store.record import (
@@ -74,7 +73,7 @@ class Selection:
         domain = self.domain
         with user_errors(f"Task {task.id} of {domain.name}"):
             goal = domain.goal(task)
-            idle = score(replay(domain, task, script(domain, (), ())))
+            idle = score_script(domain, task, (), ())
         played = zip(task.actions, goal.results, strict=True)
         return StoredTask(
             id=task.id,

@@ -11,9 +11,8 @@ from tausweep.check.tasks import task_findings
 from tausweep.check.tools import GuardedDomain, Play, describe_crash, unrepeatable
 from tausweep.episode.loop import Episode
 from tausweep.episode.outcomes import FINISHED
-from tausweep.episode.reward import score
 from tausweep.episode.strategies.registry import Participants
-from tausweep.episode.strategies.scripted import replay, script
+from tausweep.episode.strategies.scripted import score_script
 from tausweep.errors import (
     ContextTooSmall,
     ProviderError,
@@ -71,7 +70,7 @@ def check_draft(guarded: GuardedDomain, task: Task) -> None:
 def _passes_without(domain: Domain, task: Task, at: int) -> bool:
     rest = [*task.actions[:at], *task.actions[at + 1 :]]
     try:
-        return bool(score(replay(domain, task, script(domain, rest, task.outputs))).reward)
+        return bool(score_script(domain, task, rest, task.outputs).reward)
     except Exception:
         return False  # A later call may crash without this one.
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from tausweep.episode.conversation import Conversation
 from tausweep.episode.playback import Line, play
+from tausweep.episode.reward import Score, score
 from tausweep.messages import Message, Side, ToolCall
 from tausweep.world.domain import Domain
 from tausweep.world.task import Action, Task
@@ -44,3 +45,9 @@ def replay(domain: Domain, task: Task, lines: Iterable[Line]) -> Conversation:
     conversation = Conversation(domain, task)
     play(conversation, list(lines))
     return conversation
+
+
+def score_script(
+    domain: Domain, task: Task, actions: Sequence[Action], outputs: Sequence[str]
+) -> Score:
+    return score(replay(domain, task, script(domain, actions, outputs)))
