@@ -299,6 +299,10 @@ class Settings(SettingsTable):
     out: Name | None = None
 
     @property
+    def judge_is_off(self) -> bool:
+        return self.judge is not None and _folded(self.judge.model) == "none"
+
+    @property
     def ladder(self) -> list[int]:
         """The ladder's steps, or none if one concurrency or none is given."""
         return self.concurrency if self.concurrency and len(self.concurrency) > 1 else []

@@ -113,7 +113,7 @@ def _unused(
         yield "The agent's model and parameters are not used: no agent here is given a model."
     if "user" not in asked and given(settings.customers):
         yield "The customer's model and parameters are not used: no customer here asks a model."
-    if "judge" not in asked and settings.judge and settings.judge.model != "none":
+    if "judge" not in asked and settings.judge and not settings.judge_is_off:
         yield "The judge is not used: none of these tasks needs one."
     if {*map(str.lower, settings.personas)} != {"none"} and not any(
         p.participants.persona for p in plan

@@ -222,7 +222,7 @@ class _Planner:
     def _judge(self, selection: Selection, baseline: bool) -> Model | None:
         judge = self.settings.judge
         needed = any(task.needs_judge for task in selection.tasks)
-        if not needed or (judge is None and baseline) or (judge and judge.model == "none"):
+        if not needed or (judge is None and baseline) or self.settings.judge_is_off:
             return None
         model = self._defaulted(judge or ModelSettings(), "judge", selection.domain.rules)
         if model is None:

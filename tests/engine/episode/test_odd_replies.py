@@ -333,6 +333,13 @@ def test_a_judges_fault_is_no_pass_and_never_replays_the_conversation(tmp_path, 
     )
 
 
+@pytest.mark.parametrize("word", ["none", "None", " NONE "])
+def test_the_judge_is_switched_off_in_any_letter_case(tmp_path, word):
+    with scripted() as server:
+        run = server.run(tmp_path, JUDGED, judge=word)
+    assert (run.record.setups[0].measured.judge, only_row(run)["reward"]) == (None, 1)
+
+
 def test_the_judges_missing_key_is_caught_only_when_a_task_needs_it(tmp_path):
     reference()
     common = ["run", "--domain", "tau3-retail", "--model", "mock/a", "--user-model", "mock/u"]
