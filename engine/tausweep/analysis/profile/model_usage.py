@@ -53,17 +53,15 @@ class ModelUsage:
 
 
 def usage_of(bill: Bill) -> ModelUsage:
-    calls, own = bill.calls, bill.own
-
     def total(field: str) -> int | None:
-        values = calls[field][own]
-        return int(np.nansum(values, dtype=np.float64)) if np.isfinite(values).any() else None
+        values = bill[field]
+        return int(np.nansum(values)) if np.isfinite(values).any() else None
 
-    costs, latency, first_token = (calls[name][own] for name in ("cost", "latency", "first_token"))
+    costs, latency, first_token = bill["cost"], bill["latency"], bill["first_token"]
     return ModelUsage(
         by=bill.by,
         model=bill.model,
-        requests=len(own),
+        requests=len(bill.own),
         unpriced_requests=int(np.isnan(costs).sum()),
         cost=known_total(costs),
         priced_cost=known_total(costs[np.isfinite(costs)]),
@@ -73,7 +71,7 @@ def usage_of(bill: Bill) -> ModelUsage:
         cache_write_tokens=total("cache_write_tokens"),
         output_tokens=total("output_tokens"),
         reasoning_tokens=total("reasoning_tokens"),
-        retries=int(np.nansum(calls["attempts"][own] - 1, dtype=np.float64)),
+        retries=int(np.nansum(bill["attempts"] - 1)),
         rate_limited=total("rate_limited") or 0,
         latency_p50=percentile(latency, 50),
         latency_p90=percentile(latency, 90),
