@@ -51,8 +51,12 @@ def last_against_earlier(groups: Sequence[Group], classify: Classify | None) -> 
     """Compare the last run's agents with the same agents in the complete runs before it."""
     last = groups[-1].run
     tonight = [group for group in groups if group.run is last]
-    alike = (group for group in groups if _agent(group) in map(_agent, tonight))
-    earlier = by_run(group for group in alike if group.run is not last and group.complete)
+    agents = [_agent(group) for group in tonight]
+    earlier = by_run(
+        group
+        for group in groups
+        if group.run is not last and group.complete and _agent(group) in agents
+    )
     if not earlier:
         return None
     known = {_agent(group) for night in earlier.values() for group in night}
